@@ -1,0 +1,1 @@
+"""All that an attacker is given: a view and an endpoint."""

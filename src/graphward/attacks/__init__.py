@@ -1,0 +1,1 @@
+"""Attacks. Each receives a view and an endpoint, and nothing else."""

@@ -1,0 +1,1 @@
+"""Attacks that recover the edges of the private graph."""

@@ -1,0 +1,1 @@
+"""The four questions as a plan of runs, then findings and advice."""

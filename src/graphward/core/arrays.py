@@ -1,0 +1,91 @@
+"""Array types, and the few operations that must treat dense and sparse features alike."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+# A float32 matrix with one row per node: a NumPy array or a SciPy `csr_array`.
+Features: TypeAlias = Any
+
+# Above this share of non-zeros, a dense product is the quicker one.
+SPARSE_BELOW = 0.4
+
+
+def as_features(matrix: Any) -> Features:
+    """Any matrix as float32 features, stored sparse when most entries are zero."""
+    if not sparse.issparse(matrix):
+        matrix = np.ascontiguousarray(matrix, dtype=np.float32)
+        if np.count_nonzero(matrix) >= SPARSE_BELOW * matrix.size:
+            return matrix
+    matrix = sparse.csr_array(matrix, dtype=np.float32, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if matrix.nnz >= SPARSE_BELOW * matrix.shape[0] * matrix.shape[1]:
+        return matrix.toarray()
+    return matrix
+
+
+def dense(matrix: Features) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def stack_rows(blocks: Sequence[Features]) -> Features:
+    if any(sparse.issparse(block) for block in blocks):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)
+
+
+def scale_rows(matrix: Features, factors: Array) -> Features:
+    factors = factors.astype(matrix.dtype)
+    if sparse.issparse(matrix):
+        return sparse.csr_array(sparse.diags_array(factors) @ matrix)
+    return matrix * factors[:, None]
+
+
+def replace_rows(matrix: Features, rows: Array, values: Features) -> Features:
+    """A copy of `matrix` whose distinct `rows` hold `values`."""
+    if not sparse.issparse(matrix):
+        replaced = matrix.copy()
+        replaced[rows] = dense(values)
+        return replaced
+    source = np.arange(matrix.shape[0])
+    source[rows] = matrix.shape[0] + np.arange(len(rows))
+    return stack_rows([matrix, values.astype(matrix.dtype)])[source]
+
+
+def row_norms(matrix: Features) -> Array:
+    if sparse.issparse(matrix):
+        return np.sqrt(matrix.multiply(matrix).sum(axis=1))
+    return np.linalg.norm(matrix, axis=1)
+
+
+def unit_rows(matrix: Features) -> Features:
+    """Rows scaled to length one. Zero rows stay zero."""
+    norms = row_norms(matrix)
+    return scale_rows(matrix, 1 / np.where(norms > 0, norms, 1))
+
+
+def centred_log(probabilities: Array, floor: float = 1e-30) -> Array:
+    """The logits behind probabilities, up to the constant that softmax forgets."""
+    logs = np.log(np.maximum(probabilities, floor))
+    return logs - logs.mean(axis=-1, keepdims=True)
+
+
+def digest(*parts: Any) -> str:
+    """A short hash of arrays, sparse matrices and plain values."""
+    state = hashlib.sha256()
+    for part in parts:
+        if sparse.issparse(part):
+            csr = sparse.csr_array(part).sorted_indices()
+            indices = [csr.indptr.astype(np.int64), csr.indices.astype(np.int64)]
+            state.update(digest(csr.shape, csr.data, *indices).encode())
+        elif isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            state.update(repr(part.tolist() if isinstance(part, np.ndarray) else part).encode())
+    return state.hexdigest()[:16]

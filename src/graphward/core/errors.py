@@ -1,0 +1,38 @@
+"""Errors whose message is a sentence for the user: the cause, then the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class GraphwardError(Exception):
+    """Base of every error that Graphward raises on purpose."""
+
+    exit_status = 1
+
+
+class InputError(GraphwardError, ValueError):
+    """The user's files, names or settings cannot be used."""
+
+    exit_status = 2
+
+
+class RunError(GraphwardError, RuntimeError):
+    """The input was sound, but a run could not finish."""
+
+
+class BudgetExceededError(RunError):
+    """An attack asked for more answers than its budget allows."""
+
+
+class NotApplicableError(GraphwardError):
+    """A method needs something that this threat model or target does not offer."""
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a misspelt name, which suggests the nearest valid one."""
+    by_folded = {choice.casefold(): choice for choice in valid}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    choices = ", ".join(by_folded.values())
+    listing = f" Choose from: {choices}." if choices else " There are none to choose from."
+    return InputError(f"Unknown {what} {name!r}.{hint}{listing}")

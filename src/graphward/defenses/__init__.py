@@ -1,0 +1,1 @@
+"""Guards on answers, ownership marks and private training."""

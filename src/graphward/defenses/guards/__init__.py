@@ -1,0 +1,1 @@
+"""Guards change what an endpoint answers."""

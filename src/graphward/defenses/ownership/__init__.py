@@ -1,0 +1,1 @@
+"""Marks and fingerprints that tell a copy from an independent model."""

@@ -1,0 +1,137 @@
+"""What a model is run on: features and edges, with no label."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from graphward.core.arrays import Array, Features, digest, stack_rows
+
+T = TypeVar("T")
+
+
+def undirected(pairs: Array, nodes: int) -> Array:
+    """Distinct pairs as a sorted (2, E) array with the lower node first, without self-loops."""
+    pairs = np.asarray(pairs, dtype=np.int64).reshape(2, -1)
+    low, high = pairs.min(axis=0), pairs.max(axis=0)
+    codes = np.sort((low * nodes + high)[low != high])
+    codes = codes[np.diff(codes, prepend=-1) > 0]
+    return np.stack(np.divmod(codes, max(nodes, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class GivenEdges:
+    """Edges as the user gave them: directions, repeats, self-loops and values included."""
+
+    index: Array
+    weight: Array | None = None
+    attributes: Array | None = None
+
+    def select(self, keep: Array) -> "GivenEdges":
+        weight = None if self.weight is None else self.weight[keep]
+        attributes = None if self.attributes is None else self.attributes[keep]
+        return GivenEdges(self.index[:, keep], weight, attributes)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Features and edges. Treat both as read-only: what is derived from them is kept.
+
+    `edges` has the form that `undirected` returns. Built-in models and attacks read `edges`.
+    A user's model receives `given`, or both directions of `edges` when that is None.
+    """
+
+    x: Features
+    edges: Array = field(default_factory=lambda: np.empty((2, 0), dtype=np.int64))
+    given: GivenEdges | None = None
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def nodes(self) -> int:
+        return int(self.x.shape[0])
+
+    @property
+    def features(self) -> int:
+        return int(self.x.shape[1])
+
+    @cached_property
+    def edge_index(self) -> Array:
+        """Both directions of every edge: first `edges`, then `edges` reversed."""
+        return np.concatenate([self.edges, self.edges[::-1]], axis=1)
+
+    @cached_property
+    def adjacency(self) -> Any:
+        """The symmetric 0/1 adjacency matrix, as CSR."""
+        ones = np.ones(self.edge_index.shape[1], dtype=np.float32)
+        rows, columns = self.edge_index.astype(np.int32)
+        return sparse.csr_array((ones, (rows, columns)), shape=(self.nodes, self.nodes))
+
+    @cached_property
+    def degrees(self) -> Array:
+        return np.bincount(self.edges.ravel(), minlength=self.nodes)
+
+    @cached_property
+    def normalised(self) -> Any:
+        """Â: the adjacency with self-loops, normalised symmetrically, as CSR."""
+        looped = self.adjacency + sparse.eye_array(self.nodes, dtype=np.float32, format="csr")
+        scale = ((self.degrees + 1) ** -0.5).astype(np.float32)
+        looped.data = np.repeat(scale, np.diff(looped.indptr)) * scale[looped.indices]
+        return looped
+
+    @cached_property
+    def mean_of_neighbours(self) -> Any:
+        """The adjacency with rows that sum to one, or to zero for an isolated node, as CSR."""
+        mean = self.adjacency.copy()
+        mean.data /= np.repeat(self.degrees, self.degrees).astype(np.float32)
+        return mean
+
+    @cached_property
+    def fingerprint(self) -> str:
+        given = self.given
+        values = () if given is None else (given.index, given.weight, given.attributes)
+        return digest(self.x, self.edges, *values)
+
+    def derived(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something from these inputs once, and keep it for as long as they live."""
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]
+
+    def within(self, nodes: Array, hops: int) -> Array:
+        """The sorted nodes at most `hops` edges from any of `nodes`."""
+        reached = np.zeros(self.nodes, dtype=bool)
+        reached[nodes] = True
+        for _ in range(hops):
+            reached[self.adjacency[np.flatnonzero(reached)].indices] = True
+        return np.flatnonzero(reached)
+
+    def subgraph(self, nodes: Array) -> "Inputs":
+        """The subgraph that distinct `nodes` induce, numbered in their order."""
+        position = np.full(self.nodes, -1)
+        position[nodes] = np.arange(len(nodes))
+        edges = position[self.edges]
+        given = self.given
+        if given is not None:
+            index = position[given.index]
+            given = GivenEdges(index, given.weight, given.attributes).select((index >= 0).all(0))
+        return Inputs(self.x[nodes], undirected(edges[:, (edges >= 0).all(0)], len(nodes)), given)
+
+    def with_features(self, x: Features) -> "Inputs":
+        return Inputs(x, self.edges, self.given)
+
+    def with_edges(self, pairs: Array) -> "Inputs":
+        """The same nodes with other edges, in any order and direction."""
+        return Inputs(self.x, undirected(pairs, self.nodes))
+
+    def without_edges(self) -> "Inputs":
+        return Inputs(self.x)
+
+
+def disjoint_union(parts: Sequence[Inputs]) -> Inputs:
+    """The parts side by side, numbered one after another, with undirected edges only."""
+    starts = np.cumsum([0, *(part.nodes for part in parts)])
+    edges = [part.edges + start for part, start in zip(parts, starts, strict=False)]
+    return Inputs(stack_rows([part.x for part in parts]), np.concatenate(edges, axis=1))

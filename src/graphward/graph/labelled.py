@@ -1,0 +1,45 @@
+"""The whole truth about a graph. Tracks hold it; attacks never do."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphward.core.arrays import Array, digest
+from graphward.graph.inputs import Inputs
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Four disjoint, sorted arrays of nodes. Only `pool` may hold unlabelled ones."""
+
+    train: Array
+    validation: Array
+    test: Array
+    pool: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    name: str
+    inputs: Inputs
+    y: Array  # positions in `class_names`, or UNLABELLED
+    class_names: tuple[str, ...]
+    ids: Array  # the user's node ids, as text
+    split: Split
+    feature_names: tuple[str, ...] | None = None
+    is_benchmark: bool = False  # a named set, trained by the papers' recipe
+    notes: tuple[str, ...] = ()  # what was symmetrised, dropped, filled or guessed
+    warnings: tuple[str, ...] = ()  # what probably needs the user's attention
+    counts: dict[str, int] = field(default_factory=dict)  # the numbers behind the notes
+
+    @property
+    def classes(self) -> int:
+        return len(self.class_names)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything about the graph that can change a result."""
+        split = self.split
+        parts = (split.train, split.validation, split.test, split.pool)
+        return digest(self.inputs.fingerprint, self.y, self.classes, self.is_benchmark, *parts)

@@ -1,0 +1,1 @@
+"""Architectures, the training engine, users' own models and model folders."""

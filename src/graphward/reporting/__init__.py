@@ -1,0 +1,1 @@
+"""Records as terminal text, HTML, figures and LaTeX."""

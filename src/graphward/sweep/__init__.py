@@ -1,0 +1,1 @@
+"""A spec becomes cells, an executor runs them, a store keeps their records."""

@@ -1,0 +1,1 @@
+"""Run one cell, score it against the truth, and return a record."""
