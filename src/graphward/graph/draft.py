@@ -1,0 +1,115 @@
+"""A graph as a reader found it, and the checks and choices that every reader shares."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from graphward.core.arrays import Array, as_features
+from graphward.core.errors import InputError
+from graphward.graph.inputs import GivenEdges, Inputs, undirected
+from graphward.graph.labelled import UNLABELLED, Graph
+from graphward.graph.notes import Notes
+from graphward.graph.splits import Masks, make_split, split_per_class
+
+
+@dataclass(kw_only=True)
+class Draft:
+    name: str
+    x: Any  # any matrix, or None for identity features
+    edges: GivenEdges
+    y: Array
+    class_names: tuple[str, ...] = ()  # by default, the numbers in `y`
+    ids: Array | None = None  # by default, the row numbers
+    feature_names: tuple[str, ...] | None = None
+    masks: Masks = field(default_factory=Masks)
+    train_per_class: int | None = None  # replaces `masks`
+    is_benchmark: bool = False
+    edges_from: str = "The graph"  # for messages: the file, and the place in it
+    labels_from: str = "The graph"
+    notes: Notes = field(default_factory=Notes)
+
+
+def finish(draft: Draft) -> Graph:
+    notes, nodes = draft.notes, len(draft.y)
+    y = np.asarray(draft.y, dtype=np.int64)
+    class_names = draft.class_names or tuple(map(str, range(y.max(initial=UNLABELLED) + 1)))
+    edges = _simplify(draft)
+    _check_labels(draft, y, class_names)
+    x = draft.x
+    if x is None:
+        notes.say("There are no features, so each node gets a one-hot vector (identity features).")
+        x = sparse.eye_array(nodes, dtype=np.float32, format="csr")
+    x = as_features(x)
+    if sparse.issparse(x) and max(x.nnz, *x.shape) < 2**31:
+        x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
+    inputs = Inputs(x, edges, None if draft.is_benchmark else draft.edges)
+    notes.count("isolated_nodes", np.sum(inputs.degrees == 0), "Nodes with no edge, kept: {n}.")
+    if draft.train_per_class:
+        split = split_per_class(y, draft.train_per_class, notes)
+    else:
+        split = make_split(y, draft.masks, notes)
+    return Graph(
+        name=draft.name,
+        inputs=inputs,
+        y=y,
+        class_names=class_names,
+        ids=np.arange(nodes).astype(f"U{len(str(nodes))}") if draft.ids is None else draft.ids,
+        split=split,
+        feature_names=draft.feature_names,
+        is_benchmark=draft.is_benchmark,
+        notes=tuple(notes.said),
+        warnings=tuple(notes.warnings),
+        counts=notes.counts,
+    )
+
+
+def _simplify(draft: Draft) -> Array:
+    """The distinct undirected edges, with a note of what that changed."""
+    notes, nodes = draft.notes, len(draft.y)
+    source, target = np.asarray(draft.edges.index, dtype=np.int64)
+    edges = undirected(draft.edges.index, nodes)
+    if not edges.size:
+        raise InputError(
+            f"{draft.edges_from} has no edge between two different nodes, so the graph is empty. "
+            "List at least one edge."
+        )
+    codes = np.sort((source * nodes + target)[source != target])
+    repeats = np.count_nonzero(codes[1:] == codes[:-1])
+    one_way = 2 * edges.shape[1] - (len(codes) - repeats)
+    notes.count("edges_read", len(source))
+    notes.count("self_loops", len(source) - len(codes), "Self-loops dropped: {n}.")
+    notes.count("duplicate_edges", repeats, "Repeated edges dropped: {n}.")
+    notes.count("symmetrised_edges", one_way, "Edges given in one direction, symmetrised: {n}.")
+    if not draft.is_benchmark and (one_way or len(source) > 2 * edges.shape[1]):
+        notes.say(
+            "Your own model receives the edges as you gave them, with no reverse edge added and "
+            "none dropped. If it was trained on both directions, list both, or add them with "
+            "--preprocess."
+        )
+    return edges
+
+
+def _check_labels(draft: Draft, y: Array, class_names: tuple[str, ...]) -> None:
+    sizes = np.bincount(y[y != UNLABELLED], minlength=len(class_names))
+    present = np.flatnonzero(sizes)
+    if len(present) < 2:
+        found = f"a single class, {class_names[present[0]]!r}" if len(present) else "no label"
+        raise InputError(
+            f"{draft.labels_from} has {found}, and a classifier needs at least two classes. "
+            "Give labels that differ; for a table, name their column with --label-column."
+        )
+    if sizes.sum() < 3:
+        raise InputError(
+            f"{draft.labels_from} labels only two nodes, too few to train, test and query on. "
+            "Label more nodes."
+        )
+    notes = draft.notes
+    sentence = "Nodes with no label, kept in the query pool: {n}."
+    notes.count("unlabelled_nodes", len(y) - sizes.sum(), sentence)
+    sentence = "Classes with a single member, which cannot be both trained on and tested: {n}."
+    notes.count("single_member_classes", np.sum(sizes == 1), sentence)
+    if empty := len(sizes) - len(present):
+        sentence = "Class numbers that no node has, kept so that a model's outputs line up: {n}."
+        notes.count("empty_classes", empty, sentence)

@@ -1,0 +1,1 @@
+"""The public data sets, read from their raw files without PyTorch."""

@@ -1,0 +1,91 @@
+"""Find a named set in $GRAPHWARD_DATA or the user's cache, or download it, and read it."""
+
+import os
+import pickle
+import sys
+import zlib
+from contextlib import redirect_stdout, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile
+
+from platformdirs import user_cache_path
+
+from graphward.core.errors import InputError
+from graphward.graph.catalogue import DATA_SETS, DataSet
+from graphward.graph.draft import Draft
+from graphward.graph.named import families
+from graphward.graph.named.planetoid import read_planetoid
+
+_READERS = {
+    "Planetoid": read_planetoid,
+    "Amazon": families.read_gnn_benchmark,
+    "Coauthor": families.read_gnn_benchmark,
+    "Airports": families.read_airports,
+    "PolBlogs": families.read_polblogs,
+    "TUDataset": families.read_tu,
+    "Actor": families.read_geom_gcn,
+    "WebKB": families.read_geom_gcn,
+    "HeterophilousGraphDataset": families.read_heterophilous,
+    "csv": families.read_musae,
+}
+_DAMAGE = (OSError, ValueError, LookupError, EOFError, BadZipFile, zlib.error, pickle.PickleError)
+
+
+def read_named(name: str) -> Draft:
+    data_set = DATA_SETS[name]
+    folder = _locate(data_set)
+    try:
+        draft = _READERS[data_set.family](folder, name)
+    except _DAMAGE as error:
+        raise InputError(
+            f"Cannot read {name} from {folder}: {error}. Restore its files, or remove that folder "
+            "to have them downloaded."
+        ) from error
+    draft.is_benchmark = True
+    return draft
+
+
+def _locate(data_set: DataSet) -> Path:
+    root = os.environ.get("GRAPHWARD_DATA")
+    if root and (folder := Path(root).expanduser() / data_set.folder).is_dir():
+        return folder
+    folder = user_cache_path("graphward") / "data" / data_set.folder
+    if folder.is_dir():
+        return folder
+    where = f"$GRAPHWARD_DATA ({root})" if root else "$GRAPHWARD_DATA, which is not set"
+    absent = f"{data_set.name} is not in {where}"
+    fix = f"$GRAPHWARD_DATA/{data_set.folder}"
+    if data_set.family == "csv":
+        raise InputError(
+            f"{absent}, and PyG offers only another version of it. Save its files from "
+            f"github.com/benedekrozemberczki/MUSAE in {fix} as edges.csv, target.csv and "
+            "features.json."
+        )
+    try:
+        _download(data_set, folder)
+    except Exception as error:  # urllib, fsspec and aiohttp each raise their own kinds
+        if not folder.is_dir():  # else another process downloaded it meanwhile
+            raise InputError(
+                f"{absent}, and downloading it failed ({type(error).__name__}: {error}). Check "
+                f"the network, or put its raw files in {fix}."
+            ) from error
+    return folder
+
+
+class _DownloadedError(Exception):
+    """Stops a PyG data set before it writes a dense copy that nothing here reads."""
+
+
+def _download(data_set: DataSet, folder: Path) -> None:
+    from torch_geometric import datasets
+
+    def stop(_: object) -> None:
+        raise _DownloadedError
+
+    downloader = type(data_set.family, (getattr(datasets, data_set.family),), {"_process": stop})
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent) as staging:
+        with suppress(_DownloadedError), redirect_stdout(sys.stderr):
+            downloader(str(Path(staging, data_set.family)), *filter(None, [data_set.key]))
+        Path(staging, data_set.folder).rename(folder)
