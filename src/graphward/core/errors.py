@@ -36,3 +36,7 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
     choices = ", ".join(by_folded.values())
     listing = f" Choose from: {choices}." if choices else " There are none to choose from."
     return InputError(f"Unknown {what} {name!r}.{hint}{listing}")
+
+
+class GraphwardWarning(UserWarning):
+    """Something about the input that probably needs the user's attention."""

@@ -1,6 +1,6 @@
 """Keyword-only, validated settings: the base of every method and recipe."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -42,14 +42,3 @@ class Settings(BaseModel):
             else:
                 values[name] = value
         return values
-
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
-    """Read `--set name=value` flags."""
-    changes = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals or not name.strip():
-            raise InputError(f"Cannot read the setting {assignment!r}. Write it as name=value.")
-        changes[name.strip()] = value.strip()
-    return changes

@@ -1,1 +1,26 @@
 """Attacks that copy a model through its answers."""
+
+from graphward.core.methods import Entry
+
+
+def _entry(target: str, summary: str, *aliases: str) -> Entry:
+    return Entry(f"{__name__}.{target}", summary, aliases)
+
+
+METHODS = {
+    "mea0": _entry("mea:Mea0", "Labels random nodes, and synthesises the missing features."),
+    "mea1": _entry("mea:Mea1", "Labels random nodes, and builds a graph from their features."),
+    "mea2": _entry("mea:Mea2", "Labels random nodes, and uses node identities as features."),
+    "mea3": _entry("mea:Mea3", "Trains on a shadow graph alone."),
+    "mea4": _entry("mea:Mea4", "mea0 joined with a shadow graph."),
+    "mea5": _entry("mea:Mea5", "mea1 joined with a shadow graph."),
+    "advmea": _entry("advmea:AdvMea", "Submits cliques drawn from each class's feature priors."),
+    "cega": _entry("cega:Cega", "Chooses queries by centrality, uncertainty and diversity."),
+    "realistic": _entry("realistic:Realistic", "Adds predicted edges to the queried nodes."),
+    "dfea1": _entry("dfea:Dfea1", "Data-free: a GCN distilled from scores.", "DFEA_I"),
+    "dfea2": _entry("dfea:Dfea2", "Data-free: a GraphSAGE trained on labels.", "DFEA_II"),
+    "dfea3": _entry("dfea:Dfea3", "Data-free: two surrogates trained to agree.", "DFEA_III"),
+    "kernel": _entry("kernel:Kernel", "Regression on propagated features, with chosen queries."),
+}
+# Kinds of model folder that this package writes, as "package.module:Class".
+MODEL_KINDS = {"transductive": f"{__name__}.transductive:Transductive"}

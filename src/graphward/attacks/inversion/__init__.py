@@ -1,1 +1,7 @@
 """Attacks that recover the edges of the private graph."""
+
+from graphward.core.methods import Entry
+
+METHODS: dict[str, Entry] = {}
+# Kinds of model folder that this package writes, as "package.module:Class".
+MODEL_KINDS: dict[str, str] = {}

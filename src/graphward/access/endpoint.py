@@ -1,0 +1,125 @@
+"""The attacker's side of a service: counted, capped, and told no more than the protocol allows."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import numpy as np
+
+from graphward.access.service import ALL_QUERIES, Query, Service, decide, not_offered
+from graphward.core.arrays import Array, Features
+from graphward.core.errors import BudgetExceededError, NotApplicableError, RunError
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Edit
+from graphward.models.fitting import one_hot
+
+Answers = Literal["scores", "labels", "embeddings"]
+UNLIMITED = 2**62
+
+
+class Endpoint:
+    """Every answered node costs one query. Labels come as one-hot rows."""
+
+    def __init__(
+        self,
+        service: Service,
+        *,
+        budget: int | None = None,
+        answers: Answers = "scores",
+        offers: frozenset[Query] = ALL_QUERIES,
+        pool: Array | None = None,
+        screen: Callable[[Inputs], None] | None = None,
+    ) -> None:
+        """`pool` limits lookups, and `screen` raises on a graph that may not be submitted."""
+        self.__service, self.__pool, self.__screen = service, pool, screen
+        self.__budget = min(UNLIMITED if cap is None else cap for cap in (budget, service.cap))
+        self.__answers: Answers = answers
+        if answers == "scores" and not service.gives_scores:
+            self.__answers = "labels"
+        self.__offers = offers & service.offers
+        self.__spent = 0
+        self.classes = service.classes
+        self.seconds = 0.0  # spent waiting for answers
+        self.looked_up: list[Array] = []
+
+    @property
+    def answers(self) -> Answers:
+        return self.__answers
+
+    @property
+    def offers(self) -> frozenset[Query]:
+        return self.__offers
+
+    def labels(self, answers: Array) -> Array:
+        """The classes that the service would act on, for answers that it gave."""
+        return decide(answers, self.__service.threshold if self.__answers == "scores" else None)
+
+    @property
+    def spent(self) -> int:
+        return self.__spent
+
+    @property
+    def remaining(self) -> int:
+        return self.__budget - self.__spent
+
+    def require(self, query: Query, *, scores: bool = False) -> None:
+        """Declare the method not applicable unless this kind of query, or scores, are offered."""
+        if query not in self.__offers:
+            raise not_offered(query)
+        if scores and self.__answers != "scores":
+            raise NotApplicableError(f"The method needs scores, and is answered {self.__answers}.")
+
+    def lookup(self, nodes: Array) -> Array:
+        """Answers for nodes of the private graph."""
+        nodes = np.array(nodes, dtype=np.int64).reshape(-1)
+        if (nodes < 0).any() or (self.__pool is not None and not np.isin(nodes, self.__pool).all()):
+            raise RunError("The attack looked up a node outside its pool. Use view.pool.")
+        with self.__charged("lookup", len(nodes)):
+            self.looked_up.append(nodes)
+            if self.__answers == "embeddings":
+                return self.__service.embed(nodes)
+            return self.__reduced(self.__service.lookup(nodes))
+
+    def submit(self, inputs: Inputs) -> Array:
+        """Answers for every node of the attacker's own graph."""
+        if self.__screen:
+            self.__screen(inputs)
+        with self.__charged("submit", inputs.nodes):
+            if self.__answers == "embeddings":
+                return self.__service.embed(inputs)
+            return self.__reduced(self.__service.submit(inputs))
+
+    def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
+        """For each edit of the features `x`, answers for every node over the hidden edges.
+
+        Edits do not add up, and each costs as many queries as the graph has nodes.
+        """
+        self.require("probe")
+        if self.__answers == "embeddings":
+            raise NotApplicableError("Probes are answered with scores or labels only.")
+
+        def paid() -> Iterator[Edit]:
+            for edit in edits:
+                with self.__charged("probe", x.shape[0]):
+                    yield edit
+
+        return (self.__reduced(answers) for answers in self.__service.probe(x, paid()))
+
+    @contextmanager
+    def __charged(self, query: Query, nodes: int) -> Iterator[None]:
+        self.require(query)
+        if nodes > self.remaining:
+            raise BudgetExceededError(
+                f"The attack asked for {nodes:,} answers with {self.remaining:,} of its "
+                f"{self.__budget:,} left. Raise the budget, or stay within endpoint.remaining."
+            )
+        self.__spent += nodes
+        started = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - started
+
+    def __reduced(self, probabilities: Array) -> Array:
+        if self.__answers == "scores":
+            return probabilities.copy()
+        return one_hot(decide(probabilities, self.__service.threshold), self.classes)

@@ -1,0 +1,86 @@
+"""The owner's side of an endpoint: something that answers queries with probabilities."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+
+from graphward.core.arrays import Array, Features
+from graphward.core.errors import NotApplicableError
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Edit, Model, as_probabilities
+
+Query = Literal["lookup", "submit", "probe"]
+ALL_QUERIES: frozenset[Query] = frozenset(get_args(Query))
+_MEANING = {
+    "lookup": "look up nodes of the private graph",
+    "submit": "submit a graph of its own",
+    "probe": "supply features over the hidden edges",
+}
+
+
+def not_offered(query: Query) -> NotApplicableError:
+    return NotApplicableError(f"The method needs to {_MEANING[query]}, which is not offered here.")
+
+
+def decide(probabilities: Array, threshold: float | None = None) -> Array:
+    """The likeliest class; or, with a threshold, the second of two once it reaches that."""
+    if threshold is None:
+        return probabilities.argmax(axis=-1)
+    return (probabilities[..., 1] >= threshold).astype(np.int64)
+
+
+class Service(ABC):
+    """Answers are (nodes, classes) probabilities. `Endpoint` adds the attacker's limits."""
+
+    classes: int
+    offers: frozenset[Query] = ALL_QUERIES
+    threshold: float | None = None
+    gives_scores: bool = True  # False where answers are one-hot labels whatever is asked
+    cap: int | None = None  # the most nodes that it may be asked for, in all
+
+    @abstractmethod
+    def lookup(self, nodes: Array) -> Array:
+        """Answers for nodes of the private graph."""
+
+    def submit(self, inputs: Inputs) -> Array:
+        """Answers for every node of the caller's own graph."""
+        raise not_offered("submit")
+
+    def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
+        """For each edit of `x` in turn, answers for every node over the hidden edges."""
+        raise not_offered("probe")
+
+    def embed(self, query: Array | Inputs) -> Array:
+        """Embeddings for nodes of the private graph, or for the caller's own graph."""
+        raise NotApplicableError("This service answers with no embeddings.")
+
+
+class LocalService(Service):
+    """A model served in this process, over private inputs."""
+
+    def __init__(self, model: Model, inputs: Inputs, threshold: float | None = None) -> None:
+        self.model, self.inputs, self.threshold = model, inputs, threshold
+        self.classes = model.classes
+
+    @cached_property
+    def _answers(self) -> Array:
+        # One pass serves every later lookup, and makes an answer independent of its batch.
+        return self.model.probabilities(self.inputs)
+
+    def lookup(self, nodes: Array) -> Array:
+        return self._answers[nodes]
+
+    def submit(self, inputs: Inputs) -> Array:
+        return self.model.probabilities(inputs)
+
+    def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
+        inputs = self.inputs if x is self.inputs.x else self.inputs.with_features(x)
+        return map(as_probabilities, self.model.edited_logits(inputs, edits))
+
+    def embed(self, query: Array | Inputs) -> Array:
+        if isinstance(query, Inputs):
+            return self.model.embeddings(query)
+        return self.model.embeddings(self.inputs, query)

@@ -1,0 +1,74 @@
+"""What surrounds every command: progress and warnings on stderr, and errors as sentences."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from graphward.core import progress
+from graphward.core.errors import GraphwardError, GraphwardWarning
+
+if TYPE_CHECKING:
+    from graphward.core.records import Record
+
+_INTERRUPTED = 130
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+
+
+@contextmanager
+def _progress_on_stderr() -> Iterator[None]:
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    _, *meters = Progress.get_default_columns()
+    columns = [TextColumn("{task.description}", markup=False), *meters, TimeElapsedColumn()]
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Starting", total=None)
+    logged_tenths = {-1}
+
+    def say(message: str) -> None:
+        console.print(printable(message))
+
+    def listen(activity: str, done: float, total: float | None) -> None:
+        bar.update(task, description=printable(activity), completed=done, total=total)
+        # A log file gets a line for each tenth of the work in place of the bar.
+        if bar.disable and total and (tenth := int(10 * done / total)) not in logged_tenths:
+            logged_tenths.add(tenth)
+            say(f"{done / total:4.0%} {activity}")
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        say(f"Warning: {message}")
+
+    with bar, progress.listening(listen, say), warnings.catch_warnings():
+        warnings.simplefilter("always", GraphwardWarning)
+        warnings.showwarning = show_warning
+        yield
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Do a command's work inside this, and print its result after it."""
+    try:
+        # Whatever the user's own code prints must not end up inside --json.
+        with _progress_on_stderr(), redirect_stdout(sys.stderr):
+            yield
+    except GraphwardError as error:
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        raise typer.Exit(error.exit_status) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted.", err=True)
+        raise typer.Exit(_INTERRUPTED) from None
+
+
+def show(record: "Record", as_json: bool) -> None:
+    from graphward.reporting.record_text import record_text
+
+    typer.echo(record.to_json() if as_json else printable(record_text(record)))

@@ -1,0 +1,18 @@
+"""The base of every attack and defense, and its line in a registry."""
+
+from dataclasses import dataclass
+
+from graphward.core.settings import Settings
+
+
+class Method(Settings):
+    """An attack or a defense. Its fields are its settings."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A method named by an import string, so that listing methods loads no torch."""
+
+    target: str  # "package.module:Class"
+    summary: str
+    aliases: tuple[str, ...] = ()

@@ -1,0 +1,31 @@
+"""Progress reports. They go nowhere unless a listener is set, as the command line does."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+# Receives what is being done, the work finished, and the total work where that is known.
+Listener = Callable[[str, float, float | None], None]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_printer: ContextVar[Callable[[str], None] | None] = ContextVar("printer", default=None)
+
+
+def report(activity: str, done: float = 0, total: float | None = None) -> None:
+    if listener := _listener.get():
+        listener(activity, done, total)
+
+
+def say(message: str) -> None:
+    """A line that stays on screen, such as an estimate."""
+    if printer := _printer.get():
+        printer(message)
+
+
+@contextmanager
+def listening(listener: Listener, printer: Callable[[str], None]) -> Iterator[None]:
+    listener_token, printer_token = _listener.set(listener), _printer.set(printer)
+    try:
+        yield
+    finally:
+        _listener.reset(listener_token)
+        _printer.reset(printer_token)

@@ -1,0 +1,124 @@
+"""What Graphward asks of a model, whoever built it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+from numpy.random import Generator
+from scipy.special import softmax
+from torch import Tensor
+
+from graphward.core.arrays import Array, Features, digest, replace_rows
+from graphward.core.errors import InputError, NotApplicableError
+from graphward.graph.inputs import Inputs
+from graphward.models.stack import States
+
+
+class Edit(NamedTuple):
+    """New feature rows for some distinct nodes."""
+
+    nodes: Array
+    rows: Features
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model as plain data: JSON values, arrays, and the models inside it."""
+
+    config: Mapping[str, Any]
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    parts: Mapping[str, "Model"] = field(default_factory=dict)
+    is_secret: bool = False  # then its files are readable by their owner only
+
+
+def as_probabilities(logits: Array) -> Array:
+    # In double precision, so that a confident answer keeps its small entries.
+    return softmax(logits.astype("float64"), axis=-1)
+
+
+class Model(ABC):
+    """A frozen node classifier. `nodes=None` always means every node of `inputs`."""
+
+    kind: ClassVar[str] = ""  # its name in a model folder
+    classes: int
+
+    @abstractmethod
+    def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        """Finite (nodes, classes) scores whose softmax is the model's answer."""
+
+    def probabilities(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return as_probabilities(self.logits(inputs, nodes))
+
+    def embeddings(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        """The input of the last message-passing layer."""
+        raise NotApplicableError("This model exposes no embeddings.")
+
+    def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
+        """The logits of every node under each edit in turn. Edits do not add up."""
+        for edit in edits:
+            yield self.logits(inputs.with_features(replace_rows(inputs.x, *edit)))
+
+    def stored(self) -> Stored:
+        raise InputError(f"A {type(self).__name__} cannot be saved. Leave out --out.")
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        raise InputError(f"A {cls.__name__} cannot be read from a folder.")
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with anything about the model that can change its answers."""
+        stored = self.stored()
+        arrays = [item for pair in sorted(stored.arrays.items()) for item in pair]
+        parts = sorted((name, part.fingerprint) for name, part in stored.parts.items())
+        return digest(self.kind, sorted(stored.config.items()), parts, *arrays)
+
+
+class Training(ABC):
+    """A model being trained on fixed nodes of fixed inputs, by a loss of the caller's own."""
+
+    @abstractmethod
+    def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
+        """States of the nodes, as (nodes, width).
+
+        `added` is some nodes and a tensor to add to their features. It receives gradients.
+        """
+
+    @abstractmethod
+    def parameters(self) -> list[Tensor]: ...
+
+    @abstractmethod
+    def step(self, loss: Tensor) -> None:
+        """One optimiser step down `loss`."""
+
+    @abstractmethod
+    def model(self) -> "WhiteBox":
+        """A frozen copy of the model as it stands."""
+
+
+class WhiteBox(Model):
+    """A model whose insides can be read. It holds no trace of any graph but its weights."""
+
+    hops: int | None = None  # how far a node's answer reaches, where that is known
+    has_exact_edge_gradients: bool = True
+
+    @abstractmethod
+    def weights(self) -> dict[str, Array]:
+        """Every parameter, in the order and under the names of its state dict."""
+
+    @abstractmethod
+    def with_weights(self, weights: Mapping[str, Array]) -> "WhiteBox":
+        """A copy in which the named parameters have other values."""
+
+    @abstractmethod
+    def relaxed(self, inputs: Inputs, weight: Tensor) -> States:
+        """States of every node when each of `inputs.edges` counts by its weight in [0, 1].
+
+        Differentiable in `weight`. Weights of 0 and 1 give the subgraph of the ones, exactly if
+        `has_exact_edge_gradients`.
+        """
+
+    @abstractmethod
+    def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
+        """Start training a copy, from new random weights or from the present ones."""

@@ -1,0 +1,74 @@
+"""Model folders: `model.json`, `weights.safetensors`, and a subfolder for each model inside."""
+
+import hashlib
+import json
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from graphward.core.errors import InputError
+from graphward.core.files import write_bytes, write_json
+from graphward.models.base import Model, Stored
+
+FORMAT = 1
+_FIX = "Restore the folder from a copy, or write it again."
+
+
+def save_model(model: Model, folder: Path, about: Mapping[str, Any] | None = None) -> None:
+    """Write `model`. `about` holds facts for later checks, such as its class names."""
+    stored = model.stored()
+    weights = save({name: np.array(values, order="C") for name, values in stored.arrays.items()})
+    write_bytes(folder / "weights.safetensors", weights, private=stored.is_secret)
+    for name, part in stored.parts.items():
+        save_model(part, folder / name)
+    description = {
+        "format": FORMAT,
+        "kind": model.kind,
+        "config": dict(stored.config),
+        "parts": list(stored.parts),
+        "sha256": hashlib.sha256(weights).hexdigest(),
+        "about": dict(about or {}),
+    }
+    write_json(folder / "model.json", description, private=stored.is_secret)
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    path = folder / "model.json"
+    try:
+        description = json.loads(path.read_bytes())
+        version = description["format"]
+        is_newer = version > FORMAT
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"{folder} is not a model folder: it has no model.json. Give a folder that train, "
+            "extract or protect wrote."
+        ) from None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}). {_FIX}") from None
+    if is_newer:
+        raise InputError(f"{path} has format {version}, newer than {FORMAT}. Upgrade Graphward.")
+    return description
+
+
+def load_model(folder: Path, kinds: Mapping[str, str]) -> Model:
+    """Read a folder. `kinds` maps each known kind to its class's import string."""
+    description = read_description(folder)
+    try:
+        weights = (folder / "weights.safetensors").read_bytes()
+        if hashlib.sha256(weights).hexdigest() != description["sha256"]:
+            raise ValueError("weights.safetensors is not the file that was saved")
+        if description["kind"] not in kinds:
+            raise ValueError(f"its kind {description['kind']!r} is unknown to this release")
+        if not all(name.isidentifier() for name in description["parts"]):
+            raise ValueError("a part has an invalid name")
+        parts = {name: load_model(folder / name, kinds) for name in description["parts"]}
+        stored = Stored(description["config"], load(weights), parts)
+        return pkgutil.resolve_name(kinds[description["kind"]]).restore(stored)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"Cannot read the model folder {folder}: {cause}. {_FIX}") from None

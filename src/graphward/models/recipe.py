@@ -1,0 +1,29 @@
+"""An architecture and how to train it."""
+
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from graphward.core.settings import Settings
+
+Architecture = Literal["gcn", "sage", "gat", "gin", "mlp"]
+ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
+
+
+class Recipe(Settings):
+    arch: Architecture = "gcn"
+    hidden: int = Field(default=16, ge=1, le=4096)
+    layers: int = Field(default=2, ge=1, le=16)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    lr: float = Field(default=0.01, gt=0)
+    weight_decay: float = Field(default=5e-4, ge=0)
+    epochs: int = Field(default=200, ge=0)
+    # See models/scaling.py.
+    scaling: Literal["none", "auto"] = "auto"
+
+    @property
+    def hops(self) -> int:
+        return 0 if self.arch == "mlp" else self.layers
+
+    def widths(self, features: int, classes: int) -> list[int]:
+        return [features, *[self.hidden] * (self.layers - 1), classes]

@@ -1,0 +1,105 @@
+"""Train models side by side on one graph. Each depends on its own random stream alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from graphward.core.arrays import Array
+from graphward.core.errors import RunError
+from graphward.graph.inputs import Inputs
+from graphward.models.adam import Adam
+from graphward.models.base import Training
+from graphward.models.network import Network, only_model
+from graphward.models.plan import plan_for
+from graphward.models.recipe import Recipe
+from graphward.models.scaling import Scaling
+from graphward.models.sparse import tensor
+from graphward.models.stack import Stack, States, initial_weights
+
+_DROPOUT_PERIOD = 1024
+
+
+def scaling_for(recipe: Recipe, inputs: Inputs) -> Scaling:
+    if recipe.scaling == "none":
+        return Scaling.none(inputs.features)
+    return inputs.derived("scaling", lambda: Scaling.fit(inputs.x))
+
+
+class Trainer:
+    """One model for each generator, new or continued from `start`, with outputs on `nodes`."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        inputs: Inputs,
+        nodes: Array,
+        classes: int,
+        rngs: Sequence[Generator],
+        *,
+        start: Sequence[Network] | None = None,
+        scaling: Scaling | None = None,
+    ) -> None:
+        self.recipe, self.classes, self.count = recipe, classes, len(rngs)
+        self.scaling = start[0].scaling if start else scaling or scaling_for(recipe, inputs)
+        self.plan = plan_for(recipe, inputs, nodes, self.scaling)
+        if start:
+            weights = [model.weights() for model in start]
+        else:
+            weights = [initial_weights(recipe, inputs.features, classes, rng) for rng in rngs]
+        self.stack = Stack(recipe, weights)
+        parameters = [values.requires_grad_() for values in self.stack.tensors.values()]
+        self.optimiser = Adam(parameters, recipe.lr, recipe.weight_decay)
+        dropped = self.plan.blocks[:-1] if recipe.dropout else []
+        self._masks = [self._draw_masks(block.outputs, rngs) for block in dropped]
+        self._passes = 0
+
+    def _draw_masks(self, rows: int, rngs: Sequence[Generator]) -> Tensor:
+        """Masks are drawn once, and each pass reads them one row further on.
+
+        Nodes within a pass, and a node's successive passes, still get independent masks, and
+        drawing them no longer takes a third of the epoch.
+        """
+        shape, keep = (rows + _DROPOUT_PERIOD, self.recipe.hidden), 1 - self.recipe.dropout
+        kept = np.stack([rng.random(shape, dtype=np.float32) < keep for rng in rngs], axis=1)
+        return tensor(kept).float().div_(keep)
+
+    def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
+        """States as (nodes, models, width). See `Training.forward`."""
+        plan, masks = self.plan, []
+        if added is not None:
+            plan = plan.shifted(added[0], added[1] * tensor(self.scaling.scale))
+        if dropout:
+            first = self._passes % _DROPOUT_PERIOD
+            masks = [mask[first : first - _DROPOUT_PERIOD] for mask in self._masks]
+            self._passes += 1
+        return self.stack.forward(plan, masks)
+
+    def step(self, loss: Tensor) -> None:
+        """One Adam step. `loss` is the sum of the models' losses."""
+        self.optimiser.step(loss)
+
+    def models(self) -> list[Network]:
+        if not all(torch.isfinite(values).all() for values in self.optimiser.parameters):
+            raise RunError("Training diverged. Lower the learning rate, or rescale the features.")
+        weights = map(self.stack.weights_of, range(self.count))
+        return [Network(self.recipe, self.classes, self.scaling, own) for own in weights]
+
+
+class SingleTraining(Training):
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer = trainer
+
+    def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
+        return only_model(self.trainer.forward(dropout=dropout, added=added))
+
+    def parameters(self) -> list[Tensor]:
+        return self.trainer.optimiser.parameters
+
+    def step(self, loss: Tensor) -> None:
+        self.trainer.step(loss)
+
+    def model(self) -> Network:
+        return self.trainer.models()[0]

@@ -1,0 +1,72 @@
+"""Scores of one labelling against another."""
+
+import numpy as np
+
+from graphward.core.arrays import Array
+
+WORKING_COPY_KAPPA = 0.85
+NEAR_CONSTANT = 0.995  # the share of one class above which a target says next to nothing
+
+
+def confusion(reference: Array, predicted: Array, classes: int) -> Array:
+    """Counts, with a row for each class of the reference."""
+    cells = np.bincount(reference * classes + predicted, minlength=classes * classes)
+    return cells.reshape(classes, classes)
+
+
+def kappa(reference: Array, predicted: Array, classes: int) -> float:
+    """Cohen's κ. Two constant labellings show no agreement beyond chance, and get zero."""
+    shares = confusion(reference, predicted, classes) / len(reference)
+    chance = shares.sum(axis=0) @ shares.sum(axis=1)
+    return 0.0 if chance > 1 - 1e-12 else float((shares.trace() - chance) / (1 - chance))
+
+
+def task_scores(truth: Array, predicted: Array, classes: int) -> dict[str, float]:
+    """Accuracy, and macro averages over the classes that either labelling uses."""
+    counts = confusion(truth, predicted, classes)
+    hits, actual, claimed = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    used = actual + claimed > 0
+    return {
+        "accuracy": float(hits.sum() / len(truth)),
+        "macro_f1": float((2 * hits[used] / (actual + claimed)[used]).mean()),
+        "precision": float((hits / np.maximum(claimed, 1))[used].mean()),
+        "recall": float((hits / np.maximum(actual, 1))[used].mean()),
+    }
+
+
+def copy_scores(target: Array, copy: Array, classes: int) -> dict[str, float]:
+    """Fidelity and κ; and for two classes, the Jaccard overlap of the flagged sets.
+
+    The flagged class is the one that the target gives less often.
+    """
+    scores = {"fidelity": float((target == copy).mean()), "kappa": kappa(target, copy, classes)}
+    if classes == 2:
+        flagged = int(target.mean() <= 0.5)
+        by_target, by_copy = target == flagged, copy == flagged
+        if either := (by_target | by_copy).sum():
+            scores["flagged_overlap"] = float((by_target & by_copy).sum() / either)
+    return scores
+
+
+def agreement_by_class(target: Array, copy: Array, classes: int) -> list[float | None]:
+    """For each class, the share of the target's predictions of it that the copy repeats."""
+    counts = confusion(target, copy, classes)
+    return [float(row[own] / row.sum()) if row.any() else None for own, row in enumerate(counts)]
+
+
+def why_inconclusive(truth: Array, target: Array, classes: int) -> str | None:
+    """Why an audit of these predictions would mean nothing, or None if it would."""
+    share = np.bincount(target).max() / len(target)
+    if share >= NEAR_CONSTANT:
+        return f"The target is near-constant: it gives one class to {share:.1%} of test nodes."
+    shares = confusion(truth, target, classes) / len(truth)
+    rows, columns = shares.sum(axis=1), shares.sum(axis=0)
+    chance = rows @ columns
+    # The spread of accuracy when predictions are shuffled among the nodes.
+    variance = (chance + chance**2 - (rows * columns) @ (rows + columns)) / max(len(truth) - 1, 1)
+    if shares.trace() - chance <= 1.645 * np.sqrt(max(variance, 0)) + 1e-12:
+        return (
+            f"The target is no better than chance: it is right on {shares.trace():.1%} of test "
+            f"nodes, and its predictions shuffled would be right on {chance:.1%}."
+        )
+    return None

@@ -1,0 +1,58 @@
+import functools
+import os
+
+# Set before NumPy and torch load: test workers run side by side, one core each.
+for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+import pytest  # noqa: E402
+from typer.testing import CliRunner  # noqa: E402
+
+from graphward.graph.loading import load_graph  # noqa: E402
+from graphward.tracks.subject import default_subject  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    from pathlib import Path
+
+    if not os.environ.get("GRAPHWARD_DATA"):
+        pytest.skip("GRAPHWARD_DATA is not set, so there are no real graphs to read")
+    return Path(os.environ["GRAPHWARD_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def named(data_folder):
+    """Loads a real graph by name, once."""
+    return functools.cache(load_graph)
+
+
+@pytest.fixture(scope="session")
+def cora(named):
+    return named("Cora")
+
+
+@pytest.fixture(scope="session")
+def cora_subject(cora):
+    return default_subject(cora)
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return load_graph("demo")
+
+
+@pytest.fixture(scope="session")
+def demo_subject(demo):
+    return default_subject(demo)
+
+
+@pytest.fixture
+def cli():
+    """Runs the command line in this process. The result has exit_code, stdout and stderr."""
+    from graphward.cli import app
+
+    def run(*arguments):
+        return CliRunner().invoke(app, [str(item) for item in arguments], catch_exceptions=False)
+
+    return run
