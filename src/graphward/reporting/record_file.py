@@ -1,0 +1,45 @@
+"""Read `records.jsonl`: one record a line, of which the last may be torn."""
+
+import json
+from pathlib import Path
+
+from graphward.core.errors import InputError
+from graphward.core.records import SCHEMA, Record
+
+RECORDS = "records.jsonl"
+
+
+def _parse(line: bytes, path: Path, number: int, *, is_last: bool) -> Record | None:
+    fix = "Delete that line; the command that wrote it will then make it again."
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        if is_last:
+            return None
+        raise InputError(f"Line {number} of {path} is damaged. {fix}") from None
+    version = fields.get("schema") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > SCHEMA:
+        raise InputError(
+            f"Line {number} of {path} has schema {version}, newer than {SCHEMA}. Upgrade Graphward."
+        )
+    try:
+        return Record.model_validate({"environment": {}, **fields})
+    except (ValueError, TypeError):
+        raise InputError(f"Line {number} of {path} is not a record. {fix}") from None
+
+
+def read_lines(path: Path) -> list[tuple[bytes, Record]]:
+    """Each whole line with its record. A torn last line, as a killed writer leaves, is skipped."""
+    try:
+        content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the folder.") from None
+    lines = [(number, line) for number, line in enumerate(content.splitlines(), 1) if line.strip()]
+    parsed = [
+        (line, _parse(line, path, number, is_last=number == lines[-1][0])) for number, line in lines
+    ]
+    return [(line, record) for line, record in parsed if record is not None]
+
+
+def read_records(path: Path) -> list[Record]:
+    return [record for _, record in read_lines(path)]
