@@ -1,0 +1,176 @@
+"""What an inversion attack returns: a score for any pair of nodes, computed when it is asked for.
+
+The ready-made forms compute in double precision and the scorer rounds to single, so that scores
+which are equal on paper tie, in whatever order their terms were summed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from graphward.core import device
+from graphward.core.arrays import Array, Features, dense, unit_rows
+
+_CHUNK_ENTRIES = 2**21
+
+
+def on_device(values: Array) -> Tensor:
+    values = np.require(values, requirements=["C", "W"])
+    return torch.from_numpy(values).to(device.current())
+
+
+class PairScores(ABC):
+    """Finite and symmetric, and higher for a likelier edge. A subclass need only define `tile`."""
+
+    nodes: int
+    sources: Array | None = None
+    targets: Array | None = None
+    # These go into the record, and must name no pair.
+    notes: tuple[str, ...] = ()
+    details: Mapping[str, Any] = MappingProxyType({})
+
+    @abstractmethod
+    def tile(self, rows: Array, columns: Array) -> Tensor:
+        """The scores of each of `rows` with each of `columns`. Self-pairs are never read."""
+
+    def pairs(self, first: Array, second: Array) -> Array:
+        """The score of each (first[i], second[i])."""
+        found = np.empty(len(first))
+        for start in range(0, len(first), 256):
+            part = slice(start, start + 256)
+            found[part] = self.tile(first[part], second[part]).diagonal().detach().cpu().numpy()
+        return found
+
+    def terms(self) -> Iterator[tuple[float, "PairScores"]]:
+        """The weighted parts whose sum this is, which guide the search for top pairs."""
+        yield 1.0, self
+
+    def covering(self, sources: Array, targets: Array | None = None) -> Self:
+        """Claim only the pairs with one end in `sources` and the other in `targets`.
+
+        `targets` is every node by default, and always includes the sources. Draw both at random.
+        """
+        sources = np.unique(sources)
+        targets = np.arange(self.nodes) if targets is None else np.union1d(targets, sources)
+        self.sources = None if len(sources) == self.nodes else sources
+        self.targets = None if len(targets) == self.nodes else targets
+        return self
+
+    def noting(self, *notes: str, **details: Any) -> Self:
+        self.notes, self.details = (*self.notes, *notes), {**self.details, **details}
+        return self
+
+
+class Product(PairScores):
+    """left[u] · right[v], which must be symmetric. Factors may be dense or sparse."""
+
+    def __init__(self, left: Features, right: Features | None = None) -> None:
+        self.nodes = left.shape[0]
+        self.left, self.right = left, left if right is None else right
+
+    def tile(self, rows: Array, columns: Array) -> Tensor:
+        left, right = self.left[rows].astype(np.float64), self.right[columns].astype(np.float64)
+        if sparse.issparse(left) and sparse.issparse(right):
+            in_left, in_right = (
+                np.bincount(part.indices, minlength=left.shape[1]) for part in (left, right)
+            )
+            # A sparse product pays about ten times as much for each multiplication.
+            if 10 * (in_left @ in_right) < left.nnz * len(columns):
+                return on_device((left @ right.T).toarray())
+            shared = np.flatnonzero(in_left * in_right)
+            return on_device(left[:, shared] @ right[:, shared].T.toarray(order="C"))
+        return on_device(dense(left)) @ on_device(dense(right)).T
+
+    def pairs(self, first: Array, second: Array) -> Array:
+        width = self.left.nnz // self.nodes if sparse.issparse(self.left) else self.left.shape[1]
+        found, step = np.empty(len(first)), max(1, _CHUNK_ENTRIES // (width + 1))
+        for start in range(0, len(first), step):
+            part = slice(start, start + step)
+            left, right = self.left[first[part]], self.right[second[part]]
+            found[part] = (left.astype(np.float64) * right).sum(axis=1)
+        return found
+
+
+def cosine(rows: Features) -> Product:
+    """Cosine similarity. A zero row scores zero with every other."""
+    return Product(unit_rows(rows))
+
+
+class SameGroup(PairScores):
+    """One for two nodes of the same group, else zero. A negative group is unknown."""
+
+    def __init__(self, groups: Array) -> None:
+        self.nodes = len(groups)
+        self.groups = np.where(groups >= 0, groups, -1 - np.arange(self.nodes))
+
+    def tile(self, rows: Array, columns: Array) -> Tensor:
+        return on_device(self.groups[rows, None] == self.groups[columns]).float()
+
+    def pairs(self, first: Array, second: Array) -> Array:
+        return (self.groups[first] == self.groups[second]).astype(np.float64)
+
+
+class Listed(PairScores):
+    """Scores for some pairs, and zero for the rest. Repeats add up, in either direction."""
+
+    def __init__(self, nodes: int, pairs: Array, values: Array) -> None:
+        first, second = np.asarray(pairs, dtype=np.int64).reshape(2, -1)
+        values = np.where(first != second, values, 0).astype(np.float32)
+        one_way = sparse.csr_array((values, (first, second)), shape=(nodes, nodes))
+        self.nodes, self.matrix = nodes, sparse.csr_array(one_way + one_way.T)
+        self.matrix.eliminate_zeros()
+        self.matrix.sort_indices()
+
+    def entries(self) -> tuple[Array, Array]:
+        """The pairs whose score is not zero, as (2, K) with the lower node first; their scores."""
+        upper = sparse.triu(self.matrix, k=1, format="coo")
+        return np.stack([upper.row, upper.col]).astype(np.int64), upper.data
+
+    def tile(self, rows: Array, columns: Array) -> Tensor:
+        return on_device(self.matrix[rows][:, columns].toarray())
+
+    def pairs(self, first: Array, second: Array) -> Array:
+        return dense(self.matrix[first, second]).astype(np.float64) if len(first) else np.zeros(0)
+
+
+class Sum(PairScores):
+    """A weighted sum, as in `Sum((1, cosine(x)), (0.5, SameGroup(y)))`."""
+
+    def __init__(self, *parts: tuple[float, PairScores]) -> None:
+        self.nodes, self.parts = parts[0][1].nodes, parts
+
+    def terms(self) -> Iterator[tuple[float, PairScores]]:
+        for weight, part in self.parts:
+            yield from ((float(weight * inner), term) for inner, term in part.terms())
+
+    def tile(self, rows: Array, columns: Array) -> Tensor:
+        total = torch.zeros(len(rows), len(columns), dtype=torch.float64, device=device.current())
+        for weight, term in self.terms():
+            total.add_(term.tile(rows, columns), alpha=weight)
+        return total
+
+    def pairs(self, first: Array, second: Array) -> Array:
+        total = np.zeros(len(first))
+        for weight, term in self.terms():
+            total += weight * term.pairs(first, second)
+        return total
+
+
+def random_pairs(nodes: int, count: int, rng: np.random.Generator) -> Array:
+    """Uniform pairs of different nodes, with replacement, as (2, count)."""
+    first = rng.integers(nodes, size=count)
+    return np.stack([first, (first + rng.integers(1, nodes, size=count)) % nodes])
+
+
+def standardised(scores: PairScores, weight: float = 1.0) -> tuple[float, PairScores]:
+    """A term of a `Sum` whose spread over pairs is `weight`. A constant one gets no weight."""
+    # The same pairs whatever the seed, so that a formula stays one fixed formula.
+    sample = scores.pairs(*random_pairs(scores.nodes, 20_000, np.random.default_rng(0)))
+    varies = sample.std() > 1e-6 * np.abs(sample).max()
+    return (weight / float(sample.std()) if varies else 0.0), scores
