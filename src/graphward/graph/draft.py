@@ -26,6 +26,9 @@ class Draft:
     masks: Masks = field(default_factory=Masks)
     train_per_class: int | None = None  # replaces `masks`
     is_benchmark: bool = False
+    keeps_edges: bool = True  # whether a user's model gets `edges`, or both directions of each
+    empty_cells: tuple[Array, ...] = ()  # the rows and columns of `x` that were filled in
+    extras: dict[str, Any] = field(default_factory=dict)  # unread arrays, for --preprocess
     edges_from: str = "The graph"  # for messages: the file, and the place in it
     labels_from: str = "The graph"
     notes: Notes = field(default_factory=Notes)
@@ -44,7 +47,7 @@ def finish(draft: Draft) -> Graph:
     x = as_features(x)
     if sparse.issparse(x) and max(x.nnz, *x.shape) < 2**31:
         x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
-    inputs = Inputs(x, edges, None if draft.is_benchmark else draft.edges)
+    inputs = Inputs(x, edges, draft.edges if draft.keeps_edges else None)
     notes.count("isolated_nodes", np.sum(inputs.degrees == 0), "Nodes with no edge, kept: {n}.")
     if draft.train_per_class:
         split = split_per_class(y, draft.train_per_class, notes)
@@ -82,7 +85,7 @@ def _simplify(draft: Draft) -> Array:
     notes.count("self_loops", len(source) - len(codes), "Self-loops dropped: {n}.")
     notes.count("duplicate_edges", repeats, "Repeated edges dropped: {n}.")
     notes.count("symmetrised_edges", one_way, "Edges given in one direction, symmetrised: {n}.")
-    if not draft.is_benchmark and (one_way or len(source) > 2 * edges.shape[1]):
+    if draft.keeps_edges and (one_way or len(source) > 2 * edges.shape[1]):
         notes.say(
             "Your own model receives the edges as you gave them, with no reverse edge added and "
             "none dropped. If it was trained on both directions, list both, or add them with "

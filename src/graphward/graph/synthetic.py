@@ -79,7 +79,6 @@ def demo_draft() -> Draft:
         edges=_edges(y, communities, 3000, rng),
         y=y,
         class_names=("astronomy", "biology", "chemistry", "economics", "geology"),
-        is_benchmark=True,
     )
 
 
@@ -100,6 +99,7 @@ def synthetic_graph(nodes: int, seed: int = 0) -> Graph:
         edges=_edges(y, communities, nodes * _MEAN_DEGREE // 2, rng),
         y=y,
         feature_names=tuple(f"f{column}" for column in range(_FEATURES)),
+        keeps_edges=False,
     )
     return finish(draft)
 

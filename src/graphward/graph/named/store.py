@@ -42,7 +42,6 @@ def read_named(name: str) -> Draft:
             f"Cannot read {name} from {folder}: {error}. Restore its files, or remove that folder "
             "to have them downloaded."
         ) from error
-    draft.is_benchmark = True
     return draft
 
 

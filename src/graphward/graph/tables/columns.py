@@ -1,0 +1,114 @@
+"""Columns become features: numbers as they are, categories one-hot, both in file order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from graphward.core.arrays import SPARSE_BELOW, Array
+from graphward.core.errors import InputError
+from graphward.graph.limits import check_memory
+from graphward.graph.notes import Notes, listing
+from graphward.graph.tables import words
+from graphward.graph.tables.cells import check_finite, coded, is_typed, read_numbers
+from graphward.graph.tables.table import Table
+
+MOST_CATEGORIES = 1000
+_DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*|[0-9]{1,2}[./][0-9]{1,2}[./][0-9]{4}.*"
+_WITH_UNIT = r"[$€£¥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*(?: ?[%€$£]| [^0-9 ]{1,5})"
+
+
+def encode_columns(
+    table: Table, columns: Sequence[int], notes: Notes
+) -> tuple[Any, tuple[str, ...] | None]:
+    """A matrix with NaN for empty cells, and its columns' names. None if nothing is left."""
+    blocks, names = [], []
+    for column in columns:
+        name = table.name(column)
+        if table.is_row_index(column):
+            notes.say(f"{table.path.name}: left out column {name}, which has no name.")
+        elif (numbers := _numeric(table, column, notes)) is not None:
+            blocks.append(numbers)
+            names.append(name)
+        elif (encoded := _one_hot(table, column, notes)) is not None:
+            blocks.append(encoded[0])
+            names += [f"{name}={category}" for category in encoded[1]]
+    if not blocks:
+        return None, None
+    return _side_by_side(table, blocks, len(names)), tuple(names)
+
+
+def _numeric(table: Table, column: int, notes: Notes) -> Array | None:
+    series = table.columns[column]
+    if not is_typed(series) and not series.str.contains(r"\d").any():
+        words_used = set(series.drop_duplicates().str.casefold()) - words.MISSING
+        if words_used - {*words.TRUTH, "inf", "-inf"}:
+            return None
+    numbers, other = read_numbers(table, column)
+    if other.any():
+        if other.sum() > np.count_nonzero(~np.isnan(numbers)):
+            return None
+        stray = series[other].value_counts()
+        is_coded = series.nunique() <= 20 and stray.min() > 1
+        if is_coded and not stray.index.str.startswith("#").any():  # #DIV/0! is no category
+            notes.warn(
+                f"{table.place(column)} mixes numbers with {listing(sorted(stray.index))}, so it "
+                "was read as categories."
+            )
+            return None
+        row = int(np.argmax(other))
+        raise InputError(
+            f"{table.place(column, row)}: {series.iloc[row]!r} is not a number like the rest of "
+            "the column. Correct it or empty the cell; if the column holds categories, start each "
+            "with a letter."
+        )
+    check_finite(table, column, numbers)
+    return numbers.astype(np.float32, copy=False)
+
+
+def _one_hot(table: Table, column: int, notes: Notes) -> tuple[Any, list[str]] | None:
+    cells = coded(table.columns[column])
+    filled = np.flatnonzero((cells.values != "")[cells.codes])
+    categories = cells.values[cells.values != ""].sort_values()
+    count, place = len(categories), table.place(column)
+    if np.mean(categories.str.fullmatch(_WITH_UNIT)) > 0.5 and count > 5:
+        raise InputError(
+            f"{table.place(column, filled[0])}: {cells.text(filled[0])!r} is a number with a "
+            "unit. Keep only the numbers in this column."
+        )
+    if categories.str.fullmatch(_DATE).all():
+        notes.warn(f"{place} holds dates, and was left out. Give them as numbers to use them.")
+        notes.count("dropped_columns", 1)
+        return None
+    if count > min(MOST_CATEGORIES, max(len(filled) / 2, 10)) or count == table.rows:
+        notes.warn(
+            f"{place} has {count:,} different texts in {table.rows:,} rows, like a name or a copy "
+            "of the id, and was left out."
+        )
+        notes.count("dropped_columns", 1)
+        return None
+    name = table.name(column)
+    notes.count("categorical_columns", 1)
+    notes.say(f"Column {name!r} is one-hot encoded, in this order: {listing(categories)}.")
+    if empty := table.rows - len(filled):
+        sentence = f"Empty cells encoded as all zeros: {{n}}, in column {name!r}."
+        notes.count("filled_cells", empty, sentence)
+    positions = categories.get_indexer(cells.values)[cells.codes[filled]]
+    entries = np.ones(len(filled), dtype=np.float32), (filled, positions)
+    return sparse.csc_array(entries, shape=(table.rows, count)), list(categories)
+
+
+def _side_by_side(table: Table, blocks: list[Any], width: int) -> Any:
+    filled = sum(b.nnz if sparse.issparse(b) else np.count_nonzero(b) for b in blocks)
+    if filled < SPARSE_BELOW * table.rows * width:
+        check_memory(table.path, 40 * filled)
+        parts = [b if sparse.issparse(b) else sparse.csc_array(b[:, None]) for b in blocks]
+        return sparse.hstack(parts, format="csc").tocsr()
+    check_memory(table.path, 12 * table.rows * width)
+    columns = [c for b in blocks for c in (b.T.toarray() if sparse.issparse(b) else [b])]
+    x = np.empty((table.rows, width), dtype=np.float32)
+    step = max(2**20 // width, 256)  # rows at a time, so that the transposition stays in cache
+    for start in range(0, table.rows, step):
+        x[start : start + step] = np.array([c[start : start + step] for c in columns]).T
+    return x

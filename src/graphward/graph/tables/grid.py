@@ -1,0 +1,172 @@
+"""Rows of text become a table: titles and empty rows go, and the header is found."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from graphward.core.errors import InputError
+from graphward.graph.notes import Notes, listing
+from graphward.graph.tables import words
+from graphward.graph.tables.cells import decimal_marks
+from graphward.graph.tables.table import Table
+
+Row = tuple[int, list[str]]  # its number in the file, and its cells
+SAMPLE_ROWS = 200
+_CELLS_AT_ONCE = 500_000
+_COMMENT = re.compile(r"([#%]+|//)(\s|$)|```")
+
+
+def is_comment(cells: list[str]) -> bool:
+    return bool(cells and _COMMENT.match(cells[0]))
+
+
+def build_table(
+    path: Path, rows: Iterator[Row], notes: Notes, *, unit: str = "line", separator: str = ","
+) -> Table:
+    """The table below any title. Its first row may be a header: see `settle_header`."""
+    rows = (row for row in rows if "".join(row[1]).strip())
+    sample = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, SAMPLE_ROWS)]
+    widths = Counter(len(cells) for _, cells in reversed(sample) if not is_comment(cells))
+    if not widths:
+        raise InputError(f"{path} is empty. Save the table in it again.")
+    width = max(widths, key=lambda size: (widths[size], size))
+    start = _first_row(sample, width)
+    if start:
+        above = listing(" ".join(cells).strip() for _, cells in sample[: min(start, 3)])
+        notes.say(f"{path.name}: skipped what stands above {unit} {sample[start][0]}: {above}.")
+    line, first = sample[start]
+    first = _without_comment_mark(first, width)
+    if len(first) == width - 1 and start + 1 < len(sample) and sample[start + 1][1][-1]:
+        first = ["", *first]  # R names no column for its row names
+    body = chain([(line, first)], sample[start + 1 :], rows)
+    columns, lines = _collect(path, body, max(width, len(first)), width, unit)
+    filled = [i for i, column in enumerate(columns) if (column != "").any()]
+    marks = decimal_marks(islice(chain.from_iterable(row[1] for row in sample[start:]), 50_000))
+    return Table(path, columns[filled[0] : filled[-1] + 1], lines, None, unit, separator, marks)
+
+
+def _without_comment_mark(cells: list[str], width: int) -> list[str]:
+    """SNAP and `numpy.savetxt` write the header as a comment."""
+    if not is_comment(cells):
+        return cells
+    first = cells[0].lstrip("#%/").strip()
+    return [first, *cells[1:]] if first or len(cells) == width else cells[1:]
+
+
+def _headings(cells: list[str]) -> int:
+    return sum(words.plain(cell) in words.HEADINGS for cell in cells)
+
+
+def _first_row(sample: list[Row], width: int) -> int:
+    """Where the table starts: at the header or, without one, at the first row of data."""
+    rows = [cells for _, cells in sample]
+
+    def is_title(index: int) -> bool:
+        cells = rows[index]
+        filled = [cell for cell in cells if cell]
+        if is_comment(cells) or (len(cells) != width and cells[0].startswith(("#", "%"))):
+            return True
+        if any(map(words.is_number, filled[:1])):
+            return False
+        if len(cells) != width:
+            return len(filled) == 1 or not _headings(cells)
+        # A spreadsheet pads a title with empty cells.
+        return len(filled) == 1 < width and " " in filled[0] and not _headings(cells)
+
+    start = next((i for i in range(len(rows)) if not is_title(i)), 0)
+    if start and is_comment(rows[start - 1]) and not _headings(rows[start]):
+        commented = _without_comment_mark(rows[start - 1], width)
+        if len(commented) == width and _headings(commented) and ":" not in "".join(commented):
+            return start - 1
+    # Export details and group names can be as wide as the table. A clear header below ends them.
+    for index in range(start + 1, min(start + 10, len(rows))):
+        cells, above = rows[index], rows[index - 1]
+        if words.is_number(next(filter(None, above))):
+            break
+        apart = sample[index][0] > sample[index - 1][0] + 1 or above.count("") > cells.count("")
+        clearer = _headings(cells) > max(_headings(rows[start]), 0 if apart else 1)
+        if len(cells) == width and clearer and not any(map(words.is_number, cells[:1])):
+            return index
+    return start
+
+
+def _collect(
+    path: Path, rows: Iterable[Row], width: int, usual_width: int, unit: str
+) -> tuple[list[pd.Series], np.ndarray]:
+    pieces: list[list[pd.Series]] = [[] for _ in range(width)]
+    line_pieces, lines, cells = [], [], []
+
+    def flush() -> None:
+        for position, column in enumerate(pieces):
+            column.append(pd.Series(cells[position::width], dtype=str).str.strip())
+        line_pieces.append(np.array(lines, dtype=np.int64))
+        cells.clear()
+        lines.clear()
+
+    batch = max(_CELLS_AT_ONCE // width, 2000)
+    first_line = None
+    for line, row in rows:
+        if len(row) != width:
+            if is_comment(row):
+                continue
+            is_short = len(row) < usual_width and first_line is not None
+            if is_short or "".join(row[width:]).strip():
+                raise InputError(
+                    f"{path}, {unit} {line} has {len(row)} cells where the table has "
+                    f"{usual_width}: {listing(row, 4)}. Complete or remove it, and put quotes "
+                    "around any value that holds the separator."
+                )
+            row = (row + [""] * width)[:width]
+        first_line = first_line or line
+        cells.extend(row)
+        lines.append(line)
+        if len(lines) == batch:
+            flush()
+    flush()
+    columns = [pd.concat(pieces.pop(0), ignore_index=True) for _ in range(width)]
+    return columns, np.concatenate(line_pieces)
+
+
+def settle_header(table: Table, is_data: Callable[[list[str]], bool], notes: Notes) -> Table:
+    """Decide whether the first row is a header. `is_data` asks the folder's other files."""
+    if table.names is None:
+        first = table.row(0)
+        if _is_header(table, first, is_data):
+            table = replace(table.sliced(slice(1, None)), names=first)
+        else:
+            notes.say(f"{table.path.name} has no header, so its columns are numbered from 1.")
+    if table.rows > 1:
+        last = [cell for cell in table.row(-1) if cell not in ("", "nan", "None")]
+        if last and words.plain(last[0]) in words.TOTALS and not is_data(last[:1]):
+            notes.say(f"{table.path.name}: skipped the totals in {table.unit} {table.lines[-1]}.")
+            table = table.sliced(slice(-1))
+    return table
+
+
+def _is_header(table: Table, first: list[str], is_data: Callable[[list[str]], bool]) -> bool:
+    below = [column.iloc[1:SAMPLE_ROWS].tolist() for column in table.columns[:SAMPLE_ROWS]]
+    pairs = list(zip(first, below, strict=False))
+    numbered = first[1:] if first[0] == "" else first
+    if numbered == list(map(str, range(len(numbered)))) and len(first) > (3 if first[0] else 1):
+        return True  # what pandas writes for columns without names
+    known = _headings([cell for cell, cells in pairs if cell not in cells] + first[SAMPLE_ROWS:])
+    if known and not words.is_number(first[0]) and (known > 1 or not is_data(first)):
+        return True
+    wordy = [cell.casefold() not in words.MISSING and not words.is_number(cell) for cell in first]
+    if not any(wordy) or is_data(first):
+        return False
+    if any(is_word and cell in cells for is_word, (cell, cells) in zip(wordy, pairs, strict=False)):
+        return False
+    # Numbers in the first row are headings only above a column of something else.
+    over_numbers = [
+        is_word
+        for is_word, (cell, cells) in zip(wordy, pairs, strict=False)
+        if cell and any(cells) and all(map(words.is_number, filter(None, cells)))
+    ]
+    return any(over_numbers) or not over_numbers

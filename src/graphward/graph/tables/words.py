@@ -1,0 +1,39 @@
+"""The column names and cell values that have a meaning, in any spelling."""
+
+import re
+import unicodedata
+
+ID = ("id", "nodeid", "node", "nid", "vertex", "vertexid", "nodeidx", "nodeindex", "nodename")
+LABEL = ("label", "labels", "class", "classlabel", "nodelabel", "target", "y")
+SPLIT = ("split", "set", "subset", "partition", "fold", "mask")
+WEIGHT = ("weight", "weights", "edgeweight", "edgeweights", "w")
+SOURCE = ("source", "src", "from", "start", "head", "sender", "origin", "citing")
+TARGET = ("target", "dst", "dest", "destination", "tgt", "to", "end", "tail", "receiver", "cited")
+NUMBERED_ENDS = (("id1", "id2"), ("node1", "node2"), ("nodeid1", "nodeid2"), ("u", "v"))
+# Names that mark a row as the header. Short ones, such as `u` and `to`, could be node ids.
+HEADINGS = frozenset((*ID, *LABEL, *WEIGHT, "split", "source", "src", "dst", "from")) - {"y", "w"}
+HEADINGS |= {"fromnodeid", "tonodeid", "sourceid", "targetid", "destination"}
+
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "?", "-", "."))
+TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+TOTALS = frozenset(("total", "totals", "grandtotal", "sum"))
+
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def plain(name: str) -> str:
+    """A name without case, spaces or punctuation: `Node ID` and `node_id` give `nodeid`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def parts(name: str) -> list[str]:
+    """The words of `from_account` or `FromNodeId`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def names_an_id(name: str) -> bool:
+    return plain(name) in ID or "id" in parts(name)[-1:] + parts(name)[:1]
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
