@@ -1,0 +1,36 @@
+"""A graph in a few numbers."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from graphward.graph.labelled import UNLABELLED, Graph
+
+
+def summarise(graph: Graph) -> dict[str, Any]:
+    inputs, given = graph.inputs, graph.inputs.given
+    sizes = np.bincount(graph.y[graph.y != UNLABELLED], minlength=graph.classes)
+    ends = graph.y[inputs.edges]
+    ends = ends[:, (ends != UNLABELLED).all(axis=0)]
+    return {
+        "schema": 1,
+        "dataset": graph.name,
+        "nodes": inputs.nodes,
+        "edges": inputs.edges.shape[1],
+        "features": inputs.features,
+        "classes": graph.classes,
+        "class_sizes": dict(zip(graph.class_names, sizes.tolist(), strict=True)),
+        "feature_names": None if graph.feature_names is None else list(graph.feature_names),
+        "sparse_features": sparse.issparse(inputs.x),
+        "edge_weight": given is not None and given.weight is not None,
+        "edge_attr": given is not None and given.attributes is not None,
+        "mean_degree": float(inputs.degrees.mean()),
+        "max_degree": int(inputs.degrees.max()),
+        "homophily": float(np.mean(ends[0] == ends[1])) if ends.size else None,
+        "split": {part: len(nodes) for part, nodes in vars(graph.split).items()},
+        "counts": dict(graph.counts),
+        "notes": list(graph.notes),
+        "warnings": list(graph.warnings),
+        "fingerprint": graph.fingerprint,
+    }
