@@ -1,0 +1,95 @@
+"""GraphMI, and MAP, which is its descent alone."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import InversionView
+from graphward.attacks.inversion.base import Knowledge
+from graphward.attacks.inversion.graphmi.descent import Descent, gradient_notes, white_box
+from graphward.attacks.inversion.graphmi.objective import WhiteBoxObjective, objective_for
+from graphward.attacks.inversion.graphmi.pull import Pull
+from graphward.attacks.inversion.graphmi.relaxation import Relaxation
+from graphward.attacks.inversion.scores import Listed, PairScores, Product, Sum
+from graphward.core.arrays import Array, row_norms, unit_rows
+from graphward.graph.inputs import undirected
+from graphward.models.sparse import array, tensor
+
+Decoder = Literal["cosine", "dot", "none"]
+
+
+class GraphMi(Descent):
+    """Zhang et al. (IJCAI 2021): descend, decode the embeddings, then sample a binary graph.
+
+    `steps=0`, `alpha=0`, `decoder="none"` and `draws=0` switch the four parts off.
+    """
+
+    alpha: float = Field(default=0.1, ge=0)  # feature smoothness
+    beta: float = Field(default=1e-3, ge=0)  # the adjacency's norm
+    decoder: Decoder = "cosine"  # the paper has the dot product, and its code the cosine
+    draws: int = Field(default=20, ge=0)
+
+    def knowledge(self) -> Knowledge:
+        return Knowledge(features=True, labels=self.label_fraction, model=True)
+
+    def recover(
+        self, view: InversionView, endpoint: Endpoint, nodes: Array, rng: Generator
+    ) -> PairScores:
+        model = white_box(view)
+        assert view.y is not None
+        objective = objective_for(model, view.x, view.y, self.alpha, self.beta)
+        graph, losses = self.descend(objective, self.steps)
+        scores = self.finish(objective, graph, rng)
+        assumed = self.assumed_edges(view.nodes)
+        return scores.noting(*gradient_notes(model), losses=losses, assumed_edges=assumed)
+
+    def finish(self, objective: WhiteBoxObjective, graph: Relaxation, rng: Generator) -> PairScores:
+        """Decode and sample. The edges of the sampled graph rank before all other pairs."""
+        nodes = graph.inputs.nodes
+        if self.decoder == "none":
+            likely, chances = graph.inputs.edges[:, graph.weights > 0], graph.weights
+            chances = chances[chances > 0]
+            # Most pairs stay at zero. They rank last, by their gradient on the empty graph.
+            rest = objective.pull(Relaxation.empty(graph.inputs)).scores()
+            scores: PairScores = Sum((1, Listed(nodes, likely, 1 + chances)), (1e-6, rest))
+        else:
+            states = objective.states(graph)
+            z = array(states.hidden[-1] if states.hidden else states.logits)
+            z = unit_rows(z) if self.decoder == "cosine" else z
+            # The sigmoid keeps the order, and would only round the best pairs into ties.
+            scores = Product(z / (row_norms(z).max() or 1))
+            if self.draws:
+                likely = undirected(Pull(tensor(z), tensor(z)).strongest(self.partners), nodes)
+                chances = 1 / (1 + np.exp(-Product(z).pairs(*likely).clip(-30, 30)))
+        if not self.draws or not likely.size:
+            return scores
+        edges = self._best_draw(objective, likely, chances, rng)
+        return Sum((1, scores), (3, Listed(nodes, edges, np.ones(edges.shape[1]))))
+
+    @torch.no_grad()
+    def _best_draw(
+        self, objective: WhiteBoxObjective, pairs: Array, chances: Array, rng: Generator
+    ) -> Array:
+        """Of several graphs of the assumed density, the one with the lowest loss."""
+        inputs = objective.inputs.with_edges(pairs)
+        count = min(self.assumed_edges(inputs.nodes), len(chances))
+        drawn = np.zeros((self.draws, len(chances)), dtype=bool)
+        for chosen in drawn:
+            # The first to ring of exponential clocks: a weighted draw without replacement.
+            clocks = rng.exponential(size=len(chances)) / chances
+            chosen[np.argpartition(clocks, count - 1)[:count]] = True
+        losses = [objective.loss(inputs, tensor(chosen, np.float32)).item() for chosen in drawn]
+        return pairs[:, drawn[np.argmin(losses)]]
+
+
+class Map(GraphMi):
+    """Fredrikson et al. (CCS 2015), applied to edges: descent on the cross-entropy alone."""
+
+    alpha: float = Field(default=0.0, ge=0)
+    beta: float = Field(default=0.0, ge=0)
+    decoder: Decoder = "none"
+    draws: int = Field(default=0, ge=0)

@@ -1,0 +1,94 @@
+"""Projected gradient descent over a relaxed adjacency that stays sparse."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import InversionView
+from graphward.attacks.inversion.base import InversionAttack
+from graphward.attacks.inversion.graphmi.objective import Objective
+from graphward.attacks.inversion.graphmi.relaxation import Relaxation
+from graphward.attacks.inversion.graphmi.sampled import OnSample
+from graphward.attacks.inversion.scores import PairScores
+from graphward.core.arrays import Array
+from graphward.core.errors import NotApplicableError
+from graphward.core.progress import report
+from graphward.models.base import WhiteBox
+
+_PAIRS_PER_STEP = 2**19  # searches come so seldom that they read about this many pairs a step
+_LONGEST_WAIT = 20
+_KEPT_PER_PARTNER = 4
+
+
+class Descent(InversionAttack):
+    """The settings and the loop of every attack that optimises an adjacency.
+
+    Steps move candidate pairs only. A search of all pairs renews the candidates: it drops those
+    at zero and adds each node's `partners` strongest. With a search at every step, that is the
+    dense algorithm for as long as no node would gain more partners in one step.
+    """
+
+    label_fraction: float = Field(default=1.0, gt=0, le=1)
+    steps: int = Field(default=100, ge=0)
+    lr: float = Field(default=0.002, gt=0)  # times the count of nodes, since the loss is a mean
+    mean_degree: float = Field(default=4.0, gt=0)  # assumed: the true one is never known
+    partners: int = Field(default=8, ge=1, le=1024)
+    search_every: int | None = Field(default=None, ge=1)  # by default 1 to 20, rising with size
+    max_nodes: int = Field(default=40_000, ge=2)  # a larger graph is cut to a random sample
+
+    @abstractmethod
+    def recover(
+        self, view: InversionView, endpoint: Endpoint, nodes: Array, rng: Generator
+    ) -> PairScores:
+        """Scores on a view that holds only `nodes` of the private graph, renumbered."""
+
+    def node_limit(self, endpoint: Endpoint) -> int:
+        return self.max_nodes
+
+    def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
+        limit = self.node_limit(endpoint)
+        with torch.inference_mode(False), torch.enable_grad():
+            if view.nodes <= limit:
+                return self.recover(view, endpoint, np.arange(view.nodes), rng)
+            assert view.x is not None and view.y is not None
+            nodes = np.sort(rng.choice(view.nodes, limit, replace=False))
+            part = replace(view, nodes=limit, x=view.x[nodes], y=view.y[nodes])
+            return OnSample(self.recover(part, endpoint, nodes, rng), nodes, view.nodes)
+
+    def assumed_edges(self, nodes: int) -> int:
+        return max(1, round(min(self.mean_degree, nodes - 1) * nodes / 2))
+
+    def descend(self, objective: Objective, steps: int) -> tuple[Relaxation, list[float]]:
+        """The adjacency after `steps` steps from zero, and the loss before each."""
+        nodes = objective.inputs.nodes
+        wait = self.search_every or int(np.clip(nodes**2 // 2 // _PAIRS_PER_STEP, 1, _LONGEST_WAIT))
+        graph, losses = Relaxation.empty(objective.inputs), []
+        for step in range(steps):
+            report("Optimising the adjacency", step, steps)
+            if step % wait == 0:
+                proposed = objective.pull(graph).strongest(self.partners)
+                graph = graph.renewed(proposed, _KEPT_PER_PARTNER * self.partners * nodes)
+            loss, gradient = objective.gradient(graph)
+            graph = graph.stepped(-self.lr * nodes * gradient, self.assumed_edges(nodes))
+            losses.append(loss)
+        return graph, losses
+
+
+def white_box(view: InversionView) -> WhiteBox:
+    if view.model is None:
+        raise NotApplicableError("The method needs the model's weights, which are not available.")
+    return view.model
+
+
+def gradient_notes(model: WhiteBox) -> tuple[str, ...]:
+    if model.has_exact_edge_gradients:
+        return ()
+    return (
+        "The gradient is approximate: edge weights of 0 and 1 do not reproduce this model's "
+        "answers on the subgraph. An attacker with an exact gradient may recover more.",
+    )
