@@ -9,7 +9,7 @@ from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.scores import PairScores, SameGroup, Sum, cosine, standardised
 from graphward.core.arrays import Array, Features
 
-SAME_LABEL_WEIGHT = 2.0  # in standard deviations of the feature similarity
+SAME_LABEL_WEIGHT = 3.0  # in standard deviations of the feature similarity
 
 
 def prior_scores(x: Features, y: Array) -> Sum:

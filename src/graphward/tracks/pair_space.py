@@ -1,0 +1,145 @@
+"""The pairs that a run is scored on, cut into tiles that hold each of them once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import isqrt
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+
+from graphward.attacks.inversion.scores import Listed, PairScores
+from graphward.core.arrays import Array, digest
+from graphward.core.errors import RunError
+
+TILE_SIDE = 1024
+_FEWEST_SAMPLED_TILES = 64
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """How much work a run may take before it samples."""
+
+    exact_pairs: int = 600_000_000  # up to here, about 34,000 nodes, every pair is scored
+    sampled_pairs: int = 100_000_000
+    sampled_edges: int = 200_000
+    queries: int | None = None  # a cap on the attack's queries, on top of the service's own
+
+
+DEFAULT = Limits()
+QUICK = Limits(
+    exact_pairs=20_000_000, sampled_pairs=20_000_000, sampled_edges=50_000, queries=30_000_000
+)
+
+
+def _checked(values: Array, shape: tuple[int, ...]) -> Array:
+    # A NaN fails both comparisons.
+    if values.shape != shape or not (
+        values.min(initial=0) >= -_LARGEST and values.max(initial=0) <= _LARGEST
+    ):
+        raise RunError(
+            "The attack's scores are not one finite number for each pair. Make `tile` return a "
+            "(rows, columns) tensor without NaN or infinity."
+        )
+    return values
+
+
+def read_tile(scores: PairScores, rows: Array, columns: Array) -> Array:
+    """A tile in single precision, which the caller may overwrite."""
+    tile = torch.as_tensor(scores.tile(rows, columns)).detach().to("cpu", torch.float32, copy=True)
+    values = tile.contiguous().numpy()
+    if not np.isfinite(values).all() and values.shape == (len(rows), len(columns)):
+        values[rows[:, None] == columns] = 0
+    return _checked(values, (len(rows), len(columns)))
+
+
+def read_pairs(scores: PairScores, pairs: Array) -> Array:
+    return _checked(np.asarray(scores.pairs(*pairs), dtype=np.float32), pairs[0].shape)
+
+
+@dataclass(frozen=True)
+class Tile:
+    rows: Array
+    columns: Array
+    first_row: int  # the row's place among the sources
+    on_diagonal: bool  # then the columns begin with the rows
+
+    def repeats(self) -> tuple[tuple[slice, slice], Array]:
+        """The corner that holds self-pairs and mirrored pairs, and a mask of them within it."""
+        side = len(self.rows) if self.on_diagonal else 0
+        return np.s_[:side, :side], np.tri(side, dtype=bool)
+
+
+class PairSpace:
+    """Unordered pairs with one end among the sources and the other among the targets."""
+
+    def __init__(self, scores: PairScores, excluded: Array | None = None) -> None:
+        """`excluded` holds pairs that the attacker was given, which are not scored."""
+        self.nodes = scores.nodes
+        self.is_source, self.is_target = self._mask(scores.sources), self._mask(scores.targets)
+        self.is_target |= self.is_source
+        self.sources, self.targets = int(self.is_source.sum()), int(self.is_target.sum())
+        excluded = np.empty((2, 0), np.int64) if excluded is None else excluded
+        self.excluded = excluded[:, self._spans(excluded)]
+
+    def _mask(self, chosen: Array | None) -> Array:
+        mask = np.zeros(self.nodes, dtype=bool)
+        mask[slice(None) if chosen is None else chosen] = True
+        return mask
+
+    def _spans(self, pairs: Array) -> Array:
+        inside = self.is_source[pairs].any(axis=0) & self.is_target[pairs].all(axis=0)
+        return inside & (pairs[0] != pairs[1])
+
+    @cached_property
+    def excluded_pairs(self) -> Listed:
+        return Listed(self.nodes, self.excluded, np.ones(self.excluded.shape[1]))
+
+    def holds(self, pairs: Array) -> Array:
+        inside = self._spans(pairs)
+        return inside & (self.excluded_pairs.pairs(*pairs) == 0) if self.excluded.size else inside
+
+    def is_within(self, other: "PairSpace") -> bool:
+        return bool(other.is_source[self.is_source].all() and other.is_target[self.is_target].all())
+
+    @property
+    def is_partial(self) -> bool:
+        return self.sources < self.nodes
+
+    @property
+    def size(self) -> int:
+        among_sources = self.sources * (self.sources - 1) // 2
+        return among_sources + self.sources * (self.targets - self.sources) - self.excluded.shape[1]
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.is_source, self.is_target, self.excluded)
+
+    def order(self, rng: Generator, by: Array | None = None) -> Array:
+        """The sources, then the other targets: each part shuffled, or else sorted by `by`."""
+        nodes = rng.permutation(np.flatnonzero(self.is_target))
+        keys: Any = (~self.is_source[nodes],) if by is None else (by[nodes], ~self.is_source[nodes])
+        return nodes[np.lexsort(keys)]
+
+    def tiles(self, order: Array, sample: tuple[int, Generator] | None = None) -> Iterator[Tile]:
+        """Every tile; or a uniform sample of tiles that holds about so many pairs."""
+        area = TILE_SIDE**2
+        if sample:
+            area = min(area, max(sample[0] // _FEWEST_SAMPLED_TILES, 1))
+        height = max(min(isqrt(area), self.sources), 1)
+        width = min(area // height, 8 * TILE_SIDE)
+        starts = np.arange(0, self.sources, height)
+        ends = np.cumsum(-((starts - self.targets) // width))
+        count = int(ends[-1]) if len(ends) else 0
+        numbers: Any = range(count)
+        if sample:
+            wanted = max(round(count * sample[0] / max(self.size, 1)), _FEWEST_SAMPLED_TILES)
+            numbers = sample[1].choice(count, min(wanted, count), replace=False)
+        for number in numbers:
+            band = int(np.searchsorted(ends, number, side="right"))
+            top, step = int(starts[band]), int(number - (ends[band - 1] if band else 0))
+            rows, left = order[top : min(top + height, self.sources)], top + step * width
+            yield Tile(rows, order[left : left + width], top, step == 0)
