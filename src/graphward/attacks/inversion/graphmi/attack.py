@@ -11,15 +11,21 @@ from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import Knowledge
 from graphward.attacks.inversion.graphmi.descent import Descent, gradient_notes, white_box
-from graphward.attacks.inversion.graphmi.objective import WhiteBoxObjective, objective_for
+from graphward.attacks.inversion.graphmi.gcn import objective_for
+from graphward.attacks.inversion.graphmi.objective import WhiteBoxObjective
 from graphward.attacks.inversion.graphmi.pull import Pull
 from graphward.attacks.inversion.graphmi.relaxation import Relaxation
 from graphward.attacks.inversion.scores import Listed, PairScores, Product, Sum
-from graphward.core.arrays import Array, row_norms, unit_rows
+from graphward.core.arrays import Array, Features, row_norms, unit_rows
 from graphward.graph.inputs import undirected
 from graphward.models.sparse import array, tensor
 
-Decoder = Literal["cosine", "dot", "none"]
+Decoder = Literal["auto", "cosine", "dot", "none"]
+
+
+def _shared(x: Features) -> bool:
+    """Whether any feature belongs to more than one node."""
+    return bool(((x != 0).sum(axis=0) > 1).any())
 
 
 class GraphMi(Descent):
@@ -30,7 +36,9 @@ class GraphMi(Descent):
 
     alpha: float = Field(default=0.1, ge=0)  # feature smoothness
     beta: float = Field(default=1e-3, ge=0)  # the adjacency's norm
-    decoder: Decoder = "cosine"  # the paper has the dot product, and its code the cosine
+    # The paper has the dot product, and its code the cosine. "auto" takes the dot product where
+    # features only name the nodes, since an embedding's length then stems from the graph alone.
+    decoder: Decoder = "auto"
     draws: int = Field(default=20, ge=0)
 
     def knowledge(self) -> Knowledge:
@@ -59,7 +67,8 @@ class GraphMi(Descent):
         else:
             states = objective.states(graph)
             z = array(states.hidden[-1] if states.hidden else states.logits)
-            z = unit_rows(z) if self.decoder == "cosine" else z
+            if self.decoder == "cosine" or (self.decoder == "auto" and _shared(graph.inputs.x)):
+                z = unit_rows(z)
             # The sigmoid keeps the order, and would only round the best pairs into ties.
             scores = Product(z / (row_norms(z).max() or 1))
             if self.draws:

@@ -20,9 +20,9 @@ from graphward.core.errors import NotApplicableError
 from graphward.core.progress import report
 from graphward.models.base import WhiteBox
 
-_PAIRS_PER_STEP = 2**19  # searches come so seldom that they read about this many pairs a step
+_PAIRS_PER_STEP = 2**18  # searches come so seldom that they read about this many pairs a step
 _LONGEST_WAIT = 20
-_KEPT_PER_PARTNER = 4
+_KEPT_PER_PARTNER = 2
 
 
 class Descent(InversionAttack):
@@ -64,17 +64,24 @@ class Descent(InversionAttack):
         return max(1, round(min(self.mean_degree, nodes - 1) * nodes / 2))
 
     def descend(self, objective: Objective, steps: int) -> tuple[Relaxation, list[float]]:
-        """The adjacency after `steps` steps from zero, and the loss before each."""
+        """The adjacency after `steps` steps from zero, and the loss before each.
+
+        A step that overshoots halves the next one, which then grows back.
+        """
         nodes = objective.inputs.nodes
         wait = self.search_every or int(np.clip(nodes**2 // 2 // _PAIRS_PER_STEP, 1, _LONGEST_WAIT))
-        graph, losses = Relaxation.empty(objective.inputs), []
+        graph = Relaxation.empty(objective.inputs)
+        losses: list[float] = []
+        lr = self.lr
         for step in range(steps):
             report("Optimising the adjacency", step, steps)
             if step % wait == 0:
                 proposed = objective.pull(graph).strongest(self.partners)
                 graph = graph.renewed(proposed, _KEPT_PER_PARTNER * self.partners * nodes)
             loss, gradient = objective.gradient(graph)
-            graph = graph.stepped(-self.lr * nodes * gradient, self.assumed_edges(nodes))
+            if losses and not objective.is_noisy:
+                lr = lr / 2 if loss > losses[-1] else min(1.1 * lr, self.lr)
+            graph = graph.stepped(-lr * nodes * gradient, self.assumed_edges(nodes))
             losses.append(loss)
         return graph, losses
 

@@ -13,8 +13,6 @@ from graphward.attacks.inversion.scores import Product
 from graphward.core.arrays import Array, Features, row_norms, scale_rows, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import WhiteBox
-from graphward.models.network import Network
-from graphward.models.plan import Rows, relaxed_block
 from graphward.models.scaling import Scaling
 from graphward.models.sparse import array, tensor
 from graphward.models.stack import States
@@ -25,6 +23,8 @@ class Objective(ABC):
 
     Subclasses say how the model is reached. CE is the mean over nodes with a known label.
     """
+
+    is_noisy = False  # then a loss that rises is no sign of too long a step
 
     def __init__(self, x: Features, y: Array, alpha: float, beta: float) -> None:
         self.inputs, self.y, self.alpha, self.beta = Inputs(x), y, alpha, beta
@@ -51,14 +51,17 @@ class Objective(ABC):
         ]
         return -picked.sum() / max(len(self.known), 1)
 
+    def _alike(self, inputs: Inputs) -> Tensor:
+        products = Product(self.unit)
+        return inputs.derived("alike", lambda: tensor(products.pairs(*inputs.edges), np.float32))
+
     def _kept(self, inputs: Inputs, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Degrees with the self-loop, and each node's x_u · (ÂX)_u."""
         first, second = tensor(inputs.edges)
         degrees = weights.new_ones(inputs.nodes).index_add(0, first, weights)
         degrees = degrees.index_add(0, second, weights)
-        alike = inputs.derived("alike", lambda: Product(self.unit).pairs(*inputs.edges))
         scale = degrees.rsqrt()
-        shared = weights * tensor(alike, np.float32)
+        shared = weights * self._alike(inputs)
         shared = shared * scale.index_select(0, first) * scale.index_select(0, second)
         kept = (self._lengths / degrees).index_add(0, first, shared).index_add(0, second, shared)
         return degrees, kept
@@ -108,48 +111,3 @@ class WhiteBoxObjective(Objective):
         weights = tensor(graph.weights).requires_grad_()
         loss = self.loss(graph.inputs, weights)
         return loss.item(), array(torch.autograd.grad(loss, weights)[0].nan_to_num(0, 0, 0))
-
-
-class GcnObjective(WhiteBoxObjective):
-    """A layer gives ÂM + b, so the gradient in Â is Σ GMᵀ over layers: exact and of low rank."""
-
-    model: Network
-
-    @cached_property
-    def _layers(self) -> list[tuple[Tensor, Tensor]]:
-        weights = self.model.weights()
-        return [
-            (tensor(weights[f"convs.{depth}.lin.weight"].T), tensor(weights[f"convs.{depth}.bias"]))
-            for depth in range(self.model.recipe.layers)
-        ]
-
-    @cached_property
-    def _first_messages(self) -> Tensor:
-        rows = Rows(self.model.scaling(self.inputs.x))
-        return rows.times(self._layers[0][0].unsqueeze(1)).squeeze(1)
-
-    def pull(self, graph: Relaxation) -> Pull:
-        """Exact but for the norm, whose gradient vanishes on pairs at zero."""
-        block = relaxed_block(self.model.recipe, graph.inputs, tensor(graph.weights))
-        assert block.matrix is not None
-        messages, sums = [self._first_messages.detach().requires_grad_()], []
-        for depth, (_, bias) in enumerate(self._layers, start=1):
-            sums.append(block.matrix.times(messages[-1], block.values))
-            out = sums[-1] + bias
-            if depth < len(self._layers):
-                messages.append(out.relu() @ self._layers[depth][0])
-        gradients = torch.autograd.grad(self.cross_entropy(out), [*sums, *messages])
-        of_sums, of_messages = torch.cat(gradients, 1).chunk(2, dim=1)
-        sent, summed = torch.cat(messages, 1).detach(), torch.cat(sums, 1).detach()
-        degrees = tensor(graph.looped_degrees)
-        # A pair also raises both degrees, which shrinks all that its ends send and receive.
-        own = (of_sums * summed + of_messages * sent).sum(1) / (2 * degrees)
-        scale = degrees.rsqrt().unsqueeze(1)
-        return self._with_smoothness(graph, -of_sums * scale, sent * scale, own)
-
-
-def objective_for(
-    model: WhiteBox, x: Features, y: Array, alpha: float, beta: float
-) -> WhiteBoxObjective:
-    is_gcn = isinstance(model, Network) and model.recipe.arch == "gcn"
-    return (GcnObjective if is_gcn else WhiteBoxObjective)(model, x, y, alpha, beta)

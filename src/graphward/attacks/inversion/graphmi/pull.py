@@ -24,7 +24,7 @@ class Pull:
     alike: Features | None = None
 
     @classmethod
-    def of(cls, first: Tensor, second: Tensor, own: Tensor, alike: Features | None) -> "Pull":
+    def of(cls, first: Tensor, second: Tensor, own: Tensor, alike: Features = None) -> "Pull":
         """first[u] · second[v] + first[v] · second[u] + own[u] + own[v], and the features' term."""
         ones = torch.ones_like(own)
         left, right = (first, second, own, ones), (second, first, ones, own)
