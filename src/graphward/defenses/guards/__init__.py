@@ -2,6 +2,25 @@
 
 from graphward.core.methods import Entry
 
-METHODS: dict[str, Entry] = {}
+
+def _entry(target: str, summary: str, *aliases: str) -> Entry:
+    return Entry(f"{__name__}.{target}", summary, aliases)
+
+
+METHODS = {
+    "noise": _entry("outputs:Noise", "Fresh Gaussian noise on every logit."),
+    "round": _entry("outputs:Round", "Rounds probabilities to a coarse grid."),
+    "top1": _entry("outputs:TopLabel", "Answers with the predicted class alone."),
+    "rate-limit": _entry("rate_limit:RateLimit", "Caps how fast each client is answered."),
+    "prada": _entry("prada:Prada", "Noises a client whose queries are unnaturally spaced."),
+    "misinformation": _entry(
+        "misinformation:Misinformation",
+        "Answers wrongly where the model is unsure.",
+        "AdaptMisinfo",
+    ),
+    "redirection": _entry(
+        "redirection:Redirection", "Shifts scores to misdirect a thief's gradients.", "GradRedir"
+    ),
+}
 # Kinds of model folder that this package writes, as "package.module:Class".
 MODEL_KINDS: dict[str, str] = {}

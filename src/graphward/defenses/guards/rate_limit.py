@@ -1,0 +1,55 @@
+"""A token bucket for each client."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from graphward.core.arrays import Array
+from graphward.core.errors import RunError
+from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
+
+
+class RateLimitError(RunError):
+    """A client is over its limit. `retry_after` is seconds, or None if no wait would do."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class RateLimit(Guard):
+    """Answer `queries` nodes at once, and as many more every `seconds`.
+
+    On a simulated clock the client waits its turn. On a real one it is refused, at no charge.
+    """
+
+    queries: int = Field(default=100, ge=1)
+    seconds: float = Field(default=60.0, gt=0, le=1e10)
+
+    is_random: ClassVar[bool] = False
+
+    def start(self, site: Site, client: Client) -> Filter:
+        rate, tokens, filled_at = (
+            self.queries / self.seconds,
+            1.0 * self.queries,
+            client.clock.now(),
+        )
+
+        def limited(_: Queries, answers: Array) -> Array:
+            nonlocal tokens, filled_at
+            now = client.clock.now()
+            left = min(self.queries, tokens + (now - filled_at) * rate) - len(answers)
+            wait = max(0.0, -left / rate)
+            if wait and not client.clock.wait(wait):
+                raise self._refusal(len(answers), wait)
+            client.waited_seconds += wait
+            tokens, filled_at = max(left, 0.0), now + wait
+            return answers
+
+        return limited
+
+    def _refusal(self, asked: int, wait: float) -> RateLimitError:
+        limit = f"The limit is {self.queries:,} nodes every {self.seconds:g} seconds"
+        if asked > self.queries:
+            return RateLimitError(f"{limit}, and this request has {asked:,}. Ask for fewer.")
+        return RateLimitError(f"{limit}. Try again in {wait:.3g} seconds.", wait)
