@@ -1,0 +1,124 @@
+"""What the attacks that supply features share: reading how far each node's answer moves."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from graphward.access.endpoint import Endpoint
+from graphward.attacks.inversion.scores import Listed, PairScores
+from graphward.core.arrays import Array, Features
+from graphward.core.errors import NotApplicableError
+from graphward.models.base import Edit
+
+DEFAULT_QUERIES = 100_000_000
+FEWEST_PROBES = 4
+_KEPT_ENTRIES = 20_000_000
+_EDIT_ENTRIES = 2**25  # services hold an edit's rows in dense form
+
+
+class Allowance:
+    """The probes that are left. Each costs one query for every node."""
+
+    def __init__(self, endpoint: Endpoint, nodes: int, max_queries: int) -> None:
+        self.endpoint, self.nodes = endpoint, nodes
+        self._last = endpoint.spent + min(endpoint.remaining, max_queries)
+        if self.probes < FEWEST_PROBES:
+            raise NotApplicableError(
+                f"The method needs at least {FEWEST_PROBES * nodes:,} queries, since each probe "
+                f"is answered for every node, and has {self._last - endpoint.spent:,}. Raise "
+                "--max-queries, or its setting max_queries."
+            )
+
+    @property
+    def probes(self) -> int:
+        return min(self._last - self.endpoint.spent, self.endpoint.remaining) // self.nodes
+
+
+class Meter:
+    """Changes in centred log-probabilities, against the answers to the features `x`."""
+
+    def __init__(self, endpoint: Endpoint, x: Features) -> None:
+        self.endpoint, self.x = endpoint, x
+        unchanged = Edit(np.zeros(1, np.int64), x[:1])
+        self._answers, again = endpoint.probe(x, [unchanged] * 2)
+        # A rounded zero stands for something under the grain of the answers, not for e^-700.
+        positive = self._answers[self._answers > 0]
+        is_coarse = 0 < positive.size < self._answers.size
+        self._floor = max(positive.min() / 2, 1e-300) if is_coarse else 1e-300
+        self.base = self._logs(self._answers)
+        self.noise = float(sizes(self._change(again)[1]).max(initial=0))
+
+    def _logs(self, answers: Array) -> Array:
+        logs = np.log(np.maximum(answers, self._floor, dtype=np.float64))
+        return logs - logs.mean(axis=1, keepdims=True)
+
+    def _change(self, answers: Array) -> tuple[Array, Array]:
+        entries = np.flatnonzero(answers != self._answers) // answers.shape[1]
+        moved = entries[np.diff(entries, prepend=-1) > 0]
+        return moved, self._logs(answers[moved]) - self.base[moved]
+
+    def changes(self, edits: Iterable[Edit]) -> Iterator[tuple[Array, Array]]:
+        """For each edit, the nodes whose answers differ, and their (moved, classes) changes."""
+        return map(self._change, self.endpoint.probe(self.x, edits))
+
+    def others_moved(self, edit: Edit) -> int:
+        """How many nodes outside the edit move by more than noise would move them."""
+        [(moved, change)] = self.changes([edit])
+        return int((~np.isin(moved[sizes(change) > 1.5 * self.noise], edit.nodes)).sum())
+
+
+def sizes(changes: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", changes, changes))
+
+
+def largest_edit(x: Features) -> int:
+    return max(_EDIT_ENTRIES // x.shape[1], 1)
+
+
+def pilot_nodes(x: Features, rng: Generator) -> Array:
+    """Nodes to calibrate on, so few that their neighbourhoods seldom meet."""
+    nodes = x.shape[0]
+    count = min(max(nodes // 200, min(4, nodes // 8), 1), 200, largest_edit(x))
+    return rng.choice(nodes, count, replace=False)
+
+
+class Influence:
+    """Collects, source by source, how far each node moved."""
+
+    def __init__(self, nodes: int, most_sources: int) -> None:
+        self.nodes, self._most = nodes, max(_KEPT_ENTRIES // max(most_sources, 1), 100)
+        self._sources: list[int] = []
+        self._moved, self._sizes = [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
+
+    def add(self, source: int, moved: Array, amounts: Array) -> None:
+        if len(moved) > self._most:
+            largest = np.argpartition(amounts, -self._most)[-self._most :]
+            moved, amounts = moved[largest], amounts[largest]
+        self._sources.append(source)
+        self._moved.append(moved.astype(np.int32))
+        self._sizes.append(amounts.astype(np.float32))
+
+    @property
+    def sources(self) -> Array:
+        return np.array(self._sources, dtype=np.int64)
+
+    def matrix(self) -> Features:
+        """Entry (v, u) is the influence of the source v on u."""
+        rows = np.repeat(self.sources.astype(np.int32), [len(part) for part in self._moved[1:]])
+        entries = np.concatenate(self._sizes), (rows, np.concatenate(self._moved))
+        return sparse.csr_array(entries, shape=(self.nodes, self.nodes))
+
+
+def both_ways(matrix: Features, sources: Array) -> PairScores:
+    """Score a pair by the mean of its directions, or by the one whose source was probed."""
+    nodes, entries = matrix.shape[0], sparse.coo_array(matrix)
+    shares = np.where(np.isin(entries.col, sources), 0.5, 1)
+    pairs = np.stack([entries.row, entries.col])
+    return Listed(nodes, pairs, entries.data * shares).covering(sources)
+
+
+def nothing_moves(nodes: int) -> PairScores:
+    note = "No change to some nodes' features moved any other node's answer, so all pairs tie."
+    return Listed(nodes, np.zeros((2, 0)), np.zeros(0)).noting(note)
