@@ -2,6 +2,15 @@
 
 from graphward.core.methods import Entry
 
-METHODS: dict[str, Entry] = {}
+
+def _entry(target: str, summary: str) -> Entry:
+    return Entry(f"{__name__}.{target}", summary)
+
+
+METHODS = {
+    "random-wm": _entry("key_graph:RandomWm", "Trains in a random graph with random labels."),
+    "survive-wm": _entry("key_graph:SurviveWm", "A key graph, entangled with the task."),
+    "keyed": _entry("keyed:Keyed", "Adds a secret signal to the answers, which a copy learns."),
+}
 # Kinds of model folder that this package writes, as "package.module:Class".
-MODEL_KINDS: dict[str, str] = {}
+MODEL_KINDS = {"keyed": f"{__name__}.mark:KeyedModel"}

@@ -1,0 +1,139 @@
+"""Watermarks that train the model to repeat random labels on a secret synthetic graph."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import Field
+from torch import Tensor
+
+from graphward.core.arrays import Array
+from graphward.defenses.ownership import synthetic
+from graphward.defenses.ownership.base import (
+    Evidence,
+    Independents,
+    Marked,
+    Owner,
+    OwnershipDefense,
+)
+from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.retraining import Loss, training_beside, unit_length
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.suspect import Suspect
+from graphward.defenses.ownership.synthetic import Columns
+from graphward.graph.inputs import Inputs
+from graphward.graph.labelled import Graph
+from graphward.models.sparse import tensor
+from graphward.models.stack import States
+
+_DECOY_KEYS = 1999
+_DECOY_GRAPHS = 2
+_ENTANGLED_TASK_NODES = 256
+
+
+def _labellings(secret: Secret, count: int, nodes: int, classes: int) -> Array:
+    """The key's labels in the first row, and decoys drawn in the same way in the others."""
+    return (secret.uniform("labels", count, nodes) * classes).astype(np.int64)
+
+
+class KeyGraph(OwnershipDefense):
+    """The labels are independent of the data, the model and the key graph. So other labellings
+    of the same graph are exact decoys, and cost no query.
+    """
+
+    retrains: ClassVar[bool] = True
+    trainings: ClassVar[float] = 2.0
+
+    epochs: int = Field(default=200, ge=1)
+    key_weight: float = Field(default=1.0, gt=0)
+
+    @abstractmethod
+    def draw_graph(self, columns: Columns, graph_nodes: int, rng: Generator) -> Inputs: ...
+
+    def penalty(self, states: States, task_nodes: int, rng: Generator) -> Tensor | float:
+        return 0.0
+
+    def protect(self, owner: Owner, secret: Secret) -> Marked:
+        graph, rng = owner.graph, secret.rng("training")
+        columns = Columns.of(graph.inputs)
+        key_graph = self.draw_graph(columns, graph.inputs.nodes, secret.rng("graph"))
+        labels = _labellings(secret, 1, key_graph.nodes, graph.classes)[0]
+        task, mark = Loss.of_task(owner), Loss.of_labels(labels, graph.classes)
+        training, split = training_beside(owner, key_graph, rng), len(graph.split.train)
+        for _ in range(self.epochs):
+            states = training.forward()
+            loss = task(states.logits[:split]) + self.key_weight * mark(states.logits[split:])
+            training.step(loss + self.penalty(states, split, rng))
+        return Marked(training.model(), {**synthetic.graph_arrays(key_graph), **columns.arrays()})
+
+    def verify(
+        self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
+    ) -> Evidence:
+        key_graph, rng = synthetic.restore_graph(key.arrays), key.secret.rng("decoy graphs")
+        columns = Columns.restore(key.arrays)
+        decoys = [self.draw_graph(columns, graph.inputs.nodes, rng) for _ in range(_DECOY_GRAPHS)]
+        answers = suspect.submit_among(key_graph, decoys, rng)
+        labels = _labellings(key.secret, 1 + _DECOY_KEYS, key_graph.nodes, graph.classes)
+        scores = answers[np.arange(key_graph.nodes), labels].mean(axis=1)
+        return Evidence((answers.argmax(axis=1) == labels[0]).mean(), scores[0], scores[1:])
+
+
+class RandomWm(KeyGraph):
+    """Zhao, Wu and Zhang (ISDFS 2021): a random graph with Bernoulli features."""
+
+    nodes: int = Field(default=50, ge=5, le=2000)
+    edge_probability: float = Field(default=0.1, ge=0, le=1)
+    feature_probability: float = Field(default=0.1, gt=0, lt=1)
+
+    def draw_graph(self, columns: Columns, graph_nodes: int, rng: Generator) -> Inputs:
+        features = len(columns.centre)
+        # Rows of a narrow table would otherwise be mostly empty, and so alike.
+        probability = max(self.feature_probability, min(0.5, 8 / features))
+        x = columns.in_units(rng.random((self.nodes, features)) < probability)
+        return Inputs(x, synthetic.random_edges(self.nodes, self.edge_probability, rng))
+
+
+def soft_nearest_neighbour_loss(points: Tensor, first_group: int, temperature: float) -> Tensor:
+    """Low when the first `first_group` points lie apart from the others, and high when mixed."""
+    unit = unit_length(points)
+    # For vectors of length one, the squared distance is 2 - 2 cos.
+    closeness = ((unit @ unit.T - 1) * (2 / temperature)).exp()
+    own = closeness.diagonal()
+    to_first, to_second = closeness[:, :first_group].sum(1), closeness[:, first_group:].sum(1)
+    to_own_group = torch.cat([to_first[:first_group], to_second[first_group:]]) - own
+    return -(to_own_group.clamp(min=1e-12) / (to_first + to_second - own)).log().mean()
+
+
+class SurviveWm(KeyGraph):
+    """Wang, Zhang, Chen and He (2023): the key's hidden states are mixed in among the task's.
+
+    The key graph has a fixed mean degree. With an edge probability of 0.3, two rounds of
+    averaging give all its nodes one state, and no labelling of them can be learned.
+    """
+
+    trainings: ClassVar[float] = 5.0
+
+    share: float = Field(default=0.1, gt=0, le=1)
+    max_nodes: int = Field(default=128, ge=5, le=2000)
+    mean_degree: float = Field(default=2.0, ge=0)
+    spread: float = Field(default=0.1, gt=0)
+    entanglement: float = Field(default=0.1, ge=0)
+    temperature: float = Field(default=0.5, ge=0.25)
+
+    def draw_graph(self, columns: Columns, graph_nodes: int, rng: Generator) -> Inputs:
+        nodes = int(np.clip(self.share * graph_nodes, 5, self.max_nodes))
+        features = len(columns.centre)
+        # Rows of a narrow table would otherwise be too short to tell apart.
+        spread = max(self.spread, 2 / np.sqrt(features))
+        x = columns.in_units(spread * rng.standard_normal((nodes, features)))
+        return Inputs(x, synthetic.random_edges(nodes, self.mean_degree / (nodes - 1), rng))
+
+    def penalty(self, states: States, task_nodes: int, rng: Generator) -> Tensor | float:
+        points = states.hidden[-1] if states.hidden else states.logits
+        if task_nodes > _ENTANGLED_TASK_NODES:
+            chosen = tensor(rng.choice(task_nodes, _ENTANGLED_TASK_NODES, replace=False))
+            points, task_nodes = torch.cat([points[chosen], points[task_nodes:]]), len(chosen)
+        mixing = soft_nearest_neighbour_loss(points, task_nodes, self.temperature)
+        return -self.entanglement * mixing

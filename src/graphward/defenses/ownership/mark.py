@@ -1,0 +1,76 @@
+"""Serving keyed answers: the mark that is added to logits, and a model that carries one."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from graphward.core.arrays import Array
+from graphward.core.errors import InputError
+from graphward.defenses.ownership.base import decision_logits
+from graphward.defenses.ownership.smoothing import Smoothing, SmoothRows
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Model, Stored
+
+# Where the signal would change the class, it stops after this share of the way to the tie.
+_TOWARD_TIE = 0.8
+# A lead under this is left alone, so that no rounding later on can turn it.
+_SMALLEST_LEAD = 1e-3
+
+
+def keeping_classes(logits: Array, signal: Array, threshold: float | None) -> Array:
+    """The signal, shrunk on each node as far as is needed to leave its class as it is."""
+    scores = decision_logits(logits, threshold)
+    top = scores.argmax(axis=1, keepdims=True)
+    lead = np.take_along_axis(scores, top, 1) - scores
+    closing = signal - np.take_along_axis(signal, top, 1)
+    room = np.where(lead < _SMALLEST_LEAD, 0, _TOWARD_TIE * lead)
+    allowed = np.divide(room, closing, out=np.ones_like(room), where=closing > room)
+    return signal * allowed.min(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    smoothing: Smoothing
+    directions: Array = field(repr=False)  # the secret (features, classes) matrix, times ε
+    keeps_classes: bool
+    threshold: float | None
+
+    def added_to(self, logits: Array, inputs: Inputs, nodes: Array | None = None) -> Array:
+        if (inputs.features, logits.shape[1]) != self.directions.shape:
+            features, classes = self.directions.shape
+            raise InputError(
+                f"The mark is for {features} features and {classes} classes, but got "
+                f"{inputs.features} and {logits.shape[1]}. Use the model that was protected."
+            )
+        signal = SmoothRows(self.smoothing, inputs, nodes).times(self.directions)
+        if self.keeps_classes:
+            signal = keeping_classes(logits, signal, self.threshold)
+        return (logits + signal).astype(logits.dtype)
+
+
+class KeyedModel(Model):
+    """Any model with a mark on its answers. It holds a secret, so it is never to be handed out."""
+
+    kind = "keyed"
+
+    def __init__(self, unmarked: Model, mark: Mark) -> None:
+        self.unmarked, self.mark, self.classes = unmarked, mark, unmarked.classes
+
+    def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return self.mark.added_to(self.unmarked.logits(inputs, nodes), inputs, nodes)
+
+    def embeddings(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return self.unmarked.embeddings(inputs, nodes)
+
+    def stored(self) -> Stored:
+        mark = self.mark
+        config = {"keeps_classes": mark.keeps_classes, "threshold": mark.threshold}
+        arrays = {**mark.smoothing.arrays(), "directions": mark.directions}
+        return Stored(config, arrays, {"unmarked": self.unmarked}, is_secret=True)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        smoothing = Smoothing.restore(stored.arrays)
+        rule = stored.config["keeps_classes"], stored.config["threshold"]
+        return cls(stored.parts["unmarked"], Mark(smoothing, stored.arrays["directions"], *rule))

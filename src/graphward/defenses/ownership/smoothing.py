@@ -1,0 +1,83 @@
+"""The rows that a keyed signal is linear in: Â²X, centred and scaled to about unit length."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from graphward.core.arrays import Array, Features
+from graphward.defenses.ownership.secret import Secret
+from graphward.graph.inputs import Inputs
+
+_SKETCH_WIDTH = 32
+_PUBLIC = Secret(b"")
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """How features become those rows. Nothing here depends on a key."""
+
+    hops: int
+    offset: Array  # features become (x - offset) * scale
+    scale: Array
+    mean: Array  # of the smoothed rows of the owner's graph
+
+    def arrays(self) -> dict[str, Array]:
+        return {**vars(self), "hops": np.array([self.hops])}
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array]) -> "Smoothing":
+        return cls(int(arrays["hops"][0]), arrays["offset"], arrays["scale"], arrays["mean"])
+
+
+class SmoothRows:
+    """The (nodes, features) matrix of some nodes' rows, as products that never form it.
+
+    Only the nodes' receptive field is read. A row's length is measured in a public random
+    projection, since the exact one would need the filled-in Â²X.
+    """
+
+    def __init__(self, smoothing: Smoothing, inputs: Inputs, nodes: Array | None = None) -> None:
+        self.smoothing, self.steps = smoothing, []
+        for _ in range(smoothing.hops):
+            step = inputs.normalised
+            if nodes is not None:
+                step = step[nodes]
+                nodes, columns = np.unique(step.indices, return_inverse=True)
+                step = sparse.csr_array(
+                    (step.data, columns, step.indptr), (step.shape[0], len(nodes))
+                )
+            self.steps.append(step)
+        self.x: Features = inputs.x if nodes is None else inputs.x[nodes]
+        sketch = _PUBLIC.normal("sketch", inputs.features, _SKETCH_WIDTH) / np.sqrt(_SKETCH_WIDTH)
+        lengths = np.linalg.norm(self._centred_times(sketch), axis=1, keepdims=True)
+        self.weights = 1 / np.maximum(lengths, 1e-6)
+
+    def _centred_times(self, matrix: Array) -> Array:
+        scaled = (matrix * self.smoothing.scale[:, None]).astype(np.float32)
+        product = self.x @ scaled
+        product -= (self.smoothing.offset @ scaled).astype(np.float32)
+        for step in reversed(self.steps):
+            product = step @ product
+        product -= (self.smoothing.mean @ matrix).astype(np.float32)
+        return product
+
+    def times(self, matrix: Array) -> Array:
+        return self._centred_times(matrix) * self.weights
+
+    def transposed_times(self, matrix: Array) -> Array:
+        spread = weighted = (matrix * self.weights).astype(np.float32)
+        for step in self.steps:
+            spread = step.T @ spread
+        product = self.x.T @ spread - np.outer(self.smoothing.offset, spread.sum(axis=0))
+        centring = np.outer(self.smoothing.mean, weighted.sum(axis=0))
+        return product * self.smoothing.scale[:, None] - centring
+
+
+def smoothing_for(inputs: Inputs, hops: int, offset: Array, scale: Array) -> Smoothing:
+    shares = np.full(inputs.nodes, 1 / inputs.nodes, dtype=np.float32)
+    for _ in range(hops):
+        shares = inputs.normalised @ shares
+    mean = (inputs.x.T @ shares - offset * shares.sum(dtype=np.float64)) * scale
+    return Smoothing(hops, offset, scale, mean)

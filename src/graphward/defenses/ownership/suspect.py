@@ -1,0 +1,83 @@
+"""The verifier's side of a suspect: counted, and shown no private row unless the owner agrees."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from graphward.access.service import Query, Service, decide
+from graphward.core.arrays import Array
+from graphward.core.errors import InputError, NotApplicableError, RunError
+from graphward.graph.inputs import Inputs, disjoint_union
+
+
+class Suspect:
+    """`sees_real_rows` is true for a model in this process, and for a server only by consent."""
+
+    def __init__(
+        self, service: Service, *, sees_real_rows: bool = True, lookups_send_rows: bool = False
+    ) -> None:
+        self._service, self.sees_real_rows = service, sees_real_rows
+        self._lookups_send_rows = lookups_send_rows
+        self.queries = 0
+
+    @property
+    def takes_node_ids(self) -> bool:
+        is_safe = self.sees_real_rows or not self._lookups_send_rows
+        return is_safe and "lookup" in self._service.offers
+
+    @property
+    def remaining(self) -> int:
+        return 2**62 if self._service.cap is None else self._service.cap - self.queries
+
+    def labels(self, answers: Array, threshold: float | None = None) -> Array:
+        """The classes acted on: by the suspect's own threshold, or else by the one given."""
+        own = self._service.threshold
+        return decide(answers, threshold if own is None else own)
+
+    def lookup(self, nodes: Array) -> Array:
+        if self._lookups_send_rows:
+            self.require_real_rows()
+        self._charge("lookup", len(nodes))
+        return self._checked(self._service.lookup(nodes), len(nodes))
+
+    def embed(self, nodes: Array) -> Array:
+        if self._lookups_send_rows:
+            self.require_real_rows()
+        self._charge("lookup", len(nodes))
+        return self._service.embed(nodes)
+
+    def submit(self, inputs: Inputs) -> Array:
+        """Answers for a graph. Call `require_real_rows` first unless it is synthetic."""
+        self._charge("submit", inputs.nodes)
+        return self._checked(self._service.submit(inputs), inputs.nodes)
+
+    def submit_among(self, inputs: Inputs, decoys: Sequence[Inputs], rng: Generator) -> Array:
+        """Answers for a graph that is sent shuffled together with look-alikes."""
+        union = disjoint_union([inputs, *decoys])
+        order = rng.permutation(union.nodes)
+        return self.submit(union.subgraph(order))[np.argsort(order)[: inputs.nodes]]
+
+    def require_real_rows(self) -> None:
+        if not self.sees_real_rows:
+            raise InputError(
+                "This test would send feature rows of your graph to the suspect's server. Pass "
+                "--send-real-rows to allow that, or verify a local copy of the suspect."
+            )
+
+    def _charge(self, query: Query, nodes: int) -> None:
+        if query not in self._service.offers:
+            needed = "node ids" if query == "lookup" else "a submitted graph"
+            raise NotApplicableError(f"This test needs a suspect that answers for {needed}.")
+        if nodes > self.remaining:
+            raise InputError(
+                f"This test needs {self.queries + nodes:,} answers, and the suspect may be asked "
+                f"for {self._service.cap:,}. Raise --max-queries."
+            )
+        self.queries += nodes
+
+    def _checked(self, answers: Array, nodes: int) -> Array:
+        # A NaN loses every comparison, so it would outrank all nulls.
+        if answers.shape != (nodes, self._service.classes) or not np.isfinite(answers).all():
+            raise RunError("The suspect did not answer with a finite score for every class.")
+        return answers

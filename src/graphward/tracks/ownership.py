@@ -1,0 +1,118 @@
+"""Protect a subject with one ownership defense, and score what that costs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphward.access.service import LocalService
+from graphward.core.arrays import digest
+from graphward.core.cost import measure
+from graphward.core.errors import NotApplicableError
+from graphward.core.files import write_text
+from graphward.core.records import Record, record_id
+from graphward.defenses.ownership.base import Owner, OwnershipDefense
+from graphward.defenses.ownership.key import Key, save_key
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.suspect import Suspect
+from graphward.tracks import agreement, registry
+from graphward.tracks.resolve import write_model
+from graphward.tracks.subject import Subject
+from graphward.tracks.training import target_scores
+
+LEVEL = 0.01  # a p-value under this is an accusation
+SEEDED = "Not for deployment: the key comes from the seed, so anyone can make it again."
+
+
+@dataclass(frozen=True, eq=False)
+class Protection:
+    """Without a key the defense did not apply, and `subject` is the undefended one."""
+
+    record: Record
+    subject: Subject  # what is deployed
+    key: Key | None
+    defense: OwnershipDefense
+    undefended: Subject
+
+
+def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
+    before, after = target_scores(undefended), target_scores(deployed)
+    labels = undefended.test_predictions, deployed.test_predictions
+    shift = abs(deployed.test_probabilities - undefended.test_probabilities).sum(axis=1) / 2
+    return {
+        **after,
+        "accuracy_drop": before["accuracy"] - after["accuracy"],
+        "macro_f1_drop": before["macro_f1"] - after["macro_f1"],
+        **agreement.copy_scores(*labels, undefended.graph.classes),
+        "score_shift": float(shift.mean()),
+    }
+
+
+def _own_check(
+    defense: OwnershipDefense, key: Key, deployed: Subject
+) -> tuple[dict[str, float], list[str]]:
+    """Verify the owner's own model, without the trained nulls that only an accusation needs."""
+    evidence = defense.verify(key, Suspect(deployed.service), deployed.graph, lambda width: ())
+    metrics, notes = {"verification": evidence.verification}, []
+    if defense.null == "decoy keys":
+        metrics["p_value"] = evidence.p_value
+        if evidence.p_value >= LEVEL:
+            notes.append(
+                f"The mark did not take: even the protected model gets p = {evidence.p_value:.2g}. "
+                "Change the method's settings, or choose another method."
+            )
+    return metrics, notes
+
+
+def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:
+    """Without a seed, the key comes from the operating system."""
+    graph, name, threshold = subject.graph, registry.name_of(defense), subject.service.threshold
+    deciding = ["ownership", subject.fingerprint, registry.identity(defense), seed]
+    heading: dict[str, Any] = {
+        "track": "ownership",
+        "dataset": graph.name,
+        "method": name,
+        "seed": seed,
+        "params": {**subject.params, "settings": defense.flat()},
+    }
+    secret = Secret.draw(seed, name)
+    try:
+        if subject.model is None:
+            raise NotApplicableError("A model behind a URL cannot be protected. Give its files.")
+        with measure() as cost:
+            marked = defense.protect(Owner(graph, subject.model, threshold), secret)
+    except NotApplicableError as error:
+        reason = {"status": "not_applicable", "reason": str(error)}
+        record = Record(id=record_id(*deciding), **heading | reason)
+        return Protection(record, subject, None, defense, subject)
+
+    about = {"defense": name, "settings": defense.flat(), "seeded": seed is not None}
+    key = Key.seal(secret, marked.arrays, graph, threshold=threshold, **about)
+    # Only the public commitment tells two unseeded runs apart.
+    identity = record_id(*deciding, key.commitment if seed is None else None)
+    service = LocalService(marked.model, graph.inputs, threshold)
+    deployed = Subject(
+        graph, service, marked.model, {**subject.params, "defense": name}, digest(identity)
+    )
+    with measure() as checking:
+        checked, doubts = _own_check(defense, key, deployed)
+    record = Record(
+        id=identity,
+        **heading,
+        metrics={**_utility(subject, deployed), **checked, **marked.metrics},
+        controls={"undefended_accuracy": target_scores(subject)["accuracy"]},
+        cost={**cost, "verification_seconds": checking["seconds"]},
+        details={"commitment": key.commitment, "null": defense.null},
+        notes=[*subject.notes, *marked.notes, *doubts, *([] if seed is None else [SEEDED])],
+    )
+    return Protection(record, deployed, key, defense, subject)
+
+
+def write_protection(protection: Protection, folder: Path) -> None:
+    """Write `model/`, `key/`, and the two files that are safe to publish."""
+    key, subject = protection.key, protection.subject
+    assert key is not None and subject.model is not None
+    about = {"commitment": key.commitment, "for_deployment": not key.about.seeded}
+    write_model(subject.model, folder / "model", subject.graph, **about)
+    save_key(key, folder / "key")
+    write_text(folder / "commitment.txt", key.commitment + "\n")
+    write_text(folder / "record.json", protection.record.to_json() + "\n")
