@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
-from graphward.api.common import open_graph
+from graphward.api.common import open_graph, warn
 from graphward.core import device as devices
 from graphward.core.files import check_output, output_folder, write_text
 from graphward.core.records import Record
+from graphward.defenses.privacy.base import PrivateTraining
 from graphward.models.recipe import Recipe
 from graphward.tracks.options import GraphOptions
+from graphward.tracks.privacy import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
 from graphward.tracks.resolve import write_model
 from graphward.tracks.training import run_training
 
@@ -18,6 +20,8 @@ def train(
     graph: Any = "demo",
     *,
     arch: str = "gcn",
+    privacy: str | PrivateTraining | None = None,
+    epsilon: float | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     seed: int | None = None,
@@ -25,15 +29,26 @@ def train(
     device: str = "cpu",
     **options: Unpack[GraphOptions],
 ) -> Record:
-    """Train a built-in model, and write its folder to `out`."""
-    recipe = Recipe().changed({"arch": arch, **(settings or {})})
+    """Train a built-in model, and write its folder to `out`.
+
+    `privacy` names a mechanism that protects edges within `epsilon`. Its noise comes from the
+    operating system unless there is a `seed`. `settings` reach the recipe and the mechanism.
+    """
+    recipe, mechanism = training_settings(privacy, epsilon, {"arch": arch, **(settings or {})})
     check_output(out, overwrite=overwrite)
+    about = {}
     with devices.use(device):
         loaded = open_graph(graph, options)
-        record, subject = run_training(loaded, recipe, seed or 0)
+        if mechanism is None:
+            record, subject = run_training(loaded, recipe, seed or 0)
+        else:
+            record, subject = run_private_training(loaded, mechanism, recipe, seed)
+            facts = {"for_deployment": seed is None, "notes": list(subject.notes)}
+            about["privacy"] = {**subject.params, **facts}
+            warn([] if seed is None else [NOT_FOR_DEPLOYMENT])
     if out is not None:
         assert subject.model is not None
         with output_folder(out, overwrite=overwrite) as folder:
-            write_model(subject.model, folder, loaded)
+            write_model(subject.model, folder, loaded, **about)
             write_text(folder / "record.json", record.to_json() + "\n")
     return record

@@ -14,6 +14,13 @@ def command(
     graph: flags.GraphArgument,
     out: flags.RequiredOutFlag,
     arch: Annotated[str, Option(help="gcn, sage, gat, gin or mlp.")] = "gcn",
+    privacy: Annotated[
+        str | None,
+        Option(help="noisy-aggregation, lapgraph, edgerand or gradient-noise."),
+    ] = None,
+    epsilon: Annotated[
+        float | None, Option(help="The budget of --privacy. Lower is more private.")
+    ] = None,
     overwrite: flags.OverwriteFlag = False,
     seed: flags.SeedFlag = None,
     assignments: flags.SetFlag = None,
@@ -21,11 +28,13 @@ def command(
     as_json: flags.JsonFlag = False,
     **options: Any,
 ) -> None:
-    """Train a built-in model, and write its folder."""
+    """Train a built-in model, privately if asked, and write its folder."""
     with running():
         record = graphward.train(
             graph,
             arch=arch,
+            privacy=privacy,
+            epsilon=epsilon,
             out=out,
             overwrite=overwrite,
             seed=seed,

@@ -1,0 +1,138 @@
+"""Release a noised graph once, then train and serve on it (Wu et al., S&P 2022)."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+from scipy.special import expit
+
+from graphward.core import memory
+from graphward.core.arrays import Array
+from graphward.defenses.privacy.base import PrivateTraining, Release
+from graphward.defenses.privacy.pairs import draw_distinct, numbers_of, pair_count, pairs_of
+from graphward.graph.inputs import Inputs, undirected
+from graphward.graph.labelled import Graph
+from graphward.models.base import Edit, Stored
+from graphward.models.fitting import balanced, fit
+from graphward.models.network import Network
+from graphward.models.recipe import Recipe
+
+# At the peak of training: the edge list, the adjacency, and each layer's copy and its transpose.
+_BYTES_PER_EDGE = 250
+
+
+class NoisedGraph(Release):
+    """A network, and the noised edges that it runs on."""
+
+    kind = "noised-graph"
+
+    def __init__(self, network: Network, nodes: int, edges: Array) -> None:
+        self.network, self.nodes, self.edges = network, nodes, edges
+        self.classes = network.classes
+        self._last: Inputs | None = None
+
+    def _served(self, inputs: Inputs) -> Inputs:
+        self.check_nodes(inputs)
+        served = self._last
+        if served is None or served.x is not inputs.x:
+            served = self._last = Inputs(inputs.x, self.edges)
+        return served
+
+    def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return self.network.logits(self._served(inputs), nodes)
+
+    def embeddings(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return self.network.embeddings(self._served(inputs), nodes)
+
+    def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
+        return self.network.edited_logits(self._served(inputs), edits)
+
+    def for_own_graphs(self) -> Network:
+        return self.network
+
+    def white_box(self) -> Network:
+        return self.network
+
+    def evidence(self, others: Inputs, pairs: Array) -> Array:
+        released = numbers_of(self.edges, self.nodes)
+        return np.isin(numbers_of(pairs, self.nodes), released).astype(float)
+
+    def stored(self) -> Stored:
+        # At a large epsilon these are nearly the true edges.
+        arrays, parts = {"edges": self.edges}, {"network": self.network}
+        return Stored({"nodes": self.nodes}, arrays, parts, is_secret=True)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        network, edges = stored.parts["network"], stored.arrays["edges"]
+        nodes = int(stored.config["nodes"])
+        if not isinstance(network, Network) or ((edges < 0) | (edges >= nodes)).any():
+            raise ValueError("its edges do not fit its network and its count of nodes")
+        return cls(network, nodes, undirected(edges, nodes))
+
+
+class GraphNoise(PrivateTraining):
+    @abstractmethod
+    def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
+        """The sorted numbers of the released edges, from those of the true ones."""
+
+    def run(self, graph: Graph, recipe: Recipe, rng: Generator, noise: Generator) -> NoisedGraph:
+        nodes, train = graph.inputs.nodes, graph.split.train
+        released = self.release(numbers_of(graph.inputs.edges, nodes), pair_count(nodes), noise)
+        inputs = Inputs(graph.inputs.x, pairs_of(released, nodes))
+        network = fit(recipe, inputs, train, balanced(graph.y[train], graph.classes), rng)
+        return NoisedGraph(network, nodes, inputs.edges)
+
+    def require_room(self, edges: float, fix: str) -> None:
+        what = f"At epsilon = {self.epsilon:g} the noised graph has about {edges:,.0f} edges, and"
+        memory.require(edges * _BYTES_PER_EDGE, what, fix)
+
+
+class EdgeRand(GraphNoise):
+    """Replace each pair by a fair coin with probability 2 / (e^ε + 1), so flip half as many."""
+
+    def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
+        flip = float(expit(-self.epsilon))
+        expected = len(edges) + flip * (pairs - 2 * len(edges))
+        self.require_room(expected, "Raise epsilon, or use lapgraph or noisy-aggregation.")
+        flipped = draw_distinct(pairs, int(noise.binomial(pairs, flip)), noise)
+        return np.setxor1d(edges, flipped, assume_unique=True)
+
+
+def _largest_laplace(total: int, count: int, scale: float, noise: Generator) -> Array:
+    """The `count` largest of `total` Laplace draws, in falling order.
+
+    The k-th smallest of n uniform draws is distributed as the sum of k exponential draws over the
+    sum of n + 1, jointly for all k. Those are the upper tail probabilities of the largest values.
+    """
+    sums = np.cumsum(noise.standard_exponential(count))
+    tails = sums / (sums[-1:] + noise.standard_gamma(total + 1 - count))
+    return scale * np.where(tails < 0.5, -np.log(2 * tails), np.log(2 * (1 - tails)))
+
+
+class LapGraph(GraphNoise):
+    """Add Laplace noise to every pair, and keep as many top pairs as a noised count of edges.
+
+    Non-edges are exchangeable, so only their largest draws are made, and handed to random ones.
+    """
+
+    count_share: float = Field(default=0.01, ge=1e-4, lt=1)  # of epsilon, spent on the count
+
+    def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
+        count = len(edges) + noise.laplace(scale=1 / (self.count_share * self.epsilon))
+        kept = int(np.clip(round(count), 0, pairs))
+        self.require_room(kept, "Raise epsilon, or use noisy-aggregation.")
+        scale, non_edges = 1 / ((1 - self.count_share) * self.epsilon), pairs - len(edges)
+        values = np.concatenate(
+            [
+                1 + noise.laplace(scale=scale, size=len(edges)),
+                _largest_laplace(non_edges, min(kept, non_edges), scale, noise),
+            ]
+        )
+        top = np.argpartition(-values, kept - 1)[:kept]
+        true = edges[top[top < len(edges)]]
+        false = draw_distinct(pairs, kept - len(true), noise, taken=edges)
+        return np.sort(np.concatenate([true, false]))
