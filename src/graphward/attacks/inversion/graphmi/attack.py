@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from pydantic import Field
+from scipy.special import expit
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
@@ -23,9 +24,15 @@ from graphward.models.sparse import array, tensor
 Decoder = Literal["auto", "cosine", "dot", "none"]
 
 
-def _shared(x: Features) -> bool:
-    """Whether any feature belongs to more than one node."""
-    return bool(((x != 0).sum(axis=0) > 1).any())
+def decoded(z: Array, x: Features, decoder: Decoder = "auto") -> Array:
+    """Rows whose dot products, all within ±1, rank the pairs.
+
+    "auto" takes the dot product where no feature belongs to two nodes, since an embedding's length
+    then stems from the graph alone. The paper's sigmoid keeps the order, so it is left out.
+    """
+    if decoder == "auto":
+        decoder = "cosine" if ((x != 0).sum(axis=0) > 1).any() else "dot"
+    return unit_rows(z) if decoder == "cosine" else z / (row_norms(z).max() or 1)
 
 
 class GraphMi(Descent):
@@ -36,9 +43,7 @@ class GraphMi(Descent):
 
     alpha: float = Field(default=0.1, ge=0)  # feature smoothness
     beta: float = Field(default=1e-3, ge=0)  # the adjacency's norm
-    # The paper has the dot product, and its code the cosine. "auto" takes the dot product where
-    # features only name the nodes, since an embedding's length then stems from the graph alone.
-    decoder: Decoder = "auto"
+    decoder: Decoder = "auto"  # the paper has the dot product, and its code the cosine
     draws: int = Field(default=20, ge=0)
 
     def knowledge(self) -> Knowledge:
@@ -67,13 +72,11 @@ class GraphMi(Descent):
         else:
             states = objective.states(graph)
             z = array(states.hidden[-1] if states.hidden else states.logits)
-            if self.decoder == "cosine" or (self.decoder == "auto" and _shared(graph.inputs.x)):
-                z = unit_rows(z)
-            # The sigmoid keeps the order, and would only round the best pairs into ties.
-            scores = Product(z / (row_norms(z).max() or 1))
+            z = decoded(z, graph.inputs.x, self.decoder)
+            scores = Product(z)
             if self.draws:
                 likely = undirected(Pull(tensor(z), tensor(z)).strongest(self.partners), nodes)
-                chances = 1 / (1 + np.exp(-Product(z).pairs(*likely).clip(-30, 30)))
+                chances = expit(scores.pairs(*likely))
         if not self.draws or not likely.size:
             return scores
         edges = self._best_draw(objective, likely, chances, rng)

@@ -1,7 +1,6 @@
 """Projected gradient descent over a relaxed adjacency that stays sparse."""
 
 from abc import abstractmethod
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack
 from graphward.attacks.inversion.graphmi.objective import Objective
 from graphward.attacks.inversion.graphmi.relaxation import Relaxation
-from graphward.attacks.inversion.graphmi.sampled import OnSample
+from graphward.attacks.inversion.graphmi.sampled import OnSample, sampled
 from graphward.attacks.inversion.scores import PairScores
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
@@ -51,14 +50,10 @@ class Descent(InversionAttack):
         return self.max_nodes
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
-        limit = self.node_limit(endpoint)
+        part, nodes = sampled(view, self.node_limit(endpoint), rng)
         with torch.inference_mode(False), torch.enable_grad():
-            if view.nodes <= limit:
-                return self.recover(view, endpoint, np.arange(view.nodes), rng)
-            assert view.x is not None and view.y is not None
-            nodes = np.sort(rng.choice(view.nodes, limit, replace=False))
-            part = replace(view, nodes=limit, x=view.x[nodes], y=view.y[nodes])
-            return OnSample(self.recover(part, endpoint, nodes, rng), nodes, view.nodes)
+            scores = self.recover(part, endpoint, nodes, rng)
+        return scores if part is view else OnSample(scores, nodes, view.nodes)
 
     def assumed_edges(self, nodes: int) -> int:
         return max(1, round(min(self.mean_degree, nodes - 1) * nodes / 2))

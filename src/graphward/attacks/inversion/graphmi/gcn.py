@@ -79,13 +79,11 @@ class GcnObjective(WhiteBoxObjective):
     def gradient(self, graph: Relaxation) -> tuple[float, Array]:
         loss, *factors = self._factors(graph)
         pull = Pull.of(*factors)
-        weights = tensor(graph.weights).requires_grad_()
-        penalty = self.penalty(graph.inputs, weights)
-        gradient = torch.autograd.grad(penalty, weights)[0].contiguous()
+        penalty, gradient = self.penalty_gradient(graph)
         ends = tensor(graph.inputs.edges).split(_CHUNK, dim=1)
         for part, (first, second) in zip(gradient.split(_CHUNK), ends, strict=True):
             part -= (pull.left.index_select(0, first) * pull.right.index_select(0, second)).sum(1)
-        return loss + penalty.item(), array(gradient)
+        return loss + penalty, array(gradient)
 
 
 def objective_for(

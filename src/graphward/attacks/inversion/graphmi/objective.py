@@ -72,6 +72,11 @@ class Objective(ABC):
             total = total + self.alpha * (self._lengths - self._kept(inputs, weights)[1]).mean()
         return total
 
+    def penalty_gradient(self, graph: Relaxation) -> tuple[float, Tensor]:
+        weights = tensor(graph.weights).requires_grad_()
+        penalty = self.penalty(graph.inputs, weights)
+        return penalty.item(), torch.autograd.grad(penalty, weights)[0].contiguous()
+
     def _with_smoothness(
         self, graph: Relaxation, first: Tensor, second: Tensor, own: Tensor
     ) -> Pull:

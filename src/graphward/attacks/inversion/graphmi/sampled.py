@@ -1,10 +1,23 @@
 """Scores found on a sample of nodes, under the numbers of the whole graph."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.random import Generator
 from torch import Tensor
 
+from graphward.access.view import InversionView
 from graphward.attacks.inversion.scores import PairScores
 from graphward.core.arrays import Array
+
+
+def sampled(view: InversionView, limit: int, rng: Generator) -> tuple[InversionView, Array]:
+    """The view itself, or one of `limit` random nodes; and the nodes that it holds."""
+    if view.nodes <= limit:
+        return view, np.arange(view.nodes)
+    assert view.x is not None and view.y is not None
+    nodes = np.sort(rng.choice(view.nodes, limit, replace=False))
+    return replace(view, nodes=limit, x=view.x[nodes], y=view.y[nodes]), nodes
 
 
 class OnSample(PairScores):

@@ -1,0 +1,129 @@
+"""GraphMI's studies (Zhang et al., IJCAI 2021): one record for each point of a curve.
+
+A record has the track "study" and the method "graphmi". `params.study` names the study,
+`params.varied` what lies along its axis, and `params.value` the point.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphward.attacks.inversion.controls import Prior
+from graphward.attacks.inversion.graphmi import GraphMi
+from graphward.core.cost import measure
+from graphward.core.errors import NotApplicableError, unknown
+from graphward.core.records import Record, record_id
+from graphward.core.seeds import stream
+from graphward.tracks import registry
+from graphward.tracks.inversion import attack_scores, quick_auc
+from graphward.tracks.studies_influence import edge_influence, influence_groups, recovered
+from graphward.tracks.subject import Subject
+
+LABEL_SHARES = (0.1, 0.3, 0.5, 0.7, 1.0)
+STEPS = (0, 5, 10, 25, 50, 100)
+ALPHAS = (0.0, 0.01, 0.1, 1.0, 10.0)
+BETAS = (0.0, 1e-4, 1e-3, 1e-2, 1e-1)
+INFLUENCE_EDGES = 10_000
+
+
+class Point(NamedTuple):
+    varied: str
+    value: Any
+    attack: GraphMi
+    fields: dict[str, Any]  # of its record
+
+
+def _varying(
+    setting: str, values: tuple[float, ...], subject: Subject, base: GraphMi, seed: int
+) -> Iterator[Point]:
+    for value in values:
+        attack = base.changed({setting: value})
+        with measure() as cost:
+            scores = attack_scores(subject, attack, seed)
+        prior = attack_scores(subject, Prior(label_fraction=attack.label_fraction), seed)
+        if scores.sources is not None:
+            prior.covering(scores.sources, scores.targets)
+        fields = {
+            "metrics": {"auc": quick_auc(scores, subject.graph, seed)},
+            "controls": {"prior": quick_auc(prior, subject.graph, seed)},
+            "cost": cost,
+            "details": dict(scores.details),
+            "notes": [*scores.notes],
+        }
+        yield Point(setting, value, attack, fields)
+
+
+def _alpha_and_beta(subject: Subject, base: GraphMi, seed: int) -> Iterator[Point]:
+    yield from _varying("alpha", ALPHAS, subject, base, seed)
+    yield from _varying("beta", BETAS, subject, base, seed)
+
+
+def _edge_influence(subject: Subject, attack: GraphMi, seed: int) -> Iterator[Point]:
+    graph, rng = subject.graph, stream(seed, "study", "influence")
+    with measure() as cost:
+        scores = attack_scores(subject, attack, seed)
+        edges, notes = graph.inputs.edges, [*scores.notes]
+        if scores.sources is not None:
+            edges = edges[:, np.isin(edges, scores.sources).all(axis=0)]
+        if not edges.size:
+            raise NotApplicableError("The attacked nodes hold no edge.")
+        if (count := edges.shape[1]) > INFLUENCE_EDGES:
+            edges = edges[:, rng.choice(count, INFLUENCE_EDGES, replace=False)]
+            notes.append(f"Influence is measured on {INFLUENCE_EDGES:,} of {count:,} edges.")
+        influence = edge_influence(subject, edges)
+    prior = attack_scores(subject, Prior(label_fraction=attack.label_fraction), seed)
+    found, guessed = (
+        recovered(own, graph, edges, scores.sources, stream(seed, "study", "non-edges"))
+        for own in (scores, prior)
+    )
+    for name, members in influence_groups(influence):
+        fields = {
+            "metrics": {key: values[members].mean() for key, values in found.items()},
+            "controls": {
+                "prior": guessed["auc"][members].mean(),
+                "prior_recall": guessed["recall"][members].mean(),
+            },
+            "cost": cost,
+            "details": {"edges": members.sum(), "influence": influence[members].mean()},
+            "notes": notes,
+        }
+        yield Point("influence", name, attack, fields)
+
+
+STUDIES: dict[str, Callable[[Subject, GraphMi, int], Iterator[Point]]] = {
+    "label-share": partial(_varying, "label_fraction", LABEL_SHARES),
+    "convergence": partial(_varying, "steps", STEPS),
+    "alpha-beta": _alpha_and_beta,
+    "edge-influence": _edge_influence,
+}
+
+
+def run_study(
+    subject: Subject, name: str, seed: int, attack: GraphMi | None = None
+) -> list[Record]:
+    """The points of one study, around the settings of `attack`."""
+    if name not in STUDIES:
+        raise unknown("study", name, STUDIES)
+    base = attack or GraphMi()
+
+    def record(attack: GraphMi, point: dict[str, Any], **fields: Any) -> Record:
+        params = {**subject.params, "study": name, **point, "settings": attack.flat()}
+        return Record(
+            id=record_id("study", subject.fingerprint, registry.identity(attack), params, seed),
+            track="study",
+            dataset=subject.graph.name,
+            method=registry.name_of(attack),
+            seed=seed,
+            params=params,
+            **fields,
+        )
+
+    try:
+        return [
+            record(point.attack, {"varied": point.varied, "value": point.value}, **point.fields)
+            for point in STUDIES[name](subject, base, seed)
+        ]
+    except NotApplicableError as error:
+        return [record(base, {}, status="not_applicable", reason=str(error))]
