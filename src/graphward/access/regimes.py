@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from scipy.special import gammaln
 
 from graphward.access.view import ExtractionView
 from graphward.core.arrays import Array, Features, scale_rows
@@ -11,7 +12,9 @@ from graphward.core.errors import RunError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 
-_TELLING_ENTRIES = 8  # fewer non-zeros than this can be drawn by chance
+# A row is beyond chance if its pattern of non-zeros is this unlikely, or it has this many fractions.
+_TELLING_NATS = 40
+_TELLING_FRACTIONS = 8
 
 
 def _granted(count: int, ratio: float, seed: int, what: str) -> Array:
@@ -44,15 +47,21 @@ def extraction_view(
 
 
 def _row_keys(x: Features) -> Array:
-    """A number for each row that equal rows share, however they are stored."""
-    weights = stream(0, "row keys").integers(1, 2**63, x.shape[1], dtype=np.uint64) * 2 + 1
-    keys, step = [], max(1, 2**22 // x.shape[1]) if not sparse.issparse(x) else x.shape[0] + 1
+    """A number for each row that equal rows share, or zero for a row that chance could repeat."""
+    features = x.shape[1]
+    weights = stream(0, "row keys").integers(1, 2**63, features, dtype=np.uint64) * 2 + 1
+    keys = [np.zeros(0, np.uint64)]
+    step = x.shape[0] + 1 if sparse.issparse(x) else max(1, 2**22 // features)
     for start in range(0, x.shape[0], step):
         rows = sparse.csr_array(x[start : start + step], dtype=np.float32)
         terms = rows.data.view(np.uint32).astype(np.uint64) * weights[rows.indices]
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])[rows.indptr]
-        keys.append(np.where(np.diff(rows.indptr) >= _TELLING_ENTRIES, np.diff(sums), 0))
-    return np.concatenate(keys) if keys else np.zeros(0, np.uint64)
+        fractions = np.diff(np.concatenate([[0], np.cumsum(rows.data % 1 != 0)])[rows.indptr])
+        filled = np.diff(rows.indptr)
+        patterns = gammaln(features + 1) - gammaln(filled + 1) - gammaln(features - filled + 1)
+        is_telling = (patterns > _TELLING_NATS) | (fractions >= _TELLING_FRACTIONS)
+        keys.append(np.where(is_telling, np.diff(sums), 0))
+    return np.concatenate(keys)
 
 
 def screen_for(view: ExtractionView, test: Array) -> Callable[[Inputs], None]:

@@ -12,10 +12,15 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with some settings replaced. Dotted names reach nested ones: `recipe.hidden`."""
+        """A copy with some settings replaced.
+
+        Dotted names reach nested ones, as in `recipe.hidden`; `hidden` will do if it is unique.
+        """
         values = {name: getattr(self, name) for name in type(self).model_fields}
         for path, value in changes.items():
-            name, _, rest = path.partition(".")
+            longer = [known for known in self.flat() if known.endswith(f".{path}")]
+            is_short = path not in values and len(longer) == 1
+            name, _, rest = (longer[0] if is_short else path).partition(".")
             if name not in values or (rest and not isinstance(values[name], Settings)):
                 raise unknown("setting", path, self.flat())
             if rest:

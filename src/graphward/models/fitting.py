@@ -83,11 +83,7 @@ def fit_many(
     *,
     start: Sequence[Network] | None = None,
 ) -> list[Network]:
-    """One model per lesson, trained side by side.
-
-    Lessons on the same nodes give the models that `fit` gives, up to rounding. Lessons on
-    different nodes also get other dropout masks.
-    """
+    """One model per lesson, trained side by side: those that `fit` gives, up to rounding."""
     size = int(np.clip(_BATCH_ACTIVATIONS // (inputs.nodes * recipe.hidden), 1, 32))
     models = []
     for first in range(0, len(lessons), size):

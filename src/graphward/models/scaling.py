@@ -13,7 +13,8 @@ from scipy import sparse
 from graphward.core.arrays import Array, Features, dense
 
 LARGEST_ROW_SUM = 64.0
-LARGEST_ENTRY = 4.0  # of a mostly-zero column, as the root mean square of its non-zero entries
+BAG_COLUMNS = 64  # fewer mostly-zero columns than this are a table's, not a vocabulary's
+LARGEST_ENTRY = 16.0  # in a bag of words, as the root mean square of a column's non-zero entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +30,21 @@ class Scaling:
 
     @classmethod
     def fit(cls, x: Features) -> "Scaling":
-        """Standardise continuous columns, shrink huge sparse ones, then cap the mean row sum.
+        """Standardise continuous columns, rescale mostly-zero ones, then cap the mean row sum.
 
-        A column is continuous if it is not 0/1 and most of its entries are not zero. All-zero
-        rows are ignored, since they stand for rows that a view hides.
+        0/1 columns are left alone, and so are word counts and the like: where most other columns
+        are mostly zero, only those with large entries change. All-zero rows are ignored, since
+        they stand for rows that a view hides.
         """
         rows, filled, total, squares, absolute = _column_sums(x)
         mean = total / rows
         spread = np.sqrt(np.maximum(squares / rows - mean**2, 0))
-        is_binary = (squares == filled) & (total == filled)
-        is_continuous = (filled > rows / 2) & ~is_binary
-        varies = spread > 1e-7 * np.abs(mean)
         entry = np.sqrt(squares / np.maximum(filled, 1))
-        divisor = np.where(entry > LARGEST_ENTRY, entry, 1)
-        divisor = np.where(is_continuous & varies, spread, divisor)
+        has_values, is_filled = (squares != filled) | (total != filled), filled > rows / 2
+        is_bag_of_words = (has_values & ~is_filled).sum() > max(BAG_COLUMNS, is_filled.sum())
+        changes = has_values & (entry > (LARGEST_ENTRY if is_bag_of_words else 0))
+        is_continuous, varies = changes & is_filled, spread > 1e-7 * np.abs(mean)
+        divisor = np.where(is_continuous & varies, spread, np.where(changes, entry, 1))
         row_sum = np.where(is_continuous, varies, absolute / rows / divisor).sum()
         if row_sum > LARGEST_ROW_SUM:
             divisor = divisor * row_sum / (LARGEST_ROW_SUM / 4)

@@ -19,7 +19,8 @@ from graphward.models.scaling import Scaling
 from graphward.models.sparse import tensor
 from graphward.models.stack import Stack, States, initial_weights
 
-_DROPOUT_PERIOD = 1024
+_MASKS = 4093  # a prime
+_MASK_STRIDE = 1563  # keeps the masks of nodes with nearby numbers far apart
 
 
 def scaling_for(recipe: Recipe, inputs: Inputs) -> Scaling:
@@ -53,18 +54,19 @@ class Trainer:
         parameters = [values.requires_grad_() for values in self.stack.tensors.values()]
         self.optimiser = Adam(parameters, recipe.lr, recipe.weight_decay)
         dropped = self.plan.blocks[:-1] if recipe.dropout else []
-        self._masks = [self._draw_masks(block.outputs, rngs) for block in dropped]
+        first_rows = tensor(self.plan.nodes * _MASK_STRIDE % _MASKS)
+        self._masks = [(self._draw_masks(rngs), first_rows[: block.outputs]) for block in dropped]
         self._passes = 0
 
-    def _draw_masks(self, rows: int, rngs: Sequence[Generator]) -> Tensor:
-        """Masks are drawn once, and each pass reads them one row further on.
+    def _draw_masks(self, rngs: Sequence[Generator]) -> Tensor:
+        """A table of dropout masks, in which each pass reads one row further on.
 
-        Nodes within a pass, and a node's successive passes, still get independent masks, and
-        drawing them no longer takes a third of the epoch.
+        Drawing masks anew would take a third of the epoch. A node's row depends on its number
+        alone, so a model gets the same masks whatever nodes its batch is trained on.
         """
-        shape, keep = (rows + _DROPOUT_PERIOD, self.recipe.hidden), 1 - self.recipe.dropout
+        shape, keep = (_MASKS, self.recipe.hidden), 1 - self.recipe.dropout
         kept = np.stack([rng.random(shape, dtype=np.float32) < keep for rng in rngs], axis=1)
-        return tensor(kept).float().div_(keep)
+        return tensor(kept).float().div_(keep).repeat(2, 1, 1)
 
     def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
         """States as (nodes, models, width). See `Training.forward`."""
@@ -72,8 +74,8 @@ class Trainer:
         if added is not None:
             plan = plan.shifted(added[0], added[1] * tensor(self.scaling.scale))
         if dropout:
-            first = self._passes % _DROPOUT_PERIOD
-            masks = [mask[first : first - _DROPOUT_PERIOD] for mask in self._masks]
+            offset = self._passes % _MASKS
+            masks = [table[offset:].index_select(0, rows) for table, rows in self._masks]
             self._passes += 1
         return self.stack.forward(plan, masks)
 

@@ -20,7 +20,12 @@ METHODS = {
     "dfea1": _entry("dfea:Dfea1", "Data-free: a GCN distilled from scores.", "DFEA_I"),
     "dfea2": _entry("dfea:Dfea2", "Data-free: a GraphSAGE trained on labels.", "DFEA_II"),
     "dfea3": _entry("dfea:Dfea3", "Data-free: two surrogates trained to agree.", "DFEA_III"),
-    "kernel": _entry("kernel:Kernel", "Regression on propagated features, with chosen queries."),
+    "kernel": _entry(
+        "kernel.attack:Kernel", "Regression on propagated features, with chosen queries."
+    ),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".
-MODEL_KINDS = {"transductive": f"{__name__}.transductive:Transductive"}
+MODEL_KINDS = {
+    "transductive": f"{__name__}.transductive:Transductive",
+    "kernel": f"{__name__}.kernel.surrogate:KernelModel",
+}

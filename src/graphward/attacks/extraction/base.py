@@ -1,7 +1,6 @@
 """The contract of an extraction attack."""
 
 from abc import abstractmethod
-from typing import ClassVar
 
 from numpy.random import Generator
 from torch.nn import Module
@@ -13,8 +12,10 @@ from graphward.models.base import Model
 
 
 class ExtractionAttack(Method):
-    # False for a method that keeps only each answer's label, whatever it is answered.
-    reads_scores: ClassVar[bool] = True
+    @property
+    def reads_scores(self) -> bool:
+        """False for a method that keeps only each answer's label, whatever it is answered."""
+        return True
 
     @abstractmethod
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model | Module:

@@ -1,0 +1,70 @@
+"""Data-free extraction, from Zhuang et al. (USENIX Security 2024), as GraphIP-Bench defines it."""
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import ExtractionView
+from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet, random_features
+from graphward.graph.inputs import Inputs
+from graphward.models.adam import Adam
+from graphward.models.base import Model
+from graphward.models.fitting import cross_entropy, loss_weights
+from graphward.models.recipe import Recipe
+from graphward.models.trainer import Trainer
+
+_GCN = Recipe(weight_decay=0, scaling="none")
+_SAGE = Recipe(arch="sage", dropout=0, weight_decay=0, scaling="none")
+
+
+class _DataFree(TrainedAttack):
+    """Submit one random graph. Only the counts of features and classes are read from the view."""
+
+    filled: int = Field(default=8, ge=1)  # non-zero features per node
+    # Constant, since a fixed edge probability smooths every answer away as the budget grows.
+    mean_degree: float = Field(default=0.5, ge=0)
+
+    def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
+        endpoint.require("submit")
+        nodes = endpoint.remaining
+        x = random_features(nodes, view.graph.features, self.filled, rng)
+        pairs = rng.integers(nodes, size=(2, round(self.mean_degree * nodes / 2)))
+        graph = Inputs(x).with_edges(pairs)
+        return TrainingSet(graph, np.arange(nodes), self.kept(endpoint.submit(graph), endpoint))
+
+
+class Dfea1(_DataFree):
+    """A GCN that minimises its KL divergence from the target's scores."""
+
+    recipe: Recipe = _GCN
+    soft: bool = True
+
+
+class Dfea2(_DataFree):
+    """A GraphSAGE trained on the target's labels."""
+
+    recipe: Recipe = _SAGE
+
+
+class Dfea3(_DataFree):
+    """A GCN and a GraphSAGE trained on labels and on each other's logits. The GCN is kept."""
+
+    recipe: Recipe = _GCN
+    partner: Recipe = _SAGE
+    consistency: float = Field(default=0.5, ge=0)
+
+    def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
+        data = self.gather(view, endpoint, rng)
+        kept, partner = (
+            Trainer(recipe, data.inputs, data.nodes, view.classes, [rng])
+            for recipe in (self.recipe, self.partner)
+        )
+        parameters = [*kept.optimiser.parameters, *partner.optimiser.parameters]
+        optimiser = Adam(parameters, self.recipe.lr, self.recipe.weight_decay)
+        weights = loss_weights(data.answers[:, None])
+        for _ in range(self.recipe.epochs):
+            first, second = kept.forward().logits, partner.forward().logits
+            loss = cross_entropy(first, weights) + cross_entropy(second, weights)
+            optimiser.step(loss + self.consistency * (first - second).square().mean())
+        return kept.models()[0]

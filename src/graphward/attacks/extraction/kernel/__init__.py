@@ -1,0 +1,1 @@
+"""Kernel extraction: regression on propagated features, with chosen queries."""

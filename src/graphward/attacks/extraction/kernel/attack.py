@@ -1,0 +1,112 @@
+"""Kernel extraction."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import ExtractionView
+from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.attacks.extraction.kernel.design import Design
+from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
+from graphward.attacks.extraction.kernel.regression import likely_filters, principal_axes, regress
+from graphward.attacks.extraction.kernel.surrogate import KernelModel
+from graphward.attacks.extraction.steps import random_features
+from graphward.attacks.extraction.transductive import Transductive, with_identities
+from graphward.core.arrays import Array, as_features, dense
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Model
+from graphward.models.scaling import Scaling
+
+_FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choice
+_WIDEST_DESIGN = 2048  # wider rows are hashed down to this many columns to choose queries
+
+
+class Kernel(ExtractionAttack):
+    """A GNN is close to linear in its propagated features, so regress its logits on them."""
+
+    candidates: int = Field(default=2000, ge=1)  # the sample of the pool that queries come from
+    rounds: int = Field(default=5, ge=1)
+    filled: int = Field(default=10, ge=1)  # non-zero features of a made-up node
+    # The regression is cubic in the answers, so any budget past this is left unspent.
+    most_answers: int = Field(default=4000, ge=1)
+
+    def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
+        graph, budget = view.graph, min(endpoint.remaining, self.most_answers)
+        can_look_up = "lookup" in endpoint.offers and len(view.pool) > 0
+        can_submit = "submit" in endpoint.offers
+        granted = view.pool[view.has_features[view.pool]]
+        # A lookup's answer depends on what the view hides; that of one's own node does not.
+        if len(granted) and can_look_up and (view.x_ratio == view.a_ratio == 1 or not can_submit):
+            return self._from_lookups(graph, view.pool, budget, endpoint, rng)
+        if len(granted):
+            return self._from_own_rows(graph.subgraph(granted), budget, endpoint, rng)
+        # Made-up nodes pay off once they can cover the features. Until then the edges tell more.
+        edges_tell_more = view.a_ratio * graph.features > 2 * budget
+        if can_look_up and graph.edges.size and (edges_tell_more or not can_submit):
+            copy = self._from_lookups(with_identities(graph), view.pool, budget, endpoint, rng)
+            return Transductive(copy, graph.nodes)
+        return self._from_nothing(graph.features, budget, endpoint, rng)
+
+    def _query(
+        self,
+        smoothed: Smoothed,
+        axes: Array,
+        pool: Array,
+        budget: int,
+        ask: Callable[[Array], Array],
+        rng: Generator,
+    ) -> tuple[Array, Array]:
+        """Spend the budget on the pool in rounds. Returns the nodes and their answers."""
+        pool = pool[: max(self.candidates, 2 * budget)]
+        if budget >= len(pool):
+            return pool, ask(pool)
+        references = rng.permutation(smoothed.graph.nodes)[: self.candidates]
+        nodes, position = np.unique(np.concatenate([pool, references]), return_inverse=True)
+        plain = smoothed.hashed(_WIDEST_DESIGN, rng).rows([USUAL], nodes)[USUAL]
+        halves = [part - part.mean(axis=0) for part in (plain, smoothed.times(USUAL, axes)[nodes])]
+        rows = np.hstack([half / (np.linalg.norm(half) or 1) for half in halves])
+        own, other = rows[position[: len(pool)]], rows[position[len(pool) :]]
+        design = Design(own @ own.T, own @ other.T, budget)
+        ends = np.ceil(np.linspace(1, _FIRST_ROUND, self.rounds)[::-1] * budget).astype(np.int64)
+        answers = np.zeros((0, 0))
+        for end in np.unique(ends):
+            new = ask(pool[design.choose(end - len(answers), *design.focus(answers))])
+            answers = np.concatenate([answers, new]) if len(answers) else new
+        return pool[design.chosen], answers
+
+    def _from_lookups(
+        self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
+    ) -> Model:
+        scaling = Scaling.fit(graph.x)
+        smoothed = Smoothed(graph, scaling(graph.x))
+        axes = principal_axes(smoothed, rng)
+        nodes, answers = self._query(smoothed, axes, pool, budget, endpoint.lookup, rng)
+        names = likely_filters(smoothed, nodes, answers)
+        ones = np.ones((graph.nodes, 1), dtype=np.float32)
+        reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
+        return KernelModel(scaling, regress(smoothed.rows(names, nodes), reach, axes, answers))
+
+    def _from_own_rows(
+        self, granted: Inputs, budget: int, endpoint: Endpoint, rng: Generator
+    ) -> Model:
+        """Submit the pool's granted rows, smoothed over the granted edges, as isolated nodes."""
+        scaling = Scaling.fit(granted.x)
+        smoothed = Smoothed(granted, scaling(granted.x))
+        axes, asked = principal_axes(smoothed, rng), []
+
+        def ask(nodes: Array) -> Array:
+            asked.append(smoothed.rows([USUAL], nodes)[USUAL])
+            return endpoint.submit(Inputs(as_features(asked[-1] / scaling.scale + scaling.shift)))
+
+        _, answers = self._query(smoothed, axes, np.arange(granted.nodes), budget, ask, rng)
+        return KernelModel(scaling, regress({USUAL: np.concatenate(asked)}, {}, axes, answers))
+
+    def _from_nothing(
+        self, features: int, budget: int, endpoint: Endpoint, rng: Generator
+    ) -> Model:
+        x = random_features(budget, features, self.filled, rng)
+        answers = endpoint.submit(Inputs(x))
+        return KernelModel(Scaling.none(features), regress({USUAL: dense(x)}, {}, None, answers))

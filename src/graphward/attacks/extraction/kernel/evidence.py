@@ -1,0 +1,125 @@
+"""Gaussian-process regression under a mixture of kernels, weighted by the answers alone."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from graphward.core.arrays import Array, centred_log
+
+_STEPS = 16
+_NEGLIGIBLE = 1e-5
+LABEL_SCALE = 100.0  # the prior variance of a logit that is seen only through its label
+_INTERCEPT_VARIANCE = 1.0  # relative to the answers' mean square
+
+
+def _cholesky(matrix: Array) -> Array:
+    """A kernel matrix's factor, with as little added to its diagonal as makes one exist."""
+    for jitter in 10.0 ** np.arange(-6, 3):
+        lifted = matrix + np.diag(jitter * matrix.diagonal() + 1e-30)
+        factor, failed = lapack.dpotrf(lifted, lower=True, overwrite_a=True)
+        if not failed:
+            break
+    return factor
+
+
+def _inverse(matrix: Array) -> Array:
+    lower = lapack.dpotri(_cholesky(matrix), lower=True, overwrite_c=True)[0]
+    return lower + np.tril(lower, -1).T
+
+
+def _combine(grams: Mapping[str, Array], weights: Mapping[str, float], constant: float) -> Array:
+    size = len(next(iter(grams.values())))
+    total = np.full((size, size), constant)
+    for name, weight in weights.items():
+        if grams[name].ndim == 1:
+            total[np.diag_indices(size)] += weight * grams[name]
+        else:
+            total += weight * grams[name]
+    return total
+
+
+def _mean_diagonal(gram: Array) -> float:
+    return float((gram if gram.ndim == 1 else gram.diagonal()).mean())
+
+
+def weigh(grams: Mapping[str, Array], targets: Array) -> dict[str, float]:
+    """Kernel weights that maximise the marginal likelihood, by MacKay's fixed-point updates.
+
+    A vector among `grams` is a diagonal: noise. Kernels that explain nothing are left out.
+    """
+    power = float(np.square(targets).mean()) or 1.0
+    sizes = {name: size for name, gram in grams.items() if (size := _mean_diagonal(gram)) > 0}
+    weights = {name: power / size / len(sizes) for name, size in sizes.items()}
+    for _ in range(_STEPS):
+        inverse = _inverse(_combine(grams, weights, _INTERCEPT_VARIANCE * power))
+        duals = inverse @ targets
+        seen = (duals @ duals.T / targets.shape[1]).astype(np.float32)
+        expected = inverse.astype(np.float32)
+        for name in list(weights):
+            gram = grams[name]
+            pair = (seen, expected) if gram.ndim == 2 else (seen.diagonal(), expected.diagonal())
+            explained, allowed = (float(np.vdot(part, gram)) for part in pair)
+            weights[name] *= float(np.clip(explained / max(allowed, 1e-30), 0.1, 10))
+            if gram.ndim == 2 and weights[name] * sizes[name] < _NEGLIGIBLE * power:
+                del weights[name]
+    return weights
+
+
+class Solution(NamedTuple):
+    """Predicted logits are intercept + the sum over kernels of weight × K(·, queried) × duals."""
+
+    weights: dict[str, float]
+    duals: Array
+    intercept: Array
+
+
+def shows_logits(answers: Array) -> bool:
+    """False where labels, rounding or underflow have put many entries on one floor."""
+    floor = answers.min()
+    return floor > 0 and (answers == floor).sum() <= max(1, 0.05 * answers.size)
+
+
+def regression_targets(answers: Array) -> Array:
+    if shows_logits(answers):
+        return centred_log(answers, floor=1e-300)
+    return answers - 1 / answers.shape[1]
+
+
+def softmax_duals(kernel: Array, answers: Array) -> Array:
+    """The duals of kernel logistic regression, solved where its prior is a unit ball."""
+    factor = _cholesky(kernel)
+    single = factor.astype(np.float32)
+
+    def objective(flat: Array) -> tuple[float, Array]:
+        whitened = flat.reshape(answers.shape)
+        logs = log_softmax((single @ whitened.astype(np.float32)).astype(np.float64), axis=1)
+        gradient = single.T @ (np.exp(logs) - answers).astype(np.float32) + whitened
+        return flat @ flat / 2 - np.vdot(answers, logs), gradient.ravel()
+
+    start = np.zeros(answers.size)
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 60})
+    return lapack.dtrtrs(factor, found.x.reshape(answers.shape), lower=True, trans=1)[0]
+
+
+def solve(kernels: Mapping[str, Array], answers: Array) -> Solution:
+    """Regress the logits where the answers show them, and classify where they do not."""
+    targets = regression_targets(answers)
+    sizes = np.square(targets).mean(axis=1).astype(np.float32)
+    # Large logits are where a network departs most from a linear map, and where it matters least.
+    grams = {**kernels, "noise": np.ones(len(targets), np.float32), "relative noise": sizes}
+    weights, constant = weigh(grams, targets), _INTERCEPT_VARIANCE * float(sizes.mean())
+    if shows_logits(answers):
+        duals = _inverse(_combine(grams, weights, constant)) @ targets
+    else:
+        weights = {name: weight for name, weight in weights.items() if name in kernels}
+        signal = sum(weight * _mean_diagonal(grams[name]) for name, weight in weights.items())
+        scale = LABEL_SCALE / (signal or 1)
+        weights = {name: weight * scale for name, weight in weights.items()}
+        constant = LABEL_SCALE
+        duals = softmax_duals(_combine(grams, weights, constant), answers)
+    weights = {name: weight for name, weight in weights.items() if name in kernels}
+    return Solution(weights, duals, constant * duals.sum(axis=0))

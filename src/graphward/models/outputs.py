@@ -1,0 +1,45 @@
+"""What a model's numbers mean, and how they become logits."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.special import logsumexp
+from torch import Tensor
+
+from graphward.core.arrays import Array
+
+OutputKind = Literal[
+    "logits", "log-probabilities", "probabilities", "a single logit", "a single probability"
+]
+_SUM_TOLERANCE = 0.02  # admits half precision, and answers rounded to two decimals
+_SMALLEST_PROBABILITY = 1e-30
+_INFINITE_LOGIT = 1e4
+
+
+def fits(shape: tuple[int, ...], nodes: int, classes: int) -> bool:
+    return shape == (nodes, classes) or (classes == 2 and shape in ((nodes,), (nodes, 1)))
+
+
+def detect_kind(values: Array) -> OutputKind:
+    """The kind of a (nodes, columns) sample of outputs. Rows with a NaN have no say."""
+    values = values[~np.isnan(values).any(axis=1)].astype(np.float64)
+    are_shares = ((values >= 0) & (values <= 1 + 1e-6)).all()
+    if values.shape[1] == 1:
+        return "a single probability" if are_shares else "a single logit"
+    if are_shares and (abs(values.sum(axis=1) - 1) < _SUM_TOLERANCE).all():
+        return "probabilities"
+    if (abs(logsumexp(values, axis=1)) < 1e-3).all():
+        return "log-probabilities"
+    return "logits"
+
+
+def as_logits(values: Tensor, kind: OutputKind) -> Tensor:
+    """Finite (nodes, classes) logits. A row of NaN becomes a uniform answer."""
+    if kind == "a single logit":
+        values = torch.cat([-values, values], dim=1) / 2
+    elif kind == "a single probability":
+        values = torch.cat([1 - values, values], dim=1)
+    if kind in ("probabilities", "a single probability"):
+        values = values.clamp(min=_SMALLEST_PROBABILITY).log()
+    return values.nan_to_num(0.0, _INFINITE_LOGIT, -_INFINITE_LOGIT)
