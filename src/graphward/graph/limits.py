@@ -41,13 +41,14 @@ def check_archive(path: Path, growth: float) -> None:
 @contextmanager
 def reading(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a sentence. `also` are its own error types."""
+    complaints = (*_DAMAGE, OSError, MemoryError, *also)
     try:
         yield
     except InputError:
         raise
     except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check the file.") from None
-    except (*_DAMAGE, OSError, MemoryError, *also) as error:
+    except complaints as error:
         reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise InputError(
             f"Cannot read {path} as {kind}: {reason}. It is damaged or of another kind, so save "

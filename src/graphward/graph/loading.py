@@ -31,7 +31,7 @@ def load_graph(source: Any = None, options: ReadOptions | None = None) -> Graph:
     options = options or ReadOptions()
     if isinstance(source, Graph) and options == ReadOptions():
         return source
-    draft = _read(DEMO if source is None else source, options)
+    draft = _read(source, options)
     if draft.x is not None and not draft.is_benchmark:
         draft.empty_cells = fill_empty_cells(draft.x, draft.feature_names, draft.notes)
     if options.preprocess is not None:
@@ -48,6 +48,8 @@ def _read(source: Any, options: ReadOptions) -> Draft:
     if isinstance(source, Graph):
         _refuse_columns(source.name, options)
         return _reopened(source)
+    if source is None:
+        return _read_named(DEMO, options)
     if not isinstance(source, str | os.PathLike):
         return read_attributes(attributes_of(source, "The data"), "data", "The data", options)
     text = os.fsdecode(source)
@@ -56,10 +58,7 @@ def _read(source: Any, options: ReadOptions) -> Draft:
     path, name = Path(os.path.expanduser(text)), canonical_name(text)
     # The user's own folder called `facebook` must never be mistaken for the public set.
     if name is not None and not _holds_tables(path):
-        _refuse_columns(name, options)
-        draft = demo_draft() if name == DEMO else read_named(name)
-        draft.is_benchmark, draft.keeps_edges = True, False
-        return draft
+        return _read_named(name, options)
     if os.path.isdir(path):
         from graphward.graph.tables.folder import read_folder  # loads pandas
 
@@ -77,6 +76,12 @@ def _read(source: Any, options: ReadOptions) -> Draft:
             "edges.csv and nodes.csv."
         )
     return read_attributes(_READERS[path.suffix.casefold()](path), path.stem, str(path), options)
+
+
+def _read_named(name: str, options: ReadOptions) -> Draft:
+    _refuse_columns(name, options)
+    draft = demo_draft() if name == DEMO else read_named(name)
+    return replace(draft, is_benchmark=True, keeps_edges=False)
 
 
 def _holds_tables(path: Path) -> bool:

@@ -2,9 +2,9 @@
 
 import copy
 import random
-import sys
+from collections import UserList
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,8 @@ from graphward.core.user_code import load_name
 from graphward.graph.attributes import read_attributes
 from graphward.graph.draft import Draft, finish
 from graphward.graph.export import to_data
-from graphward.graph.inputs import GivenEdges
+from graphward.graph.labelled import UNLABELLED, Graph
+from graphward.graph.notes import Notes
 from graphward.graph.options import ReadOptions
 from graphward.graph.saved import Pickled, as_array, attributes_of
 from graphward.graph.values import check_matrix
@@ -41,53 +42,73 @@ def _fixed_randomness() -> Iterator[None]:
 def preprocess(draft: Draft, reference: str | Callable[..., Any]) -> Draft:
     function = load_name(reference) if isinstance(reference, str) else reference
     name = reference if isinstance(reference, str) else getattr(function, "__name__", "function")
-    if not callable(function):
-        raise InputError(f"--preprocess {name} is not a function. Name one that takes a `Data`.")
-    graph = finish(replace(draft, notes=copy.deepcopy(draft.notes)))
-    data = to_data(graph, with_features=draft.x is not None)
-    if draft.empty_cells:
-        data.x_missing = torch.zeros(data.x.shape, dtype=torch.bool)
-        data.x_missing[tuple(torch.tensor(part).long() for part in draft.empty_cells)] = True
-    for key, value in draft.extras.items():
-        if not isinstance(value, Pickled):
-            data[key] = value.detach().clone() if torch.is_tensor(value) else copy.deepcopy(value)
-    masks = {key: data[key].clone() for key in ("train_mask", "val_mask", "test_mask")}
+    graph = _finished(draft)
+    data = _offered(draft, graph)
     try:
-        with _fixed_randomness(), redirect_stdout(sys.stderr):  # stdout belongs to --json
+        with _fixed_randomness():
             result = function(data)
     except (Exception, SystemExit) as error:
         raise InputError(
             f"--preprocess {name} failed with {type(error).__name__}: {error}. It must take a PyG "
             "`Data`, and change it or return a `Data` or the new features."
         ) from error
+    is_in_place = result is None
     if torch.is_tensor(result) or isinstance(result, np.ndarray) or sparse.issparse(result):
         data.x, result = result, None
-
     origin = f"The result of --preprocess {name}"
-    values = attributes_of(data if result is None else result, origin)
+    changed = _read_back(attributes_of(data if result is None else result, origin), graph, origin)
+    _keep_what_is_unchanged(changed, draft, graph)
+    changed.is_benchmark = draft.is_benchmark
+    if is_in_place and _finished(changed).fingerprint == graph.fingerprint:
+        draft.notes.warn(f"--preprocess {name} returned nothing and changed nothing.")
+    draft.notes.say(f"Applied --preprocess {name}. The counts describe its result.")
+    draft.notes.warnings += changed.notes.warnings
+    return replace(changed, notes=draft.notes)
+
+
+def _finished(draft: Draft) -> Graph:
+    return finish(replace(draft, notes=Notes()))
+
+
+def _offered(draft: Draft, graph: Graph) -> Any:
+    data = to_data(graph, with_features=draft.x is not None)
+    for key, value in draft.extras.items():
+        if not isinstance(value, Pickled):
+            data[key] = value.detach().clone() if torch.is_tensor(value) else copy.deepcopy(value)
+    # PyG's transforms take any list that is as long as the edges for an edge attribute.
+    for key in {"class_names", "feature_names", "node_ids"} & set(data.keys()):
+        data[key] = UserList(data[key])
+    data.node_row = torch.arange(graph.inputs.nodes)  # follows nodes that move or are dropped
+    if draft.empty_cells:
+        data.x_missing = torch.zeros(data.x.shape, dtype=torch.bool)
+        data.x_missing[tuple(torch.tensor(part).long() for part in draft.empty_cells)] = True
+    return data
+
+
+def _read_back(values: dict[str, Any], graph: Graph, origin: str) -> Draft:
+    """The function's result, completed with whatever a new `Data` leaves out."""
     if "x" in values:
         place = f"{origin}, 'x'"
         values["x"] = check_matrix(as_array(values["x"], place), place, allow_empty_cells=False)
-    if "y" not in values:  # a new `Data` with only what the model needs
-        values["y"] = graph.y
+    rows = as_array(values.get("node_row", np.arange(graph.inputs.nodes)), origin)
+    if len(np.unique(rows)) < len(rows):
+        raise InputError(f"{origin} has added nodes, which have no ids. Add them to your files.")
+    values["node_ids"] = graph.ids[rows]
+    y, before = as_array(values.setdefault("y", graph.y[rows]), origin), graph.y[rows]
     values.setdefault("class_names", graph.class_names)
-    changed = read_attributes(values, draft.name, origin, ReadOptions())
+    is_relabelled = y.shape == before.shape and ((y != before) & (y != UNLABELLED)).any()
+    if is_relabelled and tuple(values["class_names"]) == graph.class_names:
+        del values["class_names"]
+    return read_attributes(values, graph.name, origin, ReadOptions())
 
-    same_nodes = len(changed.y) == len(graph.y)
-    if same_nodes and changed.ids is None:
-        changed.ids = graph.ids
-    if same_nodes and all(
-        key not in values or np.array_equal(as_array(values[key], origin), mask.numpy())
-        for key, mask in masks.items()
-    ):
+
+def _keep_what_is_unchanged(changed: Draft, draft: Draft, graph: Graph) -> None:
+    if changed.ids is None or not np.array_equal(changed.ids, graph.ids):
+        return
+    parts = zip(vars(changed.masks).values(), vars(graph.split).values(), strict=False)
+    if all(mask is None or np.array_equal(np.flatnonzero(mask), nodes) for mask, nodes in parts):
         changed.masks, changed.train_per_class = draft.masks, draft.train_per_class
-    before = graph.inputs.given or GivenEdges(graph.inputs.edge_index)
-    after = changed.edges
-    same_edges = np.array_equal(before.index, after.index)
-    if same_edges and after.weight is None and after.attributes is None and not draft.keeps_edges:
+    edges = changed.edges
+    is_bare = edges.weight is None and edges.attributes is None
+    if not draft.keeps_edges and is_bare and np.array_equal(edges.index, graph.inputs.edge_index):
         changed.edges, changed.keeps_edges = draft.edges, False
-    changed.is_benchmark = draft.is_benchmark
-    draft.notes.say(f"Applied --preprocess {name}. The counts describe its result.")
-    draft.notes.warnings += changed.notes.warnings
-    changed.notes = draft.notes
-    return changed

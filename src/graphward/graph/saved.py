@@ -55,12 +55,12 @@ def _from_tensor(tensor: Any, origin: str) -> Any:
     if tensor.layout != torch.sparse_csr:
         raise InputError(f"{origin} has the layout {tensor.layout}. Use COO, CSR or a dense one.")
     parts = (tensor.values(), tensor.col_indices(), tensor.crow_indices())
-    return _csr(origin, *(part.numpy() for part in parts), tensor.shape)
+    return _csr(origin, [part.numpy() for part in parts], tensor.shape)
 
 
-def _csr(origin: str, data: Any, indices: Any, indptr: Any, shape: Any) -> Any:
+def _csr(origin: str, parts: list[Any], shape: Any) -> Any:
     try:
-        matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape), copy=True)
+        matrix = sparse.csr_array(tuple(parts), shape=tuple(shape), copy=True)
         matrix.check_format()  # SciPy's products trust the indices
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{origin} is not a valid CSR matrix: {error}. Save it again.") from None
@@ -97,7 +97,7 @@ def read_npz(path: Path) -> dict[str, Any]:
             raise InputError(f"{path} has {key} but no {lacking[0]}. Save all four CSR arrays.")
         origin = f"{path}, {prefix}*"
         parts = [as_array(arrays.pop(prefix + part), origin) for part in _CSR_PARTS]
-        arrays[prefix[:-1]] = _csr(origin, *parts)
+        arrays[prefix[:-1]] = _csr(origin, parts[:3], parts[3])
     return arrays
 
 
@@ -170,4 +170,4 @@ def read_matrix(path: Path) -> Any:
             return matrix
     if len(arrays) != 1:
         raise InputError(f"{path} holds {len(arrays)} arrays. Save the feature matrix alone in it.")
-    return as_array(*arrays.values(), origin)
+    return as_array(arrays.popitem()[1], origin)

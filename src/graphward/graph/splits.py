@@ -90,6 +90,7 @@ def make_split(y: Array, masks: Masks, notes: Notes) -> Split:
         notes.say(f"Drew a fixed, stratified sample for these parts: {', '.join(drawn)}.")
     if parts.size(POOL) < parts.size(TEST):
         _fill_pool(parts, notes)
+    _leave_none_empty(parts, notes)
     return parts.split()
 
 
@@ -135,6 +136,16 @@ def _draw_missing(parts: _Assignment) -> None:
             share = HELD_OUT_SHARE if donor == TRAIN else 0.5
             taken = min(count, int(share * parts.size(donor)))
             parts.shrink(donor, parts.size(donor) - taken, into=part)
+
+
+def _leave_none_empty(parts: _Assignment, notes: Notes) -> None:
+    """On a graph of a few nodes, rounding can leave a part without any."""
+    for part in (TRAIN, TEST, POOL):
+        if not parts.size(part):
+            largest = max((POOL, TRAIN, TEST), key=lambda other: len(parts.labelled(other)))
+            donor = VALIDATION if parts.size(VALIDATION) else largest
+            parts.shrink(donor, len(parts.labelled(donor)) - 1, into=part)
+            notes.say(f"Moved one node so that there is a {_WORDS.get(part, 'query')} node.")
 
 
 def _fill_pool(parts: _Assignment, notes: Notes) -> None:

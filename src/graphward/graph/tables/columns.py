@@ -88,6 +88,8 @@ def _one_hot(table: Table, column: int, notes: Notes) -> tuple[Any, list[str]] |
         )
         notes.count("dropped_columns", 1)
         return None
+    if alike := words.look_alike(categories):
+        notes.warn(f"{place}: {listing(alike)} differ only in spelling, but are kept apart.")
     name = table.name(column)
     notes.count("categorical_columns", 1)
     notes.say(f"Column {name!r} is one-hot encoded, in this order: {listing(categories)}.")
@@ -102,7 +104,7 @@ def _one_hot(table: Table, column: int, notes: Notes) -> tuple[Any, list[str]] |
 def _side_by_side(table: Table, blocks: list[Any], width: int) -> Any:
     filled = sum(b.nnz if sparse.issparse(b) else np.count_nonzero(b) for b in blocks)
     if filled < SPARSE_BELOW * table.rows * width:
-        check_memory(table.path, 40 * filled)
+        check_memory(table.path, 40 * int(filled))
         parts = [b if sparse.issparse(b) else sparse.csc_array(b[:, None]) for b in blocks]
         return sparse.hstack(parts, format="csc").tocsr()
     check_memory(table.path, 12 * table.rows * width)

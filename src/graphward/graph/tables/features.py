@@ -74,6 +74,8 @@ def _from_table(table: Table, nodes: pd.Index, id_name: str, origin: str, notes:
     if table.names is None and table.rows == len(nodes) + 1 and table.row(0) == numbered:
         table = table.sliced(slice(1, None))  # the header that pandas gives to a bare matrix
     table = settle_header(table, lambda cells: cells[0] in nodes, notes)
+    if not table.rows:
+        raise InputError(f"{table.path} has no rows. Add one for each node, or remove the file.")
     column = _id_column(table, nodes, id_name)
     x, names = encode_columns(table, [c for c in table.positions if c != column], notes)
     if x is None:
@@ -166,7 +168,7 @@ def _are_vectors(entries: list[Any]) -> bool:
     values = list(chain.from_iterable(entries))
     if not all(value is None or isinstance(value, int | float) for value in values):
         return False
-    if any(isinstance(value, float) and value % 1 != 0 for value in values):
+    if any(isinstance(value, float) and value % 1 > 0 for value in values):
         return True
     if len(set(map(len, entries))) > 1:
         return False
@@ -195,7 +197,8 @@ def _check_value(path: Path, key: Any, value: Any) -> None:
 def _feature_sets(path: Path, entries: dict[Any, Any], notes: Notes) -> Named:
     """Lists of feature ids, which mean a value of 1, or maps from feature id to value."""
     ids: list[str] = []
-    values, sizes = [], []
+    values: list[float] = []
+    sizes = []
     for key, entry in entries.items():
         if isinstance(entry, dict):
             for value in entry.values():
@@ -211,7 +214,16 @@ def _feature_sets(path: Path, entries: dict[Any, Any], notes: Notes) -> Named:
     notes.count("repeated_feature_ids", repeats, "Feature ids repeated within a node: {n}.")
     columns, distinct = pd.factorize(pd.Index(ids, dtype=str), sort=True)
     names, width = tuple(distinct), len(distinct)
-    if is_numbered := bool(distinct.str.fullmatch(r"[0-9]{1,100}").all()):
+    numbered = distinct.str.fullmatch(r"[0-9]{1,100}")
+    is_numbered = bool(numbered.all())
+    if not is_numbered and np.mean(numbered[columns]) > 0.9:
+        stray = int(np.argmin(numbered[columns]))
+        key = list(entries)[np.searchsorted(np.cumsum(sizes), stray, side="right")]
+        raise InputError(
+            f"{path}, node {key!r}: {ids[stray]!r} stands among numbered feature ids. Give it a "
+            "number too, or remove it."
+        )
+    if is_numbered:
         width = max(map(int, distinct)) + 1
         check_size(path, features=width)
         columns = distinct.to_numpy().astype(np.int64)[columns]

@@ -142,10 +142,9 @@ def _read_tables(node_file: Path, edge_file: Path, notes: Notes) -> tuple[Table,
     nodes, edges = read_table(node_file, notes), read_table(edge_file, notes)
     check_size(node_file, nodes=nodes.rows)
     check_size(edge_file, edges=edges.rows)
-    # The first edge may be a header, and `id` may well head a column in both files.
-    ends = [column.iloc[1:] for column in edges.columns[:2]]
-    if edges.names is None and not any(words.plain(c) in words.HEADINGS for c in edges.row(0)):
-        ends = edges.columns[:2]
+    ends = edges.columns[:2]
+    if edges.names is None and not _mentions([nodes.columns[0].iloc[1:]], edges.row(0)[:2]):
+        ends = [column.iloc[1:] for column in ends]  # one word may head a column in both files
     nodes = settle_header(nodes, lambda cells: _mentions(ends, cells[:1]), notes)
     if not nodes.rows:
         raise InputError(f"{node_file} lists no node, so the graph is empty. Add a row for each.")
@@ -157,4 +156,9 @@ def _read_tables(node_file: Path, edge_file: Path, notes: Notes) -> tuple[Table,
     edges = settle_header(edges, names_a_node, notes)
     if not edges.rows:
         raise InputError(f"{edge_file} lists no edge, so the graph is empty. Add a row for each.")
+    if edges.names is None and edges.separator == "," and edges.row(0) == ["0", "1"]:
+        notes.say(
+            f"{edges.place(row=0)} was read as an edge from node 0 to node 1. If it is the header "
+            "that pandas gives to unnamed columns, replace it with source,target."
+        )
     return nodes, edges

@@ -36,14 +36,16 @@ def build_table(
     if not widths:
         raise InputError(f"{path} is empty. Save the table in it again.")
     width = max(widths, key=lambda size: (widths[size], size))
-    start = _first_row(sample, width)
+    start = _first_row(sample, width, separator)
     if start:
         above = listing(" ".join(cells).strip() for _, cells in sample[: min(start, 3)])
         notes.say(f"{path.name}: skipped what stands above {unit} {sample[start][0]}: {above}.")
     line, first = sample[start]
     first = _without_comment_mark(first, width)
-    if len(first) == width - 1 and start + 1 < len(sample) and sample[start + 1][1][-1]:
-        first = ["", *first]  # R names no column for its row names
+    if len(first) < width and not all(map(words.is_number, first)):
+        # Either the other rows end in a separator, or R has named no column for its row names.
+        has_row_names = len(first) == width - 1 and any(row[-1] for _, row in sample[start + 1 :])
+        first = ["", *first] if has_row_names else first + [""] * (width - len(first))
     body = chain([(line, first)], sample[start + 1 :], rows)
     columns, lines = _collect(path, body, max(width, len(first)), width, unit)
     filled = [i for i, column in enumerate(columns) if (column != "").any()]
@@ -59,25 +61,37 @@ def _without_comment_mark(cells: list[str], width: int) -> list[str]:
     return [first, *cells[1:]] if first or len(cells) == width else cells[1:]
 
 
+def _used(cells: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(cells) if cell), default=0)
+
+
 def _headings(cells: list[str]) -> int:
     return sum(words.plain(cell) in words.HEADINGS for cell in cells)
 
 
-def _first_row(sample: list[Row], width: int) -> int:
+def _first_row(sample: list[Row], width: int, separator: str) -> int:
     """Where the table starts: at the header or, without one, at the first row of data."""
     rows = [cells for _, cells in sample]
+
+    used = max(_used(cells) for cells in rows if len(cells) == width)
 
     def is_title(index: int) -> bool:
         cells = rows[index]
         filled = [cell for cell in cells if cell]
         if is_comment(cells) or (len(cells) != width and cells[0].startswith(("#", "%"))):
             return True
-        if any(map(words.is_number, filled[:1])):
+        if all(map(words.is_number, filled)):
             return False
-        if len(cells) != width:
-            return len(filled) == 1 or not _headings(cells)
+        if len(cells) != width and _used(cells) != used:
+            is_prose = separator == " " or " " in "".join(cells) or any(map(_headings, rows[:10]))
+            is_header = _headings(cells) >= (1 if len(cells) == width - 1 else 2)
+            return len(filled) == 1 or (is_prose and not is_header)
+        if len(filled) > 1 or used == 1 or _headings(cells) or index + 1 == len(rows):
+            return False
         # A spreadsheet pads a title with empty cells.
-        return len(filled) == 1 < width and " " in filled[0] and not _headings(cells)
+        stands_apart = sample[index + 1][0] > sample[index][0] + 1
+        above_words = used > 2 and not any(map(words.is_number, rows[index + 1]))
+        return " " in filled[0] or stands_apart or above_words
 
     start = next((i for i in range(len(rows)) if not is_title(i)), 0)
     if start and is_comment(rows[start - 1]) and not _headings(rows[start]):
@@ -100,7 +114,9 @@ def _collect(
     path: Path, rows: Iterable[Row], width: int, usual_width: int, unit: str
 ) -> tuple[list[pd.Series], np.ndarray]:
     pieces: list[list[pd.Series]] = [[] for _ in range(width)]
-    line_pieces, lines, cells = [], [], []
+    line_pieces = []
+    lines: list[int] = []
+    cells: list[str] = []
 
     def flush() -> None:
         for position, column in enumerate(pieces):
@@ -110,20 +126,17 @@ def _collect(
         lines.clear()
 
     batch = max(_CELLS_AT_ONCE // width, 2000)
-    first_line = None
     for line, row in rows:
         if len(row) != width:
             if is_comment(row):
                 continue
-            is_short = len(row) < usual_width and first_line is not None
-            if is_short or "".join(row[width:]).strip():
+            if len(row) < usual_width or "".join(row[width:]).strip():
                 raise InputError(
                     f"{path}, {unit} {line} has {len(row)} cells where the table has "
                     f"{usual_width}: {listing(row, 4)}. Complete or remove it, and put quotes "
                     "around any value that holds the separator."
                 )
             row = (row + [""] * width)[:width]
-        first_line = first_line or line
         cells.extend(row)
         lines.append(line)
         if len(lines) == batch:
@@ -152,9 +165,12 @@ def settle_header(table: Table, is_data: Callable[[list[str]], bool], notes: Not
 def _is_header(table: Table, first: list[str], is_data: Callable[[list[str]], bool]) -> bool:
     below = [column.iloc[1:SAMPLE_ROWS].tolist() for column in table.columns[:SAMPLE_ROWS]]
     pairs = list(zip(first, below, strict=False))
-    numbered = first[1:] if first[0] == "" else first
-    if numbered == list(map(str, range(len(numbered)))) and len(first) > (3 if first[0] else 1):
-        return True  # what pandas writes for columns without names
+    # What pandas writes for columns without names: 0,1,2,3, perhaps after the name of an index.
+    numbers = list(map(str, table.positions))
+    is_long = len(first) > (3 if first[0] else 1)
+    has_index = first[1:] == numbers[:-1] and not words.is_number(first[0])
+    if is_long and (first == numbers or (has_index and not (first[0] and is_data(first)))):
+        return True
     known = _headings([cell for cell, cells in pairs if cell not in cells] + first[SAMPLE_ROWS:])
     if known and not words.is_number(first[0]) and (known > 1 or not is_data(first)):
         return True

@@ -1,7 +1,5 @@
 """The label and split columns of a node table."""
 
-from collections import Counter
-
 import numpy as np
 
 from graphward.core.arrays import Array
@@ -119,8 +117,7 @@ def _warn_of_doubtful_names(
     if markers := sorted(name for name in labels.values[missing] if name):
         notes.warn(f"{place}: {listing(markers)} was read as a class. Empty cells mean 'no label'.")
     names = sorted(labels.values[~missing])
-    spellings = Counter(name.casefold().rstrip(".") for name in names)
-    if alike := [name for name in names if spellings[name.casefold().rstrip(".")] > 1]:
+    if alike := words.look_alike(names):
         notes.warn(f"{place}: {listing(alike)} differ only in spelling, but are separate classes.")
     texts = [name for name in names if not words.is_number(name)]
     if len(texts) == 1 and len(names) > 2:

@@ -122,7 +122,12 @@ def _separator(sample: list[str]) -> str:
 
     def agreement(separator: str) -> int:
         try:
-            widths = Counter(len(cells) for cells in _reader(lines, separator) if len(cells) > 1)
+            # The wrong separator cuts through quoted text, and leaves quotes unpaired.
+            widths = Counter(
+                len(cells)
+                for cells in _reader(lines, separator)
+                if len(cells) > 1 and not any(cell.count('"') % 2 for cell in cells)
+            )
         except csv.Error:
             return 0
         return max(widths.values(), default=0)

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
 ID = ("id", "nodeid", "node", "nid", "vertex", "vertexid", "nodeidx", "nodeindex", "nodename")
 LABEL = ("label", "labels", "class", "classlabel", "nodelabel", "target", "y")
@@ -33,6 +35,13 @@ def parts(name: str) -> list[str]:
 
 def names_an_id(name: str) -> bool:
     return plain(name) in ID or "id" in parts(name)[-1:] + parts(name)[:1]
+
+
+def look_alike(texts: Iterable[str]) -> list[str]:
+    """Those texts that differ from another only in letter case, width or a final full stop."""
+    folded = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in texts}
+    counts = Counter(folded.values())
+    return [text for text in folded if counts[folded[text]] > 1]
 
 
 def is_number(cell: str) -> bool:
