@@ -42,16 +42,23 @@ GRAPH_FLAGS = {
 }
 MODEL_FLAGS = {
     "weights": _flag(Path, "The weights of a FILE.py:FACTORY model.", "FILE"),
+    "code": _flag(str, "The code of a model folder that holds your own class.", "FILE.py:FACTORY"),
     "threshold": _flag(float, "With two classes, predict the second from this probability up."),
     "expect": _flag(Path, "Stop unless the model repeats these predictions.", "FILE"),
     "max_queries": _flag(int, "The most nodes to ask a URL for, in all."),
     "max_rate": _flag(float, "The most requests a second to send to a URL."),
     "timeout": _flag(float, "Seconds to wait for each answer from a URL."),
+    "batch_size": _flag(int, "The most node ids in one request to a URL."),
+    "takes": _flag(str, "What a URL takes, if its metadata does not say.", "nodes|graph"),
 }
 SUBJECT_FLAGS = {
     **GRAPH_FLAGS,
     **MODEL_FLAGS,
     "arch": _flag(str, "Without --model, the target to train: gcn, sage, gat, gin or mlp."),
+    "send_graph": Annotated[
+        bool | None,
+        Option("--send-graph", help="Let features and edges go to a URL on another machine."),
+    ],
 }
 
 Command = Callable[..., None]

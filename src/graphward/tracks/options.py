@@ -18,14 +18,18 @@ class ModelOptions(TypedDict, total=False):
     """How to load or reach a MODEL."""
 
     weights: str | Path | None
+    code: Any  # for a folder that holds a user's class: FILE.py:FACTORY, a factory or a module
     threshold: float | None
     expect: str | Path | None
     max_queries: int | None
     max_rate: float | None
     timeout: float | None
+    batch_size: int | None
+    takes: str | None
 
 
 class SubjectOptions(GraphOptions, ModelOptions, total=False):
-    """Both, and the architecture of the target that is trained when there is no MODEL."""
+    """Both, and what concerns only the user's own target."""
 
     arch: str | None
+    send_graph: bool | None

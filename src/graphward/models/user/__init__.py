@@ -1,0 +1,1 @@
+"""Users' own PyG modules as white boxes. `opening` is the way in."""

@@ -1,0 +1,133 @@
+"""Find out by experiment what a user's model allows. No shortcut is taken on trust."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse.csgraph import breadth_first_order
+from torch import Tensor, nn
+
+from graphward.core.seeds import stream
+from graphward.graph.inputs import GivenEdges, Inputs
+from graphward.models.base import Edit
+from graphward.models.sparse import array, tensor
+from graphward.models.user.calling import Feed
+from graphward.models.user.locality import Edits, counted, receptive_field
+from graphward.models.user.relaxing import WeightedEdges, listed_weights
+from graphward.models.user.runner import ForwardError, Runner
+
+_SAMPLE_NODES = 200
+
+
+def sample_of(inputs: Inputs) -> Inputs:
+    """A small piece of the graph, with fewer nodes than the whole, for the checks to run on."""
+    size = max(min(_SAMPLE_NODES, inputs.nodes - 1), 2)
+    rng = stream(0, "model checks")
+    found: dict[int, None] = {}
+    for start in rng.choice(inputs.edges[0], 8):
+        if len(found) < size:
+            reached = breadth_first_order(inputs.adjacency, start, return_predecessors=False)
+            found.update(dict.fromkeys(reached[: size // 2 + 1].tolist()))
+    return inputs.subgraph(np.sort(list(found)[:size]))
+
+
+def agree(one: Tensor, other: Tensor, tolerance: float = 1e-4) -> bool:
+    """Equal up to rounding, which grows with the largest score."""
+    one, other = one.nan_to_num(0.0, 0.0, 0.0), other.nan_to_num(0.0, 0.0, 0.0)
+    return bool((one - other).abs().max() <= tolerance * other.abs().max())
+
+
+def passes(check: Callable[..., bool], *arguments: Any) -> bool:
+    try:
+        return check(*arguments)
+    except ForwardError:
+        return False
+
+
+def leaves_inputs_alone(runner: Runner, feed: Feed) -> bool:
+    given, runner.writes_to_inputs = feed.cloned(), False
+    try:
+        runner.scores(given)
+    finally:
+        runner.writes_to_inputs = True
+    pairs = zip(given, feed, strict=True)
+    return all(a is None or b is None or torch.equal(a, b) for a, b in pairs)
+
+
+def is_repeatable(runner: Runner, feed: Feed) -> bool:
+    return agree(runner.scores(feed, seed=1), runner.scores(feed))
+
+
+def reads_edges(runner: Runner, inputs: Inputs) -> bool:
+    with_edges = runner.scores(runner.convention.feed(inputs))
+    try:
+        return not agree(runner.scores(runner.convention.feed(inputs.without_edges())), with_edges)
+    except ForwardError:
+        return True
+
+
+def ignores_numbering(runner: Runner, feed: Feed) -> bool:
+    """False for a model with something of its own for each node, such as an embedding."""
+    backwards = feed._replace(x=feed.x.flip(0), edge_index=len(feed.x) - 1 - feed.edge_index)
+    return agree(runner.scores(backwards).flip(0), runner.scores(feed), 1e-3)
+
+
+def rounds_of_messages(runner: Runner, feed: Feed) -> int:
+    rounds = []
+
+    def count(layer: nn.Module, forward: Any, *arguments: Any, **keywords: Any) -> Any:
+        out, own = counted(layer, forward, *arguments, **keywords)
+        rounds.append(own)
+        return out
+
+    runner.scores(feed, intercept=count)
+    return sum(rounds)
+
+
+def reaches_only(runner: Runner, feed: Feed, hops: int) -> bool:
+    """Whether receptive fields answer as the whole does, beside a second, unlike component."""
+    count = len(feed.x)
+    values = [None if item is None else torch.cat([item, item]) for item in feed[2:]]
+    edge_index = torch.cat([feed.edge_index, feed.edge_index + count], dim=1)
+    doubled = Feed(torch.cat([feed.x, 3 * feed.x + 1]), edge_index, *values)
+    whole = runner.scores(doubled)[:count]
+    answers = whole.clone()
+    for node in stream(0, "model checks").choice(array(feed.edge_index[1]), 4):
+        part = receptive_field(doubled, tensor(np.array([node])), hops)
+        answers[node] = runner.scores(part.feed(doubled))[part.position[node]]
+    return agree(answers, whole)
+
+
+def has_local_layers(runner: Runner, feed: Feed) -> bool:
+    """Whether layers run on parts of the graph give what they give on the whole."""
+    rng, size = stream(0, "model checks"), 1 + float(feed.x.abs().max())
+    nodes = rng.choice(array(feed.edge_index[0]), 3)
+    rows = (size * rng.random((3, 1, feed.x.shape[1]))).astype(np.float32)
+    edits = [Edit(np.array([node]), row) for node, row in zip(nodes, rows, strict=True)]
+    for edit, quick in zip(edits, Edits(runner, feed, small=0).scores(edits), strict=True):
+        x = feed.x.index_copy(0, tensor(edit.nodes, np.int64), tensor(edit.rows))
+        if not agree(quick, runner.scores(feed._replace(x=x)), 1e-5):
+            return False
+    return True
+
+
+def edge_gradients(runner: Runner, inputs: Inputs) -> tuple[bool, bool]:
+    """Whether edge weights reach the answers, and whether 0/1 weights give the real subgraph."""
+    inputs = Inputs(inputs.x, inputs.edges, inputs.given or GivenEdges(inputs.edge_index))
+    assert inputs.given is not None
+    kept = stream(0, "model checks").random(inputs.edges.shape[1]) < 0.6
+    feed = runner.convention.feed(inputs)
+    try:
+        with torch.enable_grad():
+            weight = tensor(kept, np.float32).requires_grad_()
+            listed = listed_weights(inputs, weight)
+            with WeightedEdges(feed.edge_index, listed).applied_to(runner.module):
+                relaxed = runner.scores(feed)
+            torch.autograd.grad(relaxed.sum(), weight)
+    except RuntimeError:  # the model failed, or the weights play no part in its answers
+        return False, False
+    subgraph = Inputs(inputs.x, inputs.edges[:, kept], inputs.given.select(array(listed) > 0))
+    return True, passes(
+        lambda: agree(relaxed.detach(), runner.scores(runner.convention.feed(subgraph)))
+    )

@@ -1,0 +1,202 @@
+"""Tell one model's code from another's, and find the code behind a saved model.
+
+A model folder holds no code, and never chooses code to run. It is opened with a module that the
+user has named in this process, or with a file that they named on this machine before and that has
+not changed since.
+"""
+
+import ast
+import hashlib
+import inspect
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+from platformdirs import user_cache_path
+from torch import Tensor, nn
+
+from graphward.core import progress, user_code
+from graphward.core.arrays import digest
+from graphward.core.errors import GraphwardError, InputError, RunError
+from graphward.core.files import write_text
+from graphward.core.settings import Settings
+from graphward.models.user.isolation import arrays_in, own_randomness, private_copy, slots
+
+_PLAIN = bool | int | float | str | None
+# These differ between a new module and the same one after use.
+_UNSTEADY = ("cached", "in_channels", "in_features", "num_features")
+_named: deque[nn.Module] = deque(maxlen=8)
+
+
+class Origin(Settings):
+    """A FILE.py:FACTORY, and the hash of that file and of each neighbour that it imports."""
+
+    reference: str
+    files: dict[str, str]
+
+    @property
+    def marker(self) -> Path:
+        name = hashlib.sha256(repr((self.reference, sorted(self.files.items()))).encode())
+        return user_cache_path("graphward") / "named-code" / name.hexdigest()
+
+
+@cache
+def _is_installed(module_name: str) -> bool:
+    file = getattr(sys.modules.get(module_name), "__file__", None) or ""
+    is_library = "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+    return is_library or module_name == "builtins" or module_name.startswith("torch")
+
+
+def _names_and_constants(code: CodeType) -> Iterator[Any]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant.co_code
+            yield from _names_and_constants(constant)
+        elif not isinstance(constant, frozenset):  # whose order changes from run to run
+            yield constant
+
+
+def _described(value: Any, seen: set[int]) -> Any:
+    """A value as text, and a user's class or function as its source and all that this uses."""
+    if isinstance(value, partial):
+        return _described((value.func, *value.args, *value.keywords.items()), seen)
+    if isinstance(value, tuple | list):
+        return [_described(item, seen) for item in value]
+    if isinstance(value, Tensor):
+        values = value.detach().cpu()
+        return digest((values.coalesce().values() if values.is_sparse else values).double().numpy())
+    if isinstance(value, _PLAIN) or arrays_in(value):
+        return digest(value)
+    name = getattr(value, "__name__", type(value).__name__).removeprefix("Lazy")
+    is_code = isinstance(value, type | FunctionType)
+    if not is_code or _is_installed(value.__module__ or "") or id(value) in seen:
+        return name if callable(value) else None
+    seen.add(id(value))
+    if isinstance(value, type):
+        own = [getattr(item, "__func__", item) for key, item in vars(value).items() if _is_own(key)]
+        return [name, _described((*own, *value.__bases__), seen)]
+    code = value.__code__
+    used = list(_names_and_constants(code))
+    try:
+        text: Any = inspect.getsource(value)
+    except OSError:  # typed at a prompt
+        text = (code.co_code, used)
+    scopes = [value.__globals__]
+    modules = [item for item in map(value.__globals__.get, code.co_names) if inspect.ismodule(item)]
+    scopes += [vars(item) for item in modules if not _is_installed(item.__name__)]
+    reads = [
+        scope[key] for scope in scopes for key in used if isinstance(key, str) and key in scope
+    ]
+    reads += [cell.cell_contents for cell in value.__closure__ or ()]
+    return [text, _described([item for item in reads if not arrays_in(item)], seen)]
+
+
+def _is_own(key: str) -> bool:
+    """False for what Python and PyG add to a class, and for the constructor.
+
+    What a constructor builds is described from the module itself.
+    """
+    generated = ("propagate", "collect", "edge_updater")
+    return not key.startswith("__") and not key.endswith(generated)
+
+
+def code_digest(module: nn.Module) -> str:
+    """Changes with the module's layers, their settings and the code of the user's classes."""
+    seen: set[int] = set()
+    parts = [(name, _described(type(part), seen)) for name, part in module.named_modules()]
+    stored = {id(values) for values in module.state_dict(keep_vars=True).values()}
+    settings = {
+        slot.path: _described(slot.value, seen)
+        for slot in slots(module)
+        if slot.value is not None
+        and not isinstance(slot.value, dict | list)
+        and id(slot.value) not in stored
+        and slot.key not in _UNSTEADY
+        and not (str(slot.key).startswith("_") and not isinstance(slot.value, float | Tensor))
+    }
+    return digest(parts, sorted(settings.items()))
+
+
+def _hash_of(file: Path) -> str | None:
+    with suppress(OSError):
+        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    return None
+
+
+def _with_neighbours(file: Path, root: Path, found: dict[str, str]) -> dict[str, str]:
+    if str(file) in found or (content := _hash_of(file)) is None:
+        return found
+    found[str(file)] = content
+    nodes: list[ast.AST] = []
+    with suppress(SyntaxError, ValueError):
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                place = file.parents[min(level, len(file.parents)) - 1] if level else root
+                for step in filter(None, f"{package}.{alias.name}".split(".")):
+                    place = place / step
+                    _with_neighbours(place.with_suffix(".py"), root, found)
+                    _with_neighbours(place / "__init__.py", root, found)
+    return found
+
+
+def _origin_of(reference: str) -> Origin:
+    file, _, name = reference.rpartition(":")
+    path = Path(file).resolve()
+    return Origin(reference=f"{path}:{name}", files=_with_neighbours(path, path.parent, {}))
+
+
+def build(code: Any) -> tuple[nn.Module, Origin | None]:
+    """A private module from a FILE.py:FACTORY, a factory or a module that the user has named."""
+    origin, label = None, getattr(code, "__name__", code)
+    with own_randomness():
+        if isinstance(code, str | Path):
+            reference = str(code)
+            code, origin = user_code.load_name(reference), _origin_of(reference)
+            with suppress(RunError):  # with a read-only cache, folders need --code
+                write_text(origin.marker, origin.reference + "\n", private=True)
+        try:
+            module = code if isinstance(code, nn.Module) else code()
+        except GraphwardError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"Calling {label} failed with {type(error).__name__}: {error}. The factory is a "
+                "function that takes no argument and returns the module."
+            ) from error
+    if not isinstance(module, nn.Module):
+        raise InputError(f"{label} returns {type(module).__name__}. Return a torch.nn.Module.")
+    return private_copy(module), origin
+
+
+def remember(module: nn.Module) -> None:
+    """Let folders that were written for this module's code be opened in this process."""
+    _named.appendleft(module)
+
+
+def modules_for(name: str, origin: Origin | None) -> Iterator[nn.Module]:
+    """Private copies of the modules that a folder may be opened with. Then raises."""
+    yield from (private_copy(module) for module in list(_named) if type(module).__name__ == name)
+    if origin is not None and origin.marker.exists():
+        if _origin_of(origin.reference) == origin:
+            progress.say(f"Running {origin.reference}, unchanged since you named it.")
+            yield build(origin.reference)[0]
+        cause = f"its code in {origin.reference} has changed or moved since"
+    elif any(type(module).__name__ == name for module in _named):
+        cause = "the code that you named is not the code that it was saved with"
+    else:
+        cause = "a folder runs no code that you have not named"
+    raise InputError(
+        f"it holds the weights of your own class {name}, and {cause}. Name the unchanged code "
+        "with --code FILE.py:FACTORY, or run other code on these weights with --model "
+        "FILE.py:FACTORY --weights FOLDER"
+    )

@@ -1,0 +1,82 @@
+"""Train a copy of a user's module, on a loss of the caller's own."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from graphward.core.arrays import Array
+from graphward.core.errors import NotApplicableError, RunError
+from graphward.core.seeds import draw_seed
+from graphward.graph.inputs import Inputs
+from graphward.models.adam import Adam
+from graphward.models.base import Training, WhiteBox
+from graphward.models.recipe import Recipe
+from graphward.models.sparse import tensor
+from graphward.models.stack import States
+from graphward.models.user.isolation import own_randomness
+
+if TYPE_CHECKING:
+    from graphward.models.user.model import UserModel
+
+
+@torch.no_grad()
+def _forget(module: nn.Module, trained: list[Tensor], seed: int) -> None:
+    """Draw new values for the `trained` parameters, also where no layer knows how."""
+    former = [(values, values.clone()) for values in module.parameters()]
+    with own_randomness(seed):
+        for part in reversed(list(module.modules())):  # a parent's own scheme has the last word
+            if callable(reset := getattr(part, "reset_parameters", None)):
+                reset()
+        for values, before in former:
+            if not any(values is item for item in trained):
+                values.copy_(before)
+            elif torch.equal(values, before) and values.dim() > 1:
+                nn.init.xavier_uniform_(values)
+            elif torch.equal(values, before):
+                values.fill_(values.mean())
+
+
+class UserTraining(Training):
+    """The optimiser is the default target's, since the user's own is not known."""
+
+    def __init__(
+        self, model: "UserModel", inputs: Inputs, nodes: Array, rng: Generator, fresh: bool
+    ) -> None:
+        self._feed, self._nodes, self._rng = model.feed(inputs), tensor(nodes, np.int64), rng
+        self._model = model.with_weights({})
+        runner = self._model.runner
+        runner.place()
+        floating = [values for values in runner.module.parameters() if values.is_floating_point()]
+        # Frozen layers stay frozen, unless the whole model was frozen for serving.
+        trained: list[Tensor] = [values for values in floating if values.requires_grad]
+        trained = trained or [values.requires_grad_() for values in floating]
+        if not trained:
+            raise NotApplicableError("The model has no parameters to train.")
+        if fresh:
+            _forget(runner.module, trained, draw_seed(rng))
+            runner.changed()
+        for values in trained:
+            values.data = values.data.contiguous()
+        self._optimiser = Adam(trained, Recipe().lr, Recipe().weight_decay)
+
+    def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
+        feed = self._feed
+        if added is not None:
+            feed = feed._replace(x=feed.x.index_add(0, tensor(added[0], np.int64), added[1]))
+        seed = draw_seed(self._rng) if dropout else 0
+        logits, hidden = self._model.states(feed, train=dropout, seed=seed)
+        return States(logits[self._nodes], [h[self._nodes] for h in hidden])
+
+    def parameters(self) -> list[Tensor]:
+        return self._optimiser.parameters
+
+    def step(self, loss: Tensor) -> None:
+        self._optimiser.step(loss)
+
+    def model(self) -> WhiteBox:
+        if not all(torch.isfinite(values).all() for values in self.parameters()):
+            raise RunError("Training your model diverged. Rescale its features with --preprocess.")
+        return self._model.with_weights({})
