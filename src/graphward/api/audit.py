@@ -1,0 +1,108 @@
+"""`graphward.audit`."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, Unpack
+
+from graphward.api.common import open_graph, warn
+from graphward.auditing.checkpoint import check_audit_output, discard_checkpoint, open_checkpoint
+from graphward.auditing.commands import Invocation
+from graphward.auditing.conclusions import conclude
+from graphward.auditing.conduct import conduct
+from graphward.auditing.effort import check_effort
+from graphward.auditing.estimate import require_memory
+from graphward.auditing.exposed import ExposedEdges
+from graphward.auditing.gate import parse_gate
+from graphward.auditing.plan import make_plan, read_questions
+from graphward.auditing.result import Audit
+from graphward.auditing.workbench import Workbench
+from graphward.core import device as devices
+from graphward.core import progress
+from graphward.core.arrays import digest
+from graphward.core.cost import measure
+from graphward.core.errors import InputError
+from graphward.reporting.audit.summary import Summary
+from graphward.tracks.options import SubjectOptions
+from graphward.tracks.resolve import open_subject
+
+_SHOWN_EDGES = 50
+
+
+def _check_numbers(max_accuracy_drop: float, workers: int | None) -> None:
+    if not 0 <= max_accuracy_drop < 1:
+        raise InputError(
+            f"The largest accuracy drop is {max_accuracy_drop}. Write it as a fraction from 0 to "
+            "below 1: 0.02 for two points."
+        )
+    if workers is not None and workers < 1:
+        raise InputError(f"The number of workers is {workers}. Use 1 or more.")
+
+
+def _with_edges(summary: Summary, exposed: ExposedEdges, show_edges: bool) -> Summary:
+    if summary.leakage is None or not summary.leakage.attacks:
+        return summary
+    shown = [row[:2] for row in islice(exposed.rows(), _SHOWN_EDGES)] if show_edges else None
+    edges = {"exposed_edges": len(exposed), "shown_edges": shown}
+    return summary.model_copy(update={"leakage": summary.leakage.model_copy(update=edges)})
+
+
+def audit(
+    graph: Any = "demo",
+    model: Any = None,
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    effort: str = "standard",
+    questions: str | Sequence[str] | None = None,
+    max_accuracy_drop: float = 0.02,
+    fail_if: str | Sequence[str] = (),
+    show_edges: bool = False,
+    workers: int | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    **options: Unpack[SubjectOptions],
+) -> Audit:
+    """Ask whether a model can be stolen, leaks its edges, can be defended, and can be claimed.
+
+    With `out`, the results are written there, and an interrupted audit resumes from it. A run that
+    fails, or a gate, raises nothing: read `Audit.passed`.
+    """
+    check_effort(effort)
+    _check_numbers(max_accuracy_drop, workers)
+    asked, seed = read_questions(questions), seed or 0
+    conditions = [fail_if] if isinstance(fail_if, str) else fail_if
+    gates = [parse_gate(condition, asked) for condition in conditions]
+    out = None if out is None else Path(out)
+    if out is not None:
+        check_audit_output(out, overwrite=overwrite)
+    invocation = Invocation(graph, model, options)
+    with devices.use(device), measure() as cost:
+        progress.report("Reading the graph")
+        loaded = open_graph(graph, options, SubjectOptions)
+        require_memory(loaded.inputs)
+        progress.report("Training the target" if model is None else "Loading the model")
+        subject = open_subject(loaded, model, options, seed)
+        warn(subject.warnings)
+        require_memory(loaded.inputs, subject)
+        bench = Workbench(subject, seed, is_default=model is None, is_quick=effort == "quick")
+        plan = make_plan(subject, effort, asked, seed)
+        # A server can change behind its address, so its answers are part of what is resumed.
+        answers = digest(subject.test_probabilities) if subject.model is None else None
+        context = (subject.fingerprint, answers, effort == "quick", seed, device)
+        with open_checkpoint(out, context) as checkpoint:
+            outcomes = conduct(bench, plan, checkpoint, workers)
+        summary = conclude(subject, plan, outcomes, invocation, max_accuracy_drop)
+    exposed = ExposedEdges.of(outcomes, loaded.ids)
+    summary = _with_edges(summary, exposed, show_edges)
+    judged = {
+        "gates": [gate.judge(summary) for gate in gates],
+        "cost": {"seconds": cost["seconds"]},
+    }
+    result = Audit(summary.model_copy(update=judged), [o.record for o in outcomes], exposed)
+    if out is not None:
+        progress.report("Writing the report")
+        result.save(out, overwrite=overwrite)
+        if not summary.failed:
+            discard_checkpoint(out)
+    return result

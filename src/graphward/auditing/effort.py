@@ -1,0 +1,114 @@
+"""How much an audit tries, by the effort asked for and the size of the graph."""
+
+from dataclasses import dataclass, replace
+
+from graphward.auditing.runs import Defense
+from graphward.core.errors import unknown
+from graphward.graph.inputs import Inputs
+
+Thief = tuple[str, str]  # an extraction attack, and its route
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    seeds: int
+    budgets: tuple[float, ...]
+    most_queries: int
+    curves: tuple[Thief, ...]  # tried at every budget
+    thieves: tuple[Thief, ...]  # tried at the largest only
+    inversions: tuple[str, ...]
+    inversion_seeds: int
+    slow_inversions: tuple[str, ...] = ()  # one seed only
+    defenses: tuple[Defense, ...]
+    defense_seeds: int = 1
+    marks: tuple[Defense, ...]
+
+
+def _guard(method: str, **settings: float) -> Defense:
+    return Defense("guards", method, tuple(settings.items()))
+
+
+def _private(method: str, *epsilons: float) -> tuple[Defense, ...]:
+    return tuple(Defense("privacy", method, (("epsilon", epsilon),)) for epsilon in epsilons)
+
+
+def _marks(*methods: str) -> tuple[Defense, ...]:
+    return tuple(Defense("ownership", method) for method in methods)
+
+
+_QUICK = Scope(
+    seeds=1,
+    budgets=(0.05, 0.25, 1.0),
+    most_queries=2000,
+    curves=(("kernel", "scores"), ("kernel", "labels")),
+    thieves=(("mea0", "labels"), ("kernel", "no_data")),
+    inversions=("attributes", "prior", "weights", "link-stealing", "linkteller"),
+    inversion_seeds=1,
+    defenses=(_guard("top1"), _guard("round")),
+    marks=_marks("keyed"),
+)
+_STANDARD = Scope(
+    seeds=3,
+    budgets=(0.05, 0.1, 0.25, 0.5, 1.0),
+    most_queries=5000,
+    curves=(*_QUICK.curves, ("mea0", "labels")),
+    thieves=(("kernel", "no_data"),),
+    inversions=_QUICK.inversions,
+    inversion_seeds=3,
+    slow_inversions=("probe", "graphmi"),
+    defenses=(
+        *_QUICK.defenses,
+        _guard("noise"),
+        _guard("misinformation"),
+        *_private("noisy-aggregation", 4),
+        *_private("lapgraph", 8),
+    ),
+    marks=_marks("keyed"),
+)
+_THOROUGH = Scope(
+    seeds=5,
+    budgets=_STANDARD.budgets,
+    most_queries=20_000,
+    curves=(*_STANDARD.curves, ("cega", "labels")),
+    thieves=(
+        *((attack, "labels") for attack in ("mea1", "mea2", "mea4", "realistic")),
+        *((attack, "no_data") for attack in ("kernel", "dfea1", "dfea2", "dfea3")),
+    ),
+    inversions=(*_STANDARD.inversions, "probe", "graphmi"),
+    inversion_seeds=5,
+    slow_inversions=("map", "mcgra"),
+    defenses=(
+        *(defense for defense in _STANDARD.defenses if defense.kind == "guards"),
+        _guard("redirection"),
+        *_private("noisy-aggregation", 1, 4, 8),
+        *_private("lapgraph", 4, 8),
+    ),
+    defense_seeds=3,
+    marks=_marks("keyed", "random-wm", "backdoor-wm", "survive-wm", "imperceptible-wm"),
+)
+EFFORTS = {"quick": _QUICK, "standard": _STANDARD, "thorough": _THOROUGH}
+# In units of `load`. Cora is 1, a graph of 20 thousand nodes about 20, a million nodes 1,000.
+_MEDIUM, LARGE = 8, 80
+
+
+def check_effort(effort: str) -> None:
+    if effort not in EFFORTS:
+        raise unknown("effort", effort, EFFORTS)
+
+
+def load(inputs: Inputs) -> float:
+    """The arithmetic in one pass of a small GCN, against that of a graph of Cora's size."""
+    return (16 * (2 * inputs.edges.shape[1] + inputs.nodes) + inputs.x.size) / 260_000
+
+
+def scope_for(effort: str, inputs: Inputs) -> tuple[Scope, list[str]]:
+    """What to try, and what the graph's size took from it. A thorough audit gives up nothing."""
+    scope, size = EFFORTS[effort], load(inputs)
+    if effort != "standard" or size < _MEDIUM:
+        return scope, []
+    scope = replace(scope, curves=_QUICK.curves, thieves=_QUICK.thieves, inversion_seeds=1)
+    cuts = ["The graph is large, so edge attacks have one seed, and mea0 has one budget."]
+    if size >= LARGE:
+        guards = tuple(defense for defense in scope.defenses if defense.method != "lapgraph")
+        scope = replace(scope, slow_inversions=(), defenses=guards)
+    return scope, cuts

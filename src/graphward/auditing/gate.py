@@ -1,0 +1,116 @@
+"""Release gates: conditions such as `theft.kappa>0.85` over the fields of the summary."""
+
+import operator
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+from graphward.core.errors import InputError
+from graphward.reporting.audit.summary import QUESTIONS, GateResult, Summary
+
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?"
+_CONDITION = re.compile(
+    rf"\s*([\w.]+)\s*({'|'.join(_COMPARISONS)})\s*({_NUMBER}|true|false)\s*", re.IGNORECASE
+)
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def _figures(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, type]]:
+    for name, field in model.model_fields.items():
+        kinds = get_args(field.annotation)
+        kind: Any = kinds[0] if type(None) in kinds else field.annotation
+        if kind in (int, float, bool) and prefix:
+            yield prefix + name, kind
+        elif not get_args(kind) and issubclass(kind, BaseModel):
+            yield from _figures(kind, f"{prefix}{name}.")
+
+
+# Every dotted name that a gate can read. All floats among them are fractions.
+FIGURES = dict(_figures(Summary))
+
+
+@dataclass(frozen=True)
+class Gate:
+    condition: str
+    figure: str
+    comparison: str
+    bound: float
+
+    def judge(self, summary: Summary) -> GateResult:
+        """A gate passes only on evidence: a missing or doubtful figure fails it."""
+        question, *inner = self.figure.split(".")
+        holder: Any = None
+        value = getattr(summary, question)
+        for name in inner:
+            holder, value = value, getattr(value, name, None)
+        failed, reason = True, self._doubt(summary, question)
+        if reason is None and value is not None:
+            failed = bool(_COMPARISONS[self.comparison](value, self.bound))
+            reason = f"{self.figure} is {_shown(value, self.bound)}."
+        elif reason is None and self._is_beyond_reach(holder):
+            failed, reason = False, f"No working copy was made with {holder.queries:,} queries."
+        reason = reason or f"{self.figure} was not measured."
+        return GateResult(condition=self.condition, failed=failed, value=value, reason=reason)
+
+    def _doubt(self, summary: Summary, question: str) -> str | None:
+        if summary.target.inconclusive:
+            return f"The audit is inconclusive. {summary.target.inconclusive}"
+        # Advice is measured against the undefended risks, so it rests on their runs too.
+        needed = {question, "theft", "leakage"} if question == "defenses" else {question}
+        if any(run.question in needed for run in summary.failed):
+            return f"A run behind {self.figure} failed, so the figure may be wrong."
+        return None
+
+    def _is_beyond_reach(self, holder: Any) -> bool:
+        """No copy within Q queries settles "a copy takes fewer than N" for any N up to Q."""
+        if not self.figure.endswith(".queries_to_copy") or self.comparison not in ("<", "<="):
+            return False
+        return self.bound <= (getattr(holder, "queries", None) or 0)
+
+
+def _shown(value: float, bound: float) -> str:
+    if not isinstance(value, float):
+        return str(value).lower()
+    return f"{value:.4g}" if float(f"{value:.4g}") != bound else repr(value)
+
+
+def parse_gate(condition: str, questions: Collection[str]) -> Gate:
+    """Read a condition, and refuse one that could never be judged or never be met."""
+    match = _CONDITION.fullmatch(condition)
+    if not match:
+        raise InputError(
+            f"Cannot read the gate {condition!r}. Write a figure, a comparison and a number, in "
+            "quotes so that the shell leaves them alone: --fail-if 'theft.kappa>0.85'."
+        )
+    figure, comparison, bound_text = match[1].lower(), match[2], match[3].lower()
+    question = figure.partition(".")[0]
+    if figure not in FIGURES:
+        nearest = get_close_matches(figure, FIGURES, n=3, cutoff=0.4) or ["theft.kappa"]
+        raise InputError(
+            f"The gate {condition!r} names no figure of summary.json. "
+            f"Did you mean {' or '.join(nearest)}?"
+        )
+    if question in QUESTIONS and question not in questions:
+        raise InputError(
+            f"The gate {condition!r} reads the question {question}, which is not asked. "
+            "Add it to --questions."
+        )
+    bound = _TRUTH[bound_text] if bound_text in _TRUTH else float(bound_text)
+    if FIGURES[figure] is not int and abs(bound) > 1:
+        raise InputError(
+            f"The gate {condition!r} compares {figure} with {bound:g}, but that figure is never "
+            "above 1. Write a share as a fraction: 0.85 for 85%."
+        )
+    return Gate(condition.strip(), figure, comparison, bound)

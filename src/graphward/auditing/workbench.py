@@ -1,0 +1,160 @@
+"""Carry out one run, by calling its track. What several runs need is built once and kept."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from graphward.auditing.remote import Remembering
+from graphward.auditing.runs import Outcome, Run, attacker_of
+from graphward.auditing.target import score_target
+from graphward.core.arrays import Array
+from graphward.core.records import Record
+from graphward.core.seeds import stream
+from graphward.models.fitting import balanced, fit
+from graphward.tracks import registry
+from graphward.tracks.extraction import run_extraction
+from graphward.tracks.guards import best_attack_against, guard_params, guarded, run_guards
+from graphward.tracks.inversion import DEFAULT, QUICK, Leak, run_inversion
+from graphward.tracks.joint import run_joint
+from graphward.tracks.ownership import run_protect
+from graphward.tracks.privacy import run_private_training
+from graphward.tracks.subject import Subject, default_subject
+from graphward.tracks.verification import run_verify
+
+MOST_LISTED = 200_000  # of an attack's top guesses, for exposed_edges.csv
+_INNOCENT_LABELS = 5000
+_TRACKS = {
+    "score": "target",
+    "steal": "extraction",
+    "invert": "inversion",
+    "accuse": "joint",
+    "acquit": "verify",
+    "guards": "guards",
+    "privacy": "train",
+    "ownership": "ownership",
+}
+
+
+def _true_edges_among(leak: Leak, subject: Subject) -> Array:
+    pairs = leak.top_pairs(min(leak.record.details["guesses"], MOST_LISTED)).pairs
+    inputs = subject.graph.inputs
+    scale = np.array([inputs.nodes, 1])
+    ranks = np.flatnonzero(np.isin(scale @ pairs, scale @ inputs.edges))
+    return np.column_stack([*pairs[:, ranks], ranks + 1])
+
+
+class Workbench:
+    def __init__(self, subject: Subject, seed: int, *, is_default: bool, is_quick: bool) -> None:
+        """Where the target is the default one, each seed trains its own, as other commands do."""
+        self.first_seed, self.is_default = seed, is_default
+        self.limits = QUICK if is_quick else DEFAULT
+        self._server = Remembering(subject) if subject.model is None else None
+        self._subjects = {seed: replace(subject, service=self._server) if self._server else subject}
+        self._defended: dict[Any, Any] = {}
+
+    def subject(self, seed: int) -> Subject:
+        first = self._subjects[self.first_seed]
+        if self.is_default and seed not in self._subjects:
+            self._subjects[seed] = default_subject(first.graph, first.recipe, seed)
+        return self._subjects.get(seed, first)
+
+    def server_fault(self) -> str | None:
+        return self._server.fault if self._server else None
+
+    def without_result(
+        self, run: Run, status: Literal["failed", "not_applicable"], reason: str
+    ) -> Outcome:
+        subject = self.subject(self.first_seed)
+        kind = run.defense.kind if run.defense and run.task == "defend" else run.task
+        threat = run.threat.params(len(subject.graph.split.test)) if run.route else {}
+        record = Record(
+            id=run.key(subject.fingerprint),
+            status=status,
+            reason=reason,
+            track=_TRACKS[kind],
+            dataset=subject.graph.name,
+            method=run.method,
+            seed=run.seed,
+            params={**threat, **subject.params},
+        )
+        return Outcome(run, record)
+
+    def perform(self, run: Run) -> Outcome:
+        if run.task == "invert":
+            return self._invert(run)
+        tasks = {
+            "score": lambda run: score_target(self.subject(run.seed), run.seed),
+            "steal": self._steal,
+            "defend": self._defend,
+            "accuse": self._accuse,
+            "acquit": self._acquit,
+        }
+        return Outcome(run, tasks[run.task](run))
+
+    def _defense(self, run: Run) -> Any:
+        """A list of guards, a private training's record and subject, or a `Protection`."""
+        assert run.defense is not None
+        if run.batch not in self._defended:
+            subject, kind = self.subject(run.seed), run.defense.kind
+            method = registry.create(kind, run.defense.method, dict(run.defense.settings))
+            self._defended.clear()  # runs come in batches, and a defended model can be large
+            made: Any = [method]
+            if kind == "privacy":
+                made = run_private_training(subject.graph, method, subject.recipe, run.seed)
+            elif kind == "ownership":
+                made = run_protect(subject, method, run.seed)
+            self._defended[run.batch] = made
+        return self._defended[run.batch]
+
+    def _attacked(self, run: Run) -> tuple[Subject, list[Any]]:
+        """The subject that an attack meets, and the guards in front of it."""
+        if run.defense is None:
+            return self.subject(run.seed), []
+        if run.defense.kind == "privacy":
+            return self._defense(run)[1], []
+        return self.subject(run.seed), self._defense(run)
+
+    def _defend(self, run: Run) -> Record:
+        assert run.defense is not None
+        made = self._defense(run)
+        if run.defense.kind == "guards":
+            return run_guards(self.subject(run.seed), made, run.seed)
+        return made[0] if run.defense.kind == "privacy" else made.record
+
+    def _steal(self, run: Run) -> Record:
+        subject, guards = self._attacked(run)
+        if run.defense:
+            return best_attack_against(subject, guards, run.threat, run.seed).record
+        attack = registry.create("extraction", run.method)
+        return run_extraction(subject, attack, run.threat, run.seed).record
+
+    def _invert(self, run: Run) -> Outcome:
+        subject, guards = self._attacked(run)
+        leak = run_inversion(
+            subject,
+            registry.create("inversion", run.method, dict(run.settings)),
+            run.seed,
+            service=guarded(subject, guards, run.seed) if guards else None,
+            params=guard_params(guards),
+            edge_free=run.edge_free,
+            limits=self.limits if run.cap is None else replace(self.limits, queries=run.cap),
+        )
+        is_listed = run.seed == self.first_seed and attacker_of(run.method) and not run.defense
+        found = _true_edges_among(leak, subject) if is_listed and leak.scores else None
+        return Outcome(run, leak.record, found)
+
+    def _accuse(self, run: Run) -> Record:
+        attack = registry.create("extraction", run.method)
+        return run_joint(self._defense(run), attack, run.threat, run.seed, removals=())
+
+    def _acquit(self, run: Run) -> Record:
+        protection, subject = self._defense(run), self.subject(run.seed)
+        if protection.key is None:
+            return self.without_result(run, "not_applicable", protection.record.reason).record
+        graph, rng = subject.graph, stream(run.seed, "control", "innocent")
+        nodes = np.sort(rng.permutation(graph.split.train)[:_INNOCENT_LABELS])
+        innocent = fit(
+            subject.recipe, graph.inputs, nodes, balanced(graph.y[nodes], graph.classes), rng
+        )
+        return run_verify(protection, innocent, params={"suspect": "independent"})

@@ -1,0 +1,1 @@
+"""An audit's summary as terminal text, figures and one HTML page."""

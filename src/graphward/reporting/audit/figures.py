@@ -1,0 +1,128 @@
+"""The report's plots, as inline SVG. Their labels are ours; users' text goes in tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
+
+from graphward.core.records import Record
+from graphward.reporting.audit.summary import Copy, Defenses, Option, Theft
+from graphward.reporting.audit.words import ATTACKER_NAMES
+from graphward.reporting.style import FAINT, GREEN, GREY, INK, panels, series, styled, svg_text
+from graphward.tracks.agreement import WORKING_COPY_KAPPA
+
+_ROUTES = {"scores": "from scores", "labels": "from the predicted class", "no_data": "with no data"}
+
+
+def _with_legend(figure: Figure, axes: Sequence[Axes], columns: int) -> str:
+    entries: dict[str, Any] = {}
+    for each in axes:
+        handles, labels = each.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
+    return svg_text(figure)
+
+
+def _curve(axes: Axes, points: Sequence[Copy], metric: str, look: dict[str, Any]) -> None:
+    queries = [point.queries or 0 for point in points]
+    values = np.array([getattr(point, metric) for point in points])
+    spread = np.array([point.spread.get(metric, 0) for point in points])
+    axes.plot(queries, values, label=f"{points[0].attack} {_ROUTES[str(points[0].route)]}", **look)
+    axes.fill_between(
+        queries, values - spread, values + spread, color=look["color"], alpha=0.15, lw=0
+    )
+
+
+def theft_figure(theft: Theft) -> str | None:
+    curves: dict[tuple[str | None, str | None], list[Copy]] = {}
+    for point in sorted(theft.points, key=lambda point: point.queries or 0):
+        curves.setdefault((point.attack, point.route), []).append(point)
+    if not curves:
+        return None
+    longest = max(curves.values(), key=len)
+    queries = [point.queries or 0 for point in longest]
+    shown = [points for points in curves.values() if len(points) > 1] or list(curves.values())
+    with styled():
+        figure, axes = panels(2, size=(4.4, 3.5))
+        for each, metric, control in zip(
+            axes, ("kappa", "fidelity"), ("independent_kappa", "independent"), strict=True
+        ):
+            for index, points in enumerate(shown):
+                _curve(each, points, metric, series(index))
+            alone = np.array([getattr(point, control) for point in longest], dtype=float)
+            each.plot(queries, alone, "x--", color=GREY, label="no queries, as many true labels")
+            each.set(xscale="log", xlabel="Queries", xticks=queries)
+            each.xaxis.set_major_formatter("{x:,.0f}")
+            each.xaxis.set_minor_locator(NullLocator())
+        axes[0].axhline(WORKING_COPY_KAPPA, color=INK, lw=1, label="a working copy")
+        axes[0].set(title="Agreement beyond chance (κ)")
+        axes[0].set_ylim(min(axes[0].get_ylim()[0], 0), 1.02)
+        axes[1].axhline(theft.majority or 0, color=GREY, ls=":", label="the commonest answer")
+        axes[1].set(title="Share of test nodes answered alike (fidelity)", ylim=(0, 1.02))
+        axes[1].yaxis.set_major_formatter(PercentFormatter(1))
+        return _with_legend(figure, axes, 3)
+
+
+def roc_figure(records: Mapping[str, Record]) -> str | None:
+    """One panel for each attacker, since each is scored on its own pairs."""
+    if not records:
+        return None
+    with styled():
+        figure, axes = panels(len(records), size=(max(8.8 / len(records), 2.9), 3.4), sharey=True)
+        for each, (attacker, record) in zip(axes, records.items(), strict=True):
+            looks: dict[str, tuple[Any, dict[str, Any]]] = {
+                "with the model": (record.details, {"color": series(1)["color"], "lw": 2}),
+                "with no model": (record.details.get("prior"), {"color": INK, "ls": "--"}),
+                "with a model that saw no edge": (record.details.get("edge_free"), {"color": GREY}),
+            }
+            for label, (curves, look) in looks.items():
+                if curves:
+                    each.plot(curves["roc"]["fpr"], curves["roc"]["tpr"], label=label, **look)
+            lowest = min(record.details["roc"]["fpr"][0], 0.01)
+            each.plot([lowest, 1], [lowest, 1], ":", color=GREY, lw=1, label="chance")
+            each.set(xscale="log", yscale="log", xlim=(lowest, 1), ylim=(1e-4, 1.3))
+            each.set(title=f"{ATTACKER_NAMES[attacker]} ({record.method})")
+            each.set(xlabel="Unlinked pairs taken for edges")
+            each.set_xticks([rate for rate in (1e-6, 1e-4, 1e-2, 1) if rate >= lowest])
+            for axis in (each.xaxis, each.yaxis):
+                axis.set_major_formatter(
+                    FuncFormatter(lambda rate, _: f"{100 * rate:.4f}".rstrip("0").rstrip(".") + "%")
+                )
+                axis.set_minor_locator(NullLocator())
+        axes[0].set(ylabel="Real edges found")
+        return _with_legend(figure, axes, 4)
+
+
+def served_precision(option: Option) -> float | None:
+    """The better of the two attackers who meet only the service."""
+    values = (option.outputs.precision_at_edges, option.probes.precision_at_edges)
+    return max((value for value in values if value is not None), default=None)
+
+
+def defense_figure(defenses: Defenses) -> str | None:
+    options = [option for option in defenses.options if option.accuracy_drop is not None]
+    if not options:
+        return None
+    limit = 100 * defenses.max_accuracy_drop
+    drops = [100 * (option.accuracy_drop or 0) for option in options]
+    room = 0.08 * max(*drops, limit, 1)
+    span = min(*drops, 0) - room, max(*drops, limit) + room
+    with styled():
+        figure, axes = panels(2, size=(4.4, 3.6))
+        for each, risk in zip(axes, (lambda o: o.theft_kappa, served_precision), strict=True):
+            each.axvspan(span[0], limit, color=GREEN, alpha=0.08, lw=0, label="within your limit")
+            if (before := risk(defenses.undefended)) is not None:
+                each.axhline(before, color=INK, ls="--", lw=1, label="no defense")
+            for index, (option, drop) in enumerate(zip(options, drops, strict=True)):
+                if (value := risk(option)) is not None:
+                    look = {**series(index), "linestyle": "none", "mec": FAINT, "alpha": 0.9}
+                    each.plot(drop, value, ms=9, label=option.name, clip_on=False, **look)
+            each.set(xlabel="Points of accuracy lost", xlim=span, ylim=(-0.03, 1.05))
+        axes[0].axhline(WORKING_COPY_KAPPA, color=GREY, ls=":", label="a working copy")
+        axes[0].set(title="Theft: κ of the best copy")
+        axes[1].set(title="Leakage from the service: top guesses that are right")
+        axes[1].yaxis.set_major_formatter(PercentFormatter(1))
+        return _with_legend(figure, axes, 4)

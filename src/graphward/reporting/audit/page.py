@@ -1,0 +1,68 @@
+"""`report.html`: one file with no script, which loads nothing."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from graphward.core.records import Record
+from graphward.reporting.audit import figures, words
+from graphward.reporting.audit.summary import Summary
+
+_NAMESPACES = re.compile(r' xmlns(:\w+)?="[^"]*"')
+_MOST_GROUPS = 30
+
+
+def _inline(svg: str | None) -> Markup | None:
+    # HTML knows the namespaces, and without them the page holds no address at all.
+    return Markup(_NAMESPACES.sub("", svg)) if svg else None
+
+
+def _leading_records(summary: Summary, records: Sequence[Record]) -> dict[str, Record]:
+    """For each attacker, the first seed's record of the attack that the findings quote."""
+    leading: dict[str, Record] = {}
+    for record in records:
+        is_undefended = (record.model_extra or {}).get("audit", {}).get("question") == "leakage"
+        for attacker in words.ATTACKER_NAMES if is_undefended and record.status == "ok" else ():
+            if getattr(summary.leakage, attacker).attack == record.method:
+                leading.setdefault(attacker, record)
+    return {attacker: leading[attacker] for attacker in words.ATTACKER_NAMES if attacker in leading}
+
+
+def _exposure(leading: dict[str, Record], key: str) -> list[dict[str, Any]]:
+    """A row for each class or degree band: every attacker's recall, and its control's."""
+    rows: dict[str, dict[str, Any]] = {}
+    for attacker, record in sorted(leading.items(), key=lambda item: -item[1].details["guesses"]):
+        without = {group["name"]: group["recall"] for group in record.details["prior"][key]}
+        for group in record.details[key]:
+            row = rows.setdefault(group["name"], {"name": group["name"], "edges": group["edges"]})
+            row[attacker] = (group["recall"], without.get(group["name"]))
+    return list(rows.values())
+
+
+def report_html(summary: Summary, records: Sequence[Record]) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"words": words, "most_groups": _MOST_GROUPS}
+    environment.filters |= {
+        name: getattr(words, name) for name in ("percent", "decimal", "p_value")
+    }
+    environment.filters["count"] = lambda number: words.MISSING if number is None else f"{number:,}"
+    environment.filters["lookup"] = lambda key, names: names[key]
+    leading = _leading_records(summary, records)
+    return environment.get_template("report.html").render(
+        **dict(summary),
+        leading=list(leading),
+        by_class=_exposure(leading, "exposure_by_class"),
+        by_degree=_exposure(leading, "exposure_by_degree"),
+        theft_figure=_inline(summary.theft and figures.theft_figure(summary.theft)),
+        roc_figure=_inline(figures.roc_figure(leading)),
+        defense_figure=_inline(summary.defenses and figures.defense_figure(summary.defenses)),
+    )

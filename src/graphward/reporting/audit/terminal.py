@@ -1,0 +1,39 @@
+"""The findings as plain text."""
+
+import shutil
+import textwrap
+
+from graphward.reporting.audit.summary import Summary
+from graphward.reporting.audit.words import LEVEL_NAMES, QUESTION_TITLES, graph_line
+
+
+def findings_text(summary: Summary) -> str:
+    width = max(min(shutil.get_terminal_size((100, 24)).columns, 100), 40)
+
+    def wrapped(text: str, first: str = "  ") -> str:
+        return textwrap.fill(
+            text,
+            width,
+            initial_indent=first,
+            subsequent_indent=" " * len(first),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    lines = [wrapped(f"Audit of {summary.target.description}. {graph_line(summary.graph)}", "")]
+    for finding in summary.findings:
+        level = LEVEL_NAMES[finding.level]
+        lines += ["", QUESTION_TITLES[finding.question] + (f"  [{level}]" if level else "")]
+        lines += [wrapped(finding.headline), *(wrapped(s, "  - ") for s in finding.sentences)]
+        # A command stays on one line, so that it can be copied.
+        lines += [f"    {finding.command}"] if finding.command else []
+    if summary.failed:
+        lines += ["", "Runs that failed"]
+        lines += [wrapped(f"{run.run}: {run.reason}", "  - ") for run in summary.failed[:5]]
+        lines += ["  - The report lists the rest."] if summary.failed[5:] else []
+    if summary.gates:
+        lines += ["", "Release gates"]
+        for gate in summary.gates:
+            verdict = "FAILED" if gate.failed else "passed"
+            lines.append(wrapped(f"{verdict}: fail if {gate.condition}. {gate.reason}", "  - "))
+    return "\n".join(lines)

@@ -1,0 +1,89 @@
+"""Numbers and names as the report and the terminal write them."""
+
+from collections.abc import Iterable
+
+from graphward.reporting.audit.summary import GraphFacts
+
+QUESTION_TITLES = {
+    "target": "How good is the model?",
+    "theft": "How many queries does it take to steal it?",
+    "leakage": "Which edges of its private graph does it give away?",
+    "defenses": "Which defense should I turn on, and what does that cost?",
+    "ownership": "Could I prove that another model is a copy?",
+}
+LEVEL_NAMES = {
+    "high": "High risk",
+    "moderate": "Some risk",
+    "low": "Nothing found",
+    "unknown": "Not settled",
+    "info": "",
+}
+ROUTE_NAMES = {
+    "scores": "Gets scores",
+    "labels": "Gets only the predicted class",
+    "no_data": "Has none of your data",
+}
+ATTACKER_NAMES = {
+    "weights": "Holds the weights",
+    "outputs": "Reads the outputs",
+    "probes": "Can probe features",
+}
+MISSING = "–"
+
+
+def percent(share: float | None) -> str:
+    """A share that is neither 0 nor 1 is never rounded to either."""
+    if share is None:
+        return MISSING
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
+
+
+def decimal(value: float | None, digits: int = 3) -> str:
+    return MISSING if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def with_spread(value: float | None, spread: float | None, *, share: bool = False) -> str:
+    text = percent(value) if share else decimal(value)
+    if value is None or spread is None:
+        return text
+    return f"{text} ± {100 * spread:.1f}" if share else f"{text} ± {spread:.3f}"
+
+
+def points(change: float | None) -> str:
+    """A difference of two shares, without its sign."""
+    return MISSING if change is None else f"{abs(100 * change):.1f} points"
+
+
+def p_value(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.2g}"
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def listed(items: Iterable[object], joint: str = "and") -> str:
+    *most, last = [str(item) for item in items]
+    return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return counted(max(round(seconds), 1), "second")
+    return (
+        counted(round(seconds / 60), "minute") if seconds < 7200 else f"{seconds / 3600:.1f} hours"
+    )
+
+
+def graph_line(graph: GraphFacts) -> str:
+    sizes = (
+        counted(graph.nodes, "node"),
+        counted(graph.edges, "edge"),
+        counted(graph.features, "feature"),
+        counted(graph.classes, "class", "classes"),
+    )
+    return f"The graph, {graph.name}, has {listed(sizes)}."
