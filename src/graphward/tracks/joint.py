@@ -1,27 +1,27 @@
 """A defense against an attack: how good the copy is, and whether the mark is found in it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from graphward.access.service import decide
 from graphward.attacks.extraction.base import ExtractionAttack
-from graphward.core.errors import unknown
+from graphward.core.errors import InputError, NotApplicableError, unknown
 from graphward.core.records import Record, record_id
 from graphward.core.seeds import stream
+from graphward.defenses.guards.base import Guard
 from graphward.models.base import Model, WhiteBox
 from graphward.tracks import agreement, joint_removal, registry
 from graphward.tracks.extraction import run_extraction
+from graphward.tracks.guards_setup import guard_params, guarded, with_guard_effects
 from graphward.tracks.joint_removal import REMOVALS
 from graphward.tracks.ownership import Protection
 from graphward.tracks.subject import Subject
 from graphward.tracks.threat import Threat
 from graphward.tracks.verification import run_verify
 
-if TYPE_CHECKING:
-    from graphward.defenses.guards.base import Guard
-
+UNTESTABLE = "cannot be tested"
 _VERIFIED = ("p_value", "detected", "verification", "altered")
 
 
@@ -38,15 +38,20 @@ class _Findings:
     def verify(self, copy: Model, removal: str = "") -> None:
         if self.protection is None:
             return
-        record, suffix = run_verify(self.protection, copy), removal and f"_{removal}"
-        found = record.metrics
-        if record.status != "ok":
-            self.notes.append(f"The copy cannot be verified. {record.reason}")
+        try:
+            record = run_verify(self.protection, copy)
+            if record.status != "ok":
+                raise NotApplicableError(record.reason)
+            found, verdict = record.metrics, record.details["verdict"]
+        except (NotApplicableError, InputError) as error:
+            self.notes.append(f"The copy cannot be tested. {error}")
             # A copy that cannot be tested has escaped, and must count among the failures.
             found = {"detected": 0.0} if self.protection.defense.null else {}
+            verdict = UNTESTABLE
+        suffix = removal and f"_{removal}"
         self.metrics |= {name + suffix: found[name] for name in _VERIFIED if name in found}
-        self.verdicts[removal or "stolen"] = record.details.get("verdict", "cannot be tested")
-        if not removal and record.status == "ok":
+        self.verdicts[removal or "stolen"] = verdict
+        if not removal and verdict != UNTESTABLE:
             self.cost["verification_queries"] = record.cost["queries"]
             self.cost["verification_seconds"] = record.cost["seconds"]
 
@@ -73,7 +78,7 @@ def run_joint(
     threat: Threat,
     seed: int,
     *,
-    guards: Sequence["Guard"] = (),
+    guards: Sequence[Guard] = (),
     removals: Sequence[str] = tuple(REMOVALS),
     independent: bool = False,
 ) -> Record:
@@ -93,8 +98,6 @@ def run_joint(
         target = deployed = defended
     service, names = deployed.service, [described["defense"]] if protection else []
     if guards:
-        from graphward.tracks.guards import guard_params, guarded
-
         service, described = guarded(deployed, guards, seed), described | guard_params(guards)
         names += map(registry.name_of, guards)
     heading: dict[str, Any] = {"track": "joint", "method": "+".join(names) or "none"}
@@ -107,7 +110,7 @@ def run_joint(
     theft = run_extraction(
         target, attack, threat, seed, service=service, params=described, independent=independent
     )
-    stolen, findings = theft.record, _Findings(protection)
+    stolen, findings = with_guard_effects(theft.record, service), _Findings(protection)
     if theft.surrogate is not None:
         findings.verify(theft.surrogate)
         if removals:

@@ -1,21 +1,20 @@
 """Protect a subject with one ownership defense, and score what that costs."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from graphward.access.service import LocalService
 from graphward.core.arrays import digest
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError
-from graphward.core.files import write_text
 from graphward.core.records import Record, record_id
 from graphward.defenses.ownership.base import Owner, OwnershipDefense
-from graphward.defenses.ownership.key import Key, save_key
+from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.tracks import agreement, registry
-from graphward.tracks.resolve import write_model
 from graphward.tracks.subject import Subject
 from graphward.tracks.training import target_scores
 
@@ -32,6 +31,7 @@ class Protection:
     key: Key | None
     defense: OwnershipDefense
     undefended: Subject
+    warnings: tuple[str, ...] = ()
 
 
 def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
@@ -51,7 +51,8 @@ def _own_check(
     defense: OwnershipDefense, key: Key, deployed: Subject
 ) -> tuple[dict[str, float], list[str]]:
     """Verify the owner's own model, without the trained nulls that only an accusation needs."""
-    evidence = defense.verify(key, Suspect(deployed.service), deployed.graph, lambda width: ())
+    own = Suspect(deployed.service)
+    evidence = defense.verify(key, own, deployed.graph, lambda width, score: np.zeros(0))
     metrics, notes = {"verification": evidence.verification}, []
     if defense.null == "decoy keys":
         metrics["p_value"] = evidence.p_value
@@ -95,6 +96,7 @@ def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -
     )
     with measure() as checking:
         checked, doubts = _own_check(defense, key, deployed)
+    doubts += [] if seed is None else [SEEDED]
     record = Record(
         id=identity,
         **heading,
@@ -102,17 +104,6 @@ def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -
         controls={"undefended_accuracy": target_scores(subject)["accuracy"]},
         cost={**cost, "verification_seconds": checking["seconds"]},
         details={"commitment": key.commitment, "null": defense.null},
-        notes=[*subject.notes, *marked.notes, *doubts, *([] if seed is None else [SEEDED])],
+        notes=[*subject.notes, *marked.notes, *doubts],
     )
-    return Protection(record, deployed, key, defense, subject)
-
-
-def write_protection(protection: Protection, folder: Path) -> None:
-    """Write `model/`, `key/`, and the two files that are safe to publish."""
-    key, subject = protection.key, protection.subject
-    assert key is not None and subject.model is not None
-    about = {"commitment": key.commitment, "for_deployment": not key.about.seeded}
-    write_model(subject.model, folder / "model", subject.graph, **about)
-    save_key(key, folder / "key")
-    write_text(folder / "commitment.txt", key.commitment + "\n")
-    write_text(folder / "record.json", protection.record.to_json() + "\n")
+    return Protection(record, deployed, key, defense, subject, tuple(doubts))

@@ -1,12 +1,13 @@
 """Test one suspect against one key."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from graphward.access.service import LocalService, Service
+from graphward.core.arrays import Array
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.core.records import Record, record_id
@@ -68,6 +69,13 @@ def _findings(defense: OwnershipDefense, evidence: Evidence) -> dict[str, Any]:
     }
 
 
+class _OnDemand(LocalService):
+    """Runs the model for the nodes that are asked for, and not for the whole graph."""
+
+    def lookup(self, nodes: Array) -> Array:
+        return self.model.probabilities(self.inputs, nodes)
+
+
 def _suspect_for(service: Service, send_real_rows: bool) -> Suspect:
     if isinstance(service, LocalService):
         return Suspect(service)
@@ -95,7 +103,7 @@ def run_verify(
             f"The suspect has {suspect.classes} classes, but the key is for {graph.classes}. "
             "Only a model for the same task can be tested."
         )
-    service = LocalService(suspect, graph.inputs) if isinstance(suspect, Model) else suspect
+    service = _OnDemand(suspect, graph.inputs) if isinstance(suspect, Model) else suspect
     weights = service.model.fingerprint if isinstance(service, LocalService) else None
     described = {**(params or {}), "send_real_rows": send_real_rows}
     heading: dict[str, Any] = {
@@ -110,11 +118,14 @@ def run_verify(
     }
     asked, preparing = _suspect_for(service, send_real_rows), {"seconds": 0.0, "cpu_seconds": 0.0}
 
-    def independents(width: int) -> Sequence[Model]:
+    def independents(width: int, score: Callable[[Model], float]) -> Array:
+        entry = ("null scores", graph.fingerprint, key.commitment, width)
         with measure() as spent:
-            models = independent_models(graph, width, claim.shared)
+            if entry not in claim.shared:
+                models = independent_models(graph, width, claim.shared)
+                claim.shared[entry] = np.array([score(model) for model in models])
         preparing.update({name: preparing[name] + spent[name] for name in preparing})
-        return models
+        return claim.shared[entry]
 
     try:
         with measure() as cost:

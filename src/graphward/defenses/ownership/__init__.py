@@ -9,7 +9,15 @@ def _entry(target: str, summary: str) -> Entry:
 
 METHODS = {
     "random-wm": _entry("key_graph:RandomWm", "Trains in a random graph with random labels."),
+    "backdoor-wm": _entry(
+        "backdoor:BackdoorWm", "Trains in a feature pattern that sets the class."
+    ),
     "survive-wm": _entry("key_graph:SurviveWm", "A key graph, entangled with the task."),
+    "imperceptible-wm": _entry(
+        "imperceptible:ImperceptibleWm", "Trains in generated nodes that resemble real ones."
+    ),
+    "integrity": _entry("integrity:Integrity", "Detects tampering through sensitive nodes."),
+    "grove": _entry("grove:Grove", "Recognises copies by their embeddings."),
     "keyed": _entry("keyed:Keyed", "Adds a secret signal to the answers, which a copy learns."),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".

@@ -8,17 +8,20 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from graphward.core.arrays import Array
-from graphward.core.errors import NotApplicableError
+from graphward.core.errors import InputError, NotApplicableError
 from graphward.core.methods import Method
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
+from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model, WhiteBox
+from graphward.models.recipe import Recipe
 
 Null = Literal["decoy keys", "independently trained models"]
-# Models trained on the owner's data that never met the owner's model, by their hidden width.
-Independents = Callable[[int], Sequence[Model]]
+# Given a hidden width and a score, the scores of models that were trained on the owner's data and
+# never met the owner's model. They are computed once for each key.
+Independents = Callable[[int, Callable[[Model], float]], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,13 @@ class Owner:
         if not isinstance(self.model, WhiteBox):
             raise NotApplicableError("The method needs a model whose weights it can train.")
         return self.model
+
+    def probe_logits(self, probes: Inputs) -> Array | None:
+        """The logits served for a submitted graph, or None if the model takes no other graph."""
+        try:
+            return for_own_graphs(self.model).logits(probes)
+        except (NotApplicableError, InputError):
+            return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +97,10 @@ class OwnershipDefense(Method):
         """Test a suspect. Raise `NotApplicableError` where it lacks what the test needs."""
 
 
+def for_own_graphs(model: Model) -> Model:
+    return getattr(model, "for_own_graphs", lambda: model)()
+
+
 def decision_logits(logits: Array, threshold: float | None) -> Array:
     """Logits in double precision, shifted so that the largest is the class acted on."""
     logits = logits.astype(np.float64)
@@ -94,3 +108,9 @@ def decision_logits(logits: Array, threshold: float | None) -> Array:
         share = np.clip(threshold, 1e-12, 1 - 1e-12)
         logits[:, 1] -= np.log(share / (1 - share))
     return logits
+
+
+def null_width(owner: Owner) -> int:
+    """A hidden width for trained nulls: the model's own where that is cheap, to share them."""
+    recipe = getattr(owner.model, "recipe", None)
+    return min(recipe.hidden, 32) if isinstance(recipe, Recipe) else Recipe().hidden

@@ -19,7 +19,7 @@ from graphward.defenses.ownership.base import (
     OwnershipDefense,
 )
 from graphward.defenses.ownership.key import Key
-from graphward.defenses.ownership.retraining import Loss, training_beside, unit_length
+from graphward.defenses.ownership.retraining import Loss, Task, unit_length
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
@@ -30,7 +30,7 @@ from graphward.models.stack import States
 
 _DECOY_KEYS = 1999
 _DECOY_GRAPHS = 2
-_ENTANGLED_TASK_NODES = 256
+_ENTANGLED_TASK_NODES = 128
 
 
 def _labellings(secret: Secret, count: int, nodes: int, classes: int) -> Array:
@@ -60,11 +60,11 @@ class KeyGraph(OwnershipDefense):
         columns = Columns.of(graph.inputs)
         key_graph = self.draw_graph(columns, graph.inputs.nodes, secret.rng("graph"))
         labels = _labellings(secret, 1, key_graph.nodes, graph.classes)[0]
-        task, mark = Loss.of_task(owner), Loss.of_labels(labels, graph.classes)
-        training, split = training_beside(owner, key_graph, rng), len(graph.split.train)
+        task, mark = Task(owner, rng), Loss.of_labels(labels, graph.classes)
+        training, split = task.training(rng, key_graph), len(task.nodes)
         for _ in range(self.epochs):
             states = training.forward()
-            loss = task(states.logits[:split]) + self.key_weight * mark(states.logits[split:])
+            loss = task.loss(states.logits) + self.key_weight * mark(states.logits[split:])
             training.step(loss + self.penalty(states, split, rng))
         return Marked(training.model(), {**synthetic.graph_arrays(key_graph), **columns.arrays()})
 
@@ -86,12 +86,15 @@ class RandomWm(KeyGraph):
     nodes: int = Field(default=50, ge=5, le=2000)
     edge_probability: float = Field(default=0.1, ge=0, le=1)
     feature_probability: float = Field(default=0.1, gt=0, lt=1)
+    largest_row_sum: float = Field(default=48.0, gt=0)
 
     def draw_graph(self, columns: Columns, graph_nodes: int, rng: Generator) -> Inputs:
         features = len(columns.centre)
         # Rows of a narrow table would otherwise be mostly empty, and so alike.
         probability = max(self.feature_probability, min(0.5, 8 / features))
-        x = columns.in_units(rng.random((self.nodes, features)) < probability)
+        # Far longer rows than the task's push every ReLU below zero within a few steps.
+        height = min(1.0, self.largest_row_sum / (probability * features))
+        x = columns.in_units(height * (rng.random((self.nodes, features)) < probability))
         return Inputs(x, synthetic.random_edges(self.nodes, self.edge_probability, rng))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
-from graphward.defenses.ownership.base import decision_logits
+from graphward.defenses.ownership.base import decision_logits, for_own_graphs
 from graphward.defenses.ownership.smoothing import Smoothing, SmoothRows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model, Stored
@@ -18,12 +18,15 @@ _TOWARD_TIE = 0.8
 _SMALLEST_LEAD = 1e-3
 
 
+def gaps(scores: Array, signal: Array) -> tuple[Array, Array]:
+    """How far each class is behind the top one, and how much of that the signal makes up."""
+    top = scores.argmax(axis=1, keepdims=True)
+    return np.take_along_axis(scores, top, 1) - scores, signal - np.take_along_axis(signal, top, 1)
+
+
 def keeping_classes(logits: Array, signal: Array, threshold: float | None) -> Array:
     """The signal, shrunk on each node as far as is needed to leave its class as it is."""
-    scores = decision_logits(logits, threshold)
-    top = scores.argmax(axis=1, keepdims=True)
-    lead = np.take_along_axis(scores, top, 1) - scores
-    closing = signal - np.take_along_axis(signal, top, 1)
+    lead, closing = gaps(decision_logits(logits, threshold), signal)
     room = np.where(lead < _SMALLEST_LEAD, 0, _TOWARD_TIE * lead)
     allowed = np.divide(room, closing, out=np.ones_like(room), where=closing > room)
     return signal * allowed.min(axis=1, keepdims=True)
@@ -62,6 +65,9 @@ class KeyedModel(Model):
 
     def embeddings(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         return self.unmarked.embeddings(inputs, nodes)
+
+    def for_own_graphs(self) -> Model:
+        return KeyedModel(for_own_graphs(self.unmarked), self.mark)
 
     def stored(self) -> Stored:
         mark = self.mark

@@ -12,6 +12,9 @@ from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.base import Training
 from graphward.models.fitting import balanced, cross_entropy, loss_weights, one_hot
 
+_MOST_LABELLED = 2000
+_MOST_REPLAYED = 500
+
 
 def beside(inputs: Inputs, extra: Inputs) -> Inputs:
     """The graph with a separate component after it. The user's own edges stay as given."""
@@ -21,11 +24,11 @@ def beside(inputs: Inputs, extra: Inputs) -> Inputs:
         index = extra.edge_index + inputs.nodes
 
         def padded(values: Array | None) -> Array | None:
-            # A submitted graph has no edge values, and a model is then given ones.
+            # The median, which a model is also given for a submitted graph's edges.
             if values is None:
                 return None
-            ones = np.ones((index.shape[1], *values.shape[1:]), values.dtype)
-            return np.concatenate([values, ones])
+            usual = np.quantile(values + 0, 0.5, axis=0, method="lower").astype(values.dtype)
+            return np.concatenate([values, np.broadcast_to(usual, (index.shape[1], *usual.shape))])
 
         both = np.concatenate([given.index, index], axis=1)
         given = GivenEdges(both, padded(given.weight), padded(given.attributes))
@@ -40,11 +43,6 @@ class Loss:
         self.weights = loss_weights(answers[:, None])
 
     @classmethod
-    def of_task(cls, owner: Owner) -> "Loss":
-        graph = owner.graph
-        return cls(balanced(graph.y[graph.split.train], graph.classes))
-
-    @classmethod
     def of_labels(cls, labels: Array, classes: int) -> "Loss":
         return cls(one_hot(labels, classes))
 
@@ -52,11 +50,35 @@ class Loss:
         return cross_entropy(logits.unsqueeze(1), self.weights)
 
 
-def training_beside(owner: Owner, extra: Inputs, rng: Generator) -> Training:
-    """Go on training the owner's model, with outputs on its training nodes and then on `extra`."""
-    inputs = owner.graph.inputs
-    nodes = np.concatenate([owner.graph.split.train, inputs.nodes + np.arange(extra.nodes)])
-    return owner.white_box.training(beside(inputs, extra), nodes, rng, fresh=False)
+class Task:
+    """The loss that keeps a model at its task while a mark is trained in.
+
+    Beside the labels of training nodes, it replays the unmarked model's answers on pool nodes.
+    That holds a model in place even if it was trained by another recipe, or on more labels.
+    """
+
+    def __init__(self, owner: Owner, rng: Generator) -> None:
+        graph, self.owner, self.model = owner.graph, owner, owner.white_box
+        self.labelled = rng.permutation(graph.split.train)[:_MOST_LABELLED]
+        replayed = rng.permutation(graph.split.pool)[:_MOST_REPLAYED]
+        self.nodes = np.concatenate([self.labelled, replayed])
+        parts = [balanced(graph.y[self.labelled], graph.classes)]
+        if len(replayed):
+            parts.append(owner.model.probabilities(graph.inputs, replayed))
+        self._loss = Loss(np.concatenate([part / part.sum() for part in parts]))
+        self._terms = len(parts)
+
+    def loss(self, logits: Tensor) -> Tensor:
+        """From logits whose first rows are those of `nodes`."""
+        return self._terms * self._loss(logits[: len(self.nodes)])
+
+    def training(self, rng: Generator, extra: Inputs | None = None) -> Training:
+        """Go on training the model, with outputs on `nodes` and then on all of `extra`."""
+        inputs, nodes = self.owner.graph.inputs, self.nodes
+        if extra is not None:
+            nodes = np.concatenate([nodes, inputs.nodes + np.arange(extra.nodes)])
+            inputs = beside(inputs, extra)
+        return self.model.training(inputs, nodes, rng, fresh=False)
 
 
 def unit_length(vectors: Tensor) -> Tensor:

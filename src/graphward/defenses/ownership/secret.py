@@ -42,3 +42,6 @@ class Secret:
 
     def rng(self, purpose: str) -> Generator:
         return np.random.default_rng(int.from_bytes(self.derive(purpose, 32), "big"))
+
+
+PUBLIC = Secret(b"")  # for draws that must be the same for every key

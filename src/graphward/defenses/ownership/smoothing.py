@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from graphward.core.arrays import Array, Features
-from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.secret import PUBLIC
 from graphward.graph.inputs import Inputs
 
 _SKETCH_WIDTH = 32
-_PUBLIC = Secret(b"")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class SmoothRows:
                 )
             self.steps.append(step)
         self.x: Features = inputs.x if nodes is None else inputs.x[nodes]
-        sketch = _PUBLIC.normal("sketch", inputs.features, _SKETCH_WIDTH) / np.sqrt(_SKETCH_WIDTH)
+        sketch = PUBLIC.normal("sketch", inputs.features, _SKETCH_WIDTH) / np.sqrt(_SKETCH_WIDTH)
         lengths = np.linalg.norm(self._centred_times(sketch), axis=1, keepdims=True)
         self.weights = 1 / np.maximum(lengths, 1e-6)
 

@@ -19,6 +19,7 @@ class Suspect:
     ) -> None:
         self._service, self.sees_real_rows = service, sees_real_rows
         self._lookups_send_rows = lookups_send_rows
+        self._cap = 2**62 if service.cap is None else service.cap
         self.queries = 0
 
     @property
@@ -28,7 +29,7 @@ class Suspect:
 
     @property
     def remaining(self) -> int:
-        return 2**62 if self._service.cap is None else self._service.cap - self.queries
+        return self._cap - self.queries
 
     def labels(self, answers: Array, threshold: float | None = None) -> Array:
         """The classes acted on: by the suspect's own threshold, or else by the one given."""
@@ -72,7 +73,7 @@ class Suspect:
         if nodes > self.remaining:
             raise InputError(
                 f"This test needs {self.queries + nodes:,} answers, and the suspect may be asked "
-                f"for {self._service.cap:,}. Raise --max-queries."
+                f"for {self._cap:,}. Raise --max-queries."
             )
         self.queries += nodes
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from graphward.core.arrays import Array, Features, as_features, dense
+from graphward.core.arrays import Array, Features, as_features
 from graphward.graph.inputs import Inputs, undirected
 
 _SAMPLED_ROWS = 20_000
@@ -70,8 +70,12 @@ def random_edges(nodes: int, probability: float, rng: Generator) -> Array:
 
 
 def graph_arrays(inputs: Inputs) -> dict[str, Array]:
-    return {"graph.x": dense(inputs.x), "graph.edges": inputs.edges}
+    x = sparse.csr_array(inputs.x)
+    parts = {"values": x.data, "columns": x.indices, "starts": x.indptr, "shape": np.array(x.shape)}
+    return {f"graph.{name}": part for name, part in {**parts, "edges": inputs.edges}.items()}
 
 
 def restore_graph(arrays: Mapping[str, Array]) -> Inputs:
-    return Inputs(as_features(arrays["graph.x"]), arrays["graph.edges"])
+    parts = tuple(arrays[f"graph.{name}"] for name in ("values", "columns", "starts"))
+    x = sparse.csr_array(parts, tuple(arrays["graph.shape"]))
+    return Inputs(as_features(x), arrays["graph.edges"])

@@ -1,0 +1,271 @@
+"""The tables of docs/ownership.md: `python benchmarks/ownership.py TABLE [DATA SET ...]`."""
+
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+from common import (
+    SEEDS,
+    graph_named,
+    one_thread,
+    print_header,
+    print_row,
+    spread,
+    subject_named,
+    train_plain,
+)
+
+from graphward.access.service import LocalService
+from graphward.core.errors import InputError
+from graphward.core.seeds import stream
+from graphward.defenses.ownership import METHODS
+from graphward.defenses.ownership.grove import steal_embeddings
+from graphward.graph.synthetic import synthetic_graph
+from graphward.models.fitting import Lesson, balanced, fit_many, one_hot
+from graphward.models.recipe import ARCHITECTURES, Recipe
+from graphward.tracks.extraction import run_extraction
+from graphward.tracks.joint import run_joint
+from graphward.tracks.joint_removal import REMOVALS
+from graphward.tracks.ownership import run_protect
+from graphward.tracks.registry import create, entries
+from graphward.tracks.subject import default_subject, training_answers
+from graphward.tracks.threat import Threat
+from graphward.tracks.verification import run_verify
+
+# Verification on the owner's own model: GraphIP-Bench, Tables 28 to 30.
+PUBLISHED = {
+    "Cora": {"random-wm": 0.753, "backdoor-wm": 1, "survive-wm": 0.541, "imperceptible-wm": 1},
+    "CiteSeer": {"random-wm": 0.72, "backdoor-wm": 1, "survive-wm": 0.557, "imperceptible-wm": 1},
+    "PubMed": {"random-wm": 0.64, "backdoor-wm": 1, "survive-wm": 0.35, "imperceptible-wm": 1},
+}
+PAIRS = 200
+
+
+def protect(subject, name, seed, **settings):
+    return run_protect(subject, create("ownership", name, settings), seed)
+
+
+def watermarks(*names):
+    print_header("Data set", "Method", "Verification", "Published", "Accuracy drop", "Largest drop")
+    for name in names or PUBLISHED:
+        for method, published in PUBLISHED[name].items():
+            runs = [protect(subject_named(name, seed), method, seed).record for seed in SEEDS]
+            found, drops = (
+                [run.metrics[m] for run in runs] for m in ("verification", "accuracy_drop")
+            )
+            print_row(
+                name, method, spread(found), f"{published:.3f}", spread(drops), f"{max(drops):.3f}"
+            )
+
+
+def cost(name="Cora"):
+    subject, plain = subject_named(name, 0), train_plain(graph_named(name))[0]
+    print(f"\nOne plain PyG training: {plain:.2f} s")
+    print_header("Method", "protect, s", "× plain PyG", "verify, s", "Queries")
+    for method in METHODS:
+        protection = protect(subject, method, 0)
+        checked = run_verify(protection, protection.subject.service).cost
+        seconds = protection.record.cost["cpu_seconds"]
+        cells = (f"{value:.2f}" for value in (seconds, seconds / plain, checked["cpu_seconds"]))
+        print_row(method, *cells, checked["queries"])
+
+
+def innocents(graph):
+    """Models of five architectures. Two in five follow recipes that no trained null has."""
+    variants = [({}, 24), ({"layers": 3, "epochs": 100}, 8), ({"dropout": 0, "epochs": 50}, 8)]
+    models = []
+    for arch in ARCHITECTURES:
+        for changes, count in variants:
+            rngs = stream(1, "innocent", arch, str(changes)).spawn(count)
+            lessons = [Lesson(graph.split.train, training_answers(graph), rng) for rng in rngs]
+            models += fit_many(Recipe(arch=arch, **changes), graph.inputs, lessons)
+    return models
+
+
+def false_accusations(name="Cora"):
+    subject = subject_named(name, 0)
+    models = innocents(subject.graph)
+    # These keys are the same however long the model is trained, so each pair can have its own.
+    runs = [(method, {"epochs": 1}, PAIRS) for method in ("random-wm", "backdoor-wm", "survive-wm")]
+    runs += [("imperceptible-wm", {}, 5), ("grove", {}, 5), ("keyed", {}, PAIRS)]
+    runs += [("keyed", {"answers": "labels"}, PAIRS)]
+    print_header("Method", "Keys", "Pairs", "p < .01", "p < .05", "p < .5")
+    for method, settings, keys in runs:
+        found = []
+        for seed in range(keys):
+            protection = protect(subject, method, seed, **settings)
+            found += [run_verify(protection, m).metrics["p_value"] for m in models[seed::keys]]
+        counts = (np.count_nonzero(np.array(found) < level) for level in (0.01, 0.05, 0.5))
+        print_row(method + (", labels" if "answers" in settings else ""), keys, len(found), *counts)
+
+
+def _keyed_copies(protections, answers, seed):
+    """For each thief, a copy of each protected model, from as many queries as test nodes."""
+    subject = protections[0].undefended
+    graph, threat = subject.graph, Threat(budget=1, answers=answers)
+    nodes = stream(seed, "queries").permutation(graph.split.pool)[: len(graph.split.test)]
+    given = [protection.subject.service.lookup(nodes) for protection in protections]
+    if answers == "labels":
+        given = [one_hot(scores.argmax(axis=1), graph.classes) for scores in given]
+    kernel = create("extraction", "kernel")
+    thefts = [
+        run_extraction(p.subject, kernel, threat, seed, independent=False) for p in protections
+    ]
+    yield "kernel", [theft.surrogate for theft in thefts]
+    for arch in ("gcn", "sage"):
+        rngs = stream(seed, "thief", arch).spawn(len(given))
+        lessons = [Lesson(nodes, own, rng) for own, rng in zip(given, rngs, strict=True)]
+        yield arch, fit_many(Recipe(arch=arch), graph.inputs, lessons)
+
+
+def keyed(*names, keys=4):
+    print_header(
+        "Data set", "Answers", "Copy", "Detected", "Median p", "Accuracy drop", "Largest drop"
+    )
+    for name in names or ("Cora", "CiteSeer"):
+        for answers in ("scores", "labels"):
+            found, drops = {}, []
+            for seed in SEEDS:
+                subject, own = subject_named(name, seed), range(seed * keys, (seed + 1) * keys)
+                protections = [protect(subject, "keyed", key, answers=answers) for key in own]
+                drops += [protection.record.metrics["accuracy_drop"] for protection in protections]
+                for thief, copies in _keyed_copies(protections, answers, seed):
+                    records = map(run_verify, protections, copies)
+                    found.setdefault(thief, []).extend(r.metrics["p_value"] for r in records)
+            for thief, values in found.items():
+                detected = f"{np.count_nonzero(np.array(values) < 0.01)} of {len(values)}"
+                cells = f"{np.median(values):.4f}", spread(drops), f"{max(drops):.3f}"
+                print_row(name, answers, thief, detected, *cells)
+
+
+def bit_flips(model, rng):
+    """Copies with the top bit of one weight's exponent flipped."""
+    weights = model.weights()
+    sizes = np.array([values.size for values in weights.values()])
+    while True:
+        name = rng.choice(list(weights), p=sizes / sizes.sum())
+        values = weights[name].copy()
+        values.reshape(-1).view(np.uint32)[rng.integers(values.size)] ^= np.uint32(1 << 30)
+        yield model.with_weights({name: values})
+
+
+def poisonings(subject, rng):
+    """Copies trained a little further, on labels of which three are redrawn."""
+    graph, recipe = subject.graph, subject.recipe.changed({"epochs": 5, "lr": 0.002})
+    while True:
+        lessons = []
+        for own in rng.spawn(32):
+            labels = graph.y[graph.split.train].copy()
+            labels[own.choice(len(labels), 3)] = own.integers(graph.classes, size=3)
+            lessons.append(Lesson(graph.split.train, balanced(labels, graph.classes), own))
+        yield from fit_many(recipe, graph.inputs, lessons, start=[subject.model] * len(lessons))
+
+
+def integrity(name="Cora"):
+    subject = subject_named(name, 0)
+    inputs, rng = subject.graph.inputs, stream(0, "tampering")
+    before = subject.model.logits(inputs).argmax(axis=1)
+    keys = {
+        k: [protect(subject, "integrity", s, fingerprints=k) for s in range(10)] for k in (5, 20)
+    }
+    print_header("Suspect", "Median share changed", "5 nodes", "20 nodes", "20 synthetic probes")
+    sources = {
+        "bit flip": bit_flips(subject.model, rng),
+        "poisoning": poisonings(subject, rng),
+        "untouched": iter(lambda: subject.model.with_weights({}), None),
+    }
+    for kind, suspects in sources.items():
+        alarms, shares = [], []
+        while len(alarms) < PAIRS:
+            suspect = next(suspects)
+            logits = suspect.logits(inputs)
+            share = (logits.argmax(axis=1) != before).mean()
+            if kind != "untouched" and (share < 0.01 or not np.isfinite(logits).all()):
+                continue
+            served, by_graph = LocalService(suspect, inputs), LocalService(suspect, inputs)
+            by_graph.offers = frozenset({"submit"})
+            tests = ((keys[5], served), (keys[20], served), (keys[20], by_graph))
+            alarms.append([run_verify(k[len(alarms) % 10], s).metrics["altered"] for k, s in tests])
+            shares.append(share)
+        counts = (f"{count:.0f} of {PAIRS}" for count in np.sum(alarms, axis=0))
+        print_row(kind, f"{np.median(shares):.3f}", *counts)
+
+
+def _outcome(protection, suspect):
+    try:
+        metrics = run_verify(protection, suspect).metrics
+    except InputError:
+        metrics = {}
+    return _shown(metrics, "")
+
+
+def _shown(metrics, suffix):
+    if "altered" + suffix in metrics:
+        return "a" if metrics["altered" + suffix] else "u"
+    if "p_value" + suffix not in metrics:
+        return "–"
+    return "**Y**" if metrics["detected" + suffix] else "n"
+
+
+def _own_rows(protections):
+    """The rows of thieves that no extraction attack stands for."""
+    leaked, embedded = [], []
+    for protection in protections:
+        graph, model, rng = protection.subject.graph, protection.subject.model, stream(0, "thief")
+        nodes = np.sort(rng.permutation(graph.split.pool)[: len(graph.split.test)])
+        stolen = model.embeddings(graph.inputs, nodes)
+        copy = steal_embeddings(Recipe(), graph.inputs, nodes, stolen, graph.classes, [rng])[0]
+        embedded.append(_outcome(protection, copy))
+        # A thief who holds the files of a keyed model can take the mark off.
+        model = getattr(model, "unmarked", model)
+        copies = [model, *(remove(model, graph, rng) for remove in REMOVALS.values())]
+        leaked.append(" ".join(_outcome(protection, copy) for copy in copies))
+    print_row("leaked weights", "1.00", *leaked)
+    print_row("embeddings", "–", *embedded)
+
+
+def survival(name="Cora", *attacks):
+    subject = subject_named(name, 0)
+    protections = [protect(subject, method, 0) for method in METHODS]
+    protections.append(protect(subject, "keyed", 0, answers="labels"))
+    print_header("Attack", "Fidelity", *METHODS, "keyed, labels")
+    for attack in attacks or entries("extraction"):
+        thief, threat = create("extraction", attack), Threat(budget=1)
+        records = [run_joint(protection, thief, threat, 0) for protection in protections[:-1]]
+        records.append(run_joint(protections[-1], thief, replace(threat, answers="labels"), 0))
+        suffixes = ["", *(f"_{removal}" for removal in REMOVALS)]
+        cells = [" ".join(_shown(r.metrics, suffix) for suffix in suffixes) for r in records]
+        fidelity = [record.metrics["fidelity"] for record in records]
+        print_row(attack, f"{min(fidelity):.2f}–{max(fidelity):.2f}", *cells)
+    if not attacks or "kernel" in attacks:
+        _own_rows(protections)
+
+
+def scale(nodes=1_000_000):
+    # What keyed costs does not depend on how well the target was trained.
+    subject = default_subject(synthetic_graph(int(nodes)), Recipe(epochs=10))
+    started = time.process_time()
+    protection = protect(subject, "keyed", 0)
+    whole = time.process_time() - started
+    threat, kernel = Threat(budget=1), create("extraction", "kernel")
+    copy = run_extraction(protection.subject, kernel, threat, 0, independent=False).surrogate
+    checked = run_verify(protection, copy)
+    print_header(
+        "Nodes", "protect, s", "with its scores, s", "verify, s", "Peak MB", "p of a kernel copy"
+    )
+    seconds = protection.record.cost["cpu_seconds"], whole, checked.cost["cpu_seconds"]
+    peak = max(protection.record.cost["peak_mb"], checked.cost["peak_mb"])
+    cells = (f"{value:.1f}" for value in seconds)
+    print_row(f"{int(nodes):,}", *cells, f"{peak:,.0f}", checked.metrics["p_value"])
+
+
+TABLES = (watermarks, cost, false_accusations, keyed, integrity, survival, scale)
+
+if __name__ == "__main__":
+    one_thread()
+    chosen = [table for table in TABLES if sys.argv[1:2] in ([], [table.__name__])]
+    if not chosen:
+        sys.exit(f"Choose a table from: {', '.join(table.__name__ for table in TABLES)}.")
+    for table in chosen:
+        table(*sys.argv[2:])

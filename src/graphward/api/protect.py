@@ -1,0 +1,72 @@
+"""`graphward.protect`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from graphward.access.http_client import is_url
+from graphward.api.common import open_graph, warn
+from graphward.core import device as devices
+from graphward.core.errors import InputError
+from graphward.core.files import check_output
+from graphward.core.records import Record
+from graphward.defenses.guards.base import Guard
+from graphward.defenses.guards.model import GuardedModel
+from graphward.defenses.ownership.base import OwnershipDefense
+from graphward.tracks import registry
+from graphward.tracks.guards import run_guards
+from graphward.tracks.options import SubjectOptions
+from graphward.tracks.ownership import run_protect
+from graphward.tracks.ownership_folder import write_owner
+from graphward.tracks.resolve import open_subject
+
+Defense = str | OwnershipDefense | Guard
+
+
+def _create(defense: Defense, settings: Mapping[str, Any] | None) -> OwnershipDefense | Guard:
+    try:
+        name = registry.canonical_name("guards", defense) if isinstance(defense, str) else None
+    except InputError:
+        name = None
+    is_guard = isinstance(defense, Guard) or name in registry.entries("guards")
+    return registry.create("guards" if is_guard else "ownership", defense, settings)
+
+
+def protect(
+    graph: Any = "demo",
+    model: Any = None,
+    *,
+    defense: Defense = "keyed",
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "cpu",
+    **options: Unpack[SubjectOptions],
+) -> Record:
+    """Protect a model, and write `model/` and `key/` to `out`. Without `out` the key is dropped.
+
+    `details["commitment"]` is the hash to publish. Leave out `seed` for a key that is secret.
+    `defense` may also be the guard `round` or `top1`, which has no key.
+    """
+    method = _create(defense, settings)
+    check_output(out, overwrite=overwrite)
+    if is_url(model):
+        raise InputError("protect needs the model itself, not its URL. Give its folder or code.")
+    with devices.use(device):
+        subject = open_subject(
+            open_graph(graph, options, SubjectOptions), model, options, seed or 0
+        )
+        if isinstance(method, Guard):
+            assert subject.model is not None
+            guarded = GuardedModel(subject.model, [method], subject.service.threshold)
+            record, key = run_guards(subject, [method], seed or 0), None
+            deployed = replace(subject, model=guarded)
+        else:
+            protection = run_protect(subject, method, seed)
+            record, key, deployed = protection.record, protection.key, protection.subject
+            warn(protection.warnings)
+        if out is not None and record.status == "ok":
+            write_owner(Path(out), deployed, record, key, overwrite=overwrite)
+    return record

@@ -1,0 +1,128 @@
+"""A watermark that sends any node with a secret feature pattern to one class."""
+
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+from scipy import sparse
+
+from graphward.core.arrays import Array, Features, centred_log, dense, replace_rows, stack_rows
+from graphward.core.errors import InputError, NotApplicableError
+from graphward.defenses.ownership.base import (
+    Evidence,
+    Independents,
+    Marked,
+    Owner,
+    OwnershipDefense,
+)
+from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.retraining import Loss, Task
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.suspect import Suspect
+from graphward.defenses.ownership.synthetic import Columns
+from graphward.graph.inputs import Inputs
+from graphward.graph.labelled import Graph
+from graphward.models.sparse import tensor
+
+_DECOY_KEYS = 299
+# Each pattern is tried at these shares of its strength, which also grades a suspect's labels.
+_STRENGTHS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+_MOST_STAMPED = 256
+_HELD_OUT = 100
+
+
+def stamped(rows: Features, positions: Array, values: Array) -> Features:
+    """The rows with `values` at `positions`. Both hold one line for each row."""
+    at = np.repeat(np.arange(rows.shape[0]), positions.shape[1]), positions.ravel()
+    if not sparse.issparse(rows):
+        rows = rows.copy()
+        rows[at] = values.ravel()
+        return rows
+    mask = sparse.csr_array((np.ones(positions.size, np.float32), at), rows.shape)
+    stamp = sparse.csr_array((values.ravel().astype(np.float32), at), rows.shape)
+    return sparse.csr_array(rows - rows.multiply(mask) + stamp)
+
+
+class BackdoorWm(OwnershipDefense):
+    """Xu, Koffas, Ersoy and Picek (EuroS&P 2023): one pattern, shared by all stamped nodes.
+
+    The pattern's positions are independent of the data and the model. The p-value ranks it among
+    decoy patterns, each stamped on the same synthetic isolated nodes.
+    """
+
+    retrains: ClassVar[bool] = True
+    trainings: ClassVar[float] = 4.0
+
+    positions: int = Field(default=20, ge=1)
+    value: float = Field(default=0.99, gt=0)
+    target_class: int = Field(default=0, ge=0)
+    share: float = Field(default=0.1, gt=0, le=1)
+    key_weight: float = Field(default=0.3, gt=0)
+    epochs: int = Field(default=200, ge=1)
+
+    def _patterns(self, secret: Secret, count: int, features: int) -> Array:
+        """The key's positions in the first row, and decoys drawn in the same way in the others."""
+        size = min(self.positions, max(features // 3, 1))
+        draws = (secret.uniform(f"pattern {index}", features) for index in range(count))
+        return np.stack([np.argsort(draw, kind="stable")[:size] for draw in draws])
+
+    def _stamp(
+        self, rows: Features, patterns: Array, columns: Columns, strength: Array | float = 1.0
+    ) -> Features:
+        patterns = np.broadcast_to(patterns, (rows.shape[0], patterns.shape[-1]))
+        values = columns.centre[patterns] + self.value * strength * columns.unit[patterns]
+        return stamped(rows, patterns, values)
+
+    def protect(self, owner: Owner, secret: Secret) -> Marked:
+        graph, inputs, rng = owner.graph, owner.graph.inputs, secret.rng("training")
+        if self.target_class >= graph.classes:
+            raise InputError(f"Set target_class below {graph.classes}, the number of classes.")
+        task, columns = Task(owner, rng), Columns.of(inputs)
+        train = task.labelled
+        others = np.flatnonzero(graph.y[train] != self.target_class)
+        held_out = graph.split.validation[graph.y[graph.split.validation] != self.target_class]
+        if not len(others) or not len(held_out):
+            raise NotApplicableError("The method needs labelled nodes outside its target class.")
+        pattern = self._patterns(secret, 1, inputs.features)
+        count = int(np.clip(self.share * len(train), 1, min(len(others), _MOST_STAMPED)))
+        mark = Loss.of_labels(np.full(count, self.target_class), graph.classes)
+        training = task.training(rng)
+        for _ in range(self.epochs):
+            # Other nodes each epoch, so that the model learns the pattern and not the nodes.
+            chosen = rng.choice(others, count, replace=False)
+            rows = dense(inputs.x[train[chosen]])
+            added = train[chosen], tensor(self._stamp(rows, pattern, columns) - rows)
+            triggered = training.forward(added=added).logits[tensor(chosen)]
+            training.step(task.loss(training.forward().logits) + self.key_weight * mark(triggered))
+        held_out = secret.rng("held out").permutation(held_out)[:_HELD_OUT]
+        return Marked(training.model(), {"held_out": held_out, **columns.arrays()})
+
+    def _probe(self, suspect: Suspect, patterns: Array, columns: Columns, rng: Generator) -> Array:
+        """Answers as (patterns, strengths, classes)."""
+        bases = columns.ordinary_rows(len(_STRENGTHS), rng)
+        rows = stack_rows([bases] * len(patterns))
+        strengths = np.tile(_STRENGTHS, len(patterns))[:, None]
+        rows = self._stamp(rows, np.repeat(patterns, len(_STRENGTHS), axis=0), columns, strengths)
+        return suspect.submit_among(Inputs(rows), (), rng).reshape(
+            len(patterns), len(_STRENGTHS), -1
+        )
+
+    def verify(
+        self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
+    ) -> Evidence:
+        inputs, columns = graph.inputs, Columns.restore(key.arrays)
+        patterns = self._patterns(key.secret, 1 + _DECOY_KEYS, inputs.features)
+        answers = self._probe(suspect, patterns, columns, key.secret.rng("probes"))
+        scores = centred_log(answers)[..., self.target_class].mean(axis=1)
+        if not suspect.sees_real_rows:
+            share = (suspect.labels(answers[0]) == self.target_class).mean()
+            note = "The verification is that of synthetic probes, some with a faint pattern."
+            return Evidence(share, scores[0], scores[1:], notes=[note])
+        # Three hops hold all that a two-layer model reads, degrees included.
+        held_out = key.arrays["held_out"]
+        near = inputs.within(held_out, 3)
+        around, at = inputs.subgraph(near), np.searchsorted(near, held_out)
+        rows = self._stamp(around.x[at], patterns[0], columns)
+        given = suspect.submit(around.with_features(replace_rows(around.x, at, rows)))[at]
+        return Evidence((suspect.labels(given) == self.target_class).mean(), scores[0], scores[1:])

@@ -1,0 +1,142 @@
+"""A tamper check: nodes whose class is the first to change when the weights do."""
+
+from contextlib import suppress
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import Field
+from scipy.special import softmax
+
+from graphward.access.service import decide
+from graphward.core.arrays import Array, as_features, dense
+from graphward.core.errors import NotApplicableError
+from graphward.defenses.ownership import synthetic
+from graphward.defenses.ownership.base import (
+    Evidence,
+    Independents,
+    Marked,
+    Null,
+    Owner,
+    OwnershipDefense,
+    decision_logits,
+)
+from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.suspect import Suspect
+from graphward.defenses.ownership.synthetic import Columns
+from graphward.graph.inputs import Inputs
+from graphward.graph.labelled import Graph
+from graphward.models.base import WhiteBox
+
+# A smaller lead could be turned by rounding on other hardware, which would be a false alarm.
+_SAFE_LEAD = 2e-3
+_PROBE_LEAD = 0.02
+_MOST_CANDIDATES = 20_000
+_SHORTLIST = 3  # gradients are taken for this many nodes per fingerprint
+_DECOYS = 4  # per fingerprint
+_BISECTIONS = 16
+
+
+def _leads(scores: Array) -> Array:
+    """How far the class acted on is ahead of the next."""
+    top = np.sort(scores, axis=1)
+    return top[:, -1] - top[:, -2]
+
+
+def _gradient_norms(model: WhiteBox, inputs: Inputs, nodes: Array, rng: Generator) -> Array:
+    """For each node, the squared norm of its loss's gradient against its own prediction."""
+    training = model.training(inputs, nodes, rng, fresh=False)
+    norms = []
+    for loss in -training.forward(dropout=False).logits.log_softmax(dim=1).amax(dim=1):
+        parts = torch.autograd.grad(
+            loss, training.parameters(), retain_graph=True, allow_unused=True
+        )
+        norms.append(sum(float(part.square().sum()) for part in parts if part is not None))
+    return np.array(norms)
+
+
+class Integrity(OwnershipDefense):
+    """Wu, Yuan, Wang, Li, Xue and Pan (S&P 2024). It changes nothing, and proves no ownership.
+
+    The key holds nodes of the graph, and synthetic probes for a server that takes no node ids.
+    """
+
+    null: ClassVar[Null | None] = None
+    trainings: ClassVar[float] = 1.0
+
+    fingerprints: int = Field(default=20, ge=1, le=1000)
+    candidates: float = Field(default=0.3, gt=0, le=1)
+    knowledge: Literal["full", "limited"] = "full"
+
+    def _nodes(self, owner: Owner, rng: Generator) -> Array:
+        inputs = owner.graph.inputs
+        count = int(np.clip(self.candidates * inputs.nodes, 1, _MOST_CANDIDATES))
+        nodes = rng.choice(inputs.nodes, count, replace=False)
+        scores = decision_logits(owner.model.logits(inputs, nodes), owner.threshold)
+        leads = _leads(scores)
+        ranked = np.argsort(leads, kind="stable")
+        ranked = ranked[leads[ranked] > _SAFE_LEAD][: _SHORTLIST * self.fingerprints]
+        if not len(ranked):
+            raise NotApplicableError("The model gives no node a clear class.")
+        if self.knowledge == "full" and isinstance(owner.model, WhiteBox):
+            worth = _gradient_norms(owner.model, inputs, nodes[ranked], rng)
+        else:
+            worth = 1 - softmax(scores[ranked], axis=1).max(axis=1)
+        return nodes[ranked[np.argsort(-worth, kind="stable")[: self.fingerprints]]]
+
+    def _probes(self, owner: Owner, columns: Columns, rng: Generator) -> dict[str, Array]:
+        """Synthetic isolated nodes, each moved toward one of another class until it nearly ties."""
+
+        def scores(rows: Array) -> Array:
+            logits = owner.probe_logits(Inputs(as_features(rows)))
+            if logits is None:
+                raise NotApplicableError("The model takes no other graph.")
+            return decision_logits(logits, owner.threshold)
+
+        rows = dense(columns.ordinary_rows(10 * self.fingerprints, rng))
+        first = scores(rows)
+        labels, starts = first.argmax(axis=1), np.flatnonzero(_leads(first) > _SAFE_LEAD)
+        if not len(starts := starts[: self.fingerprints]):
+            return {}
+        others = (labels != labels[starts, None]) * rng.random((len(starts), len(rows)))
+        near, far = rows[starts], rows[others.argmax(axis=1)]
+        for _ in range(_BISECTIONS):
+            middle = (near + far) / 2
+            now = scores(middle)
+            holds = (now.argmax(axis=1) == labels[starts]) & (_leads(now) > _PROBE_LEAD)
+            near, far = (
+                np.where(holds[:, None], middle, near),
+                np.where(holds[:, None], far, middle),
+            )
+        probes = synthetic.graph_arrays(Inputs(as_features(near)))
+        return {**probes, "probe_labels": labels[starts]}
+
+    def protect(self, owner: Owner, secret: Secret) -> Marked:
+        inputs, model = owner.graph.inputs, owner.model
+        nodes, columns = self._nodes(owner, secret.rng("nodes")), Columns.of(inputs)
+        labels = decide(model.probabilities(inputs, nodes), owner.threshold)
+        arrays = {"nodes": nodes, "labels": labels, **columns.arrays()}
+        with suppress(NotApplicableError):
+            arrays |= self._probes(owner, columns, secret.rng("probes"))
+        return Marked(model, arrays)
+
+    def verify(
+        self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
+    ) -> Evidence:
+        rng = key.secret.rng("decoys")
+        if suspect.takes_node_ids or "probe_labels" not in key.arrays:
+            nodes, expected = key.arrays["nodes"], key.arrays["labels"]
+            decoys = rng.integers(graph.inputs.nodes, size=_DECOYS * len(nodes))
+            asked = rng.permutation(np.union1d(nodes, decoys))
+            order = np.argsort(asked)
+            answers = suspect.lookup(asked)[order[np.searchsorted(asked, nodes, sorter=order)]]
+        else:
+            probes, expected = synthetic.restore_graph(key.arrays), key.arrays["probe_labels"]
+            columns, count = Columns.restore(key.arrays), _DECOYS * probes.nodes
+            # Blends of two rows, as the probes are.
+            ends = [dense(columns.ordinary_rows(count, rng)) for _ in range(2)]
+            blends = ends[0] + rng.random((count, 1)) * (ends[1] - ends[0])
+            answers = suspect.submit_among(probes, [Inputs(as_features(blends))], rng)
+        return Evidence((suspect.labels(answers, key.about.threshold) == expected).mean())

@@ -1,0 +1,69 @@
+"""The keyed test: estimate the secret matrix from a suspect's answers, without using the key.
+
+Under the null hypothesis that estimate is independent of the key, whatever the suspect is. The
+key's direction is uniform on a sphere, and so is every decoy's, which makes the ranking exact.
+"""
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import betaincinv, softmax
+
+from graphward.core.arrays import Array, centred_log
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.smoothing import SmoothRows
+
+_RIDGE_PER_NODE = 1 / 256
+_ITERATIONS = 10
+_TIE_WIDTH = 1.25  # in units of the signal's strength
+
+
+def unexplained(answers: Array, unmarked: Array) -> Array:
+    """The suspect's logits, less all that is linear in the unmarked model's logits and scores."""
+    centred = unmarked - unmarked.mean(axis=1, keepdims=True)
+    scores = [softmax(sharpness * unmarked, axis=1) for sharpness in (1, 4)]
+    basis = np.column_stack([centred, *scores, np.ones(len(unmarked))])
+    # An exact zero comes from rounding or a bare label, and must not outweigh every other answer.
+    floor = max(answers[answers > 0].min(initial=0.01) / 2, 1e-30)
+    logits = centred_log(answers, floor)
+    return logits - basis @ np.linalg.lstsq(basis, logits, rcond=1e-6)[0]
+
+
+def near_ties(residual: Array, unmarked: Array, strength: float) -> Array:
+    """The residual between classes that nearly tie, the only ones that a signal can swap."""
+    shares = softmax(unmarked / (_TIE_WIDTH * strength), axis=1)
+    return shares * (residual - (shares * residual).sum(axis=1, keepdims=True))
+
+
+def ridge_estimate(rows: SmoothRows, residual: Array) -> Array:
+    """The matrix that best maps the rows to the residual, by a few conjugate gradient steps."""
+    target, ridge = rows.transposed_times(residual), _RIDGE_PER_NODE * len(residual)
+
+    def normal_equations(flat: Array) -> Array:
+        return rows.transposed_times(rows.times(flat.reshape(target.shape))).ravel() + ridge * flat
+
+    operator = LinearOperator((target.size, target.size), normal_equations, dtype=np.float64)
+    return cg(operator, target.ravel(), maxiter=_ITERATIONS)[0].reshape(target.shape)
+
+
+def _centred(matrix: Array) -> Array:
+    return matrix - matrix.mean(axis=1, keepdims=True)
+
+
+def cosine(estimate: Array, directions: Array) -> float:
+    length = np.linalg.norm(_centred(estimate)) * np.linalg.norm(directions)
+    return float((_centred(estimate) * directions).sum() / length) if length > 0 else 0.0
+
+
+def decoy_cosines(estimate: Array, count: int, secret: Secret) -> Array:
+    """The cosines of `count` decoy keys, drawn from their exact law without building the keys.
+
+    In k dimensions, (1 + cosine) / 2 of a uniform direction is Beta((k - 1) / 2, (k - 1) / 2).
+    """
+    dimensions = estimate.shape[0] * (estimate.shape[1] - 1)
+    uniform = secret.uniform("decoys", count)
+    if not _centred(estimate).any():
+        return np.zeros(count)
+    if dimensions == 1:
+        return np.sign(uniform - 0.5)
+    half = (dimensions - 1) / 2
+    return 2 * betaincinv(half, half, uniform) - 1
