@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
-from graphward.api.common import open_graph, warn
+from graphward.api.common import open_graph
 from graphward.auditing.checkpoint import check_audit_output, discard_checkpoint, open_checkpoint
 from graphward.auditing.commands import Invocation
 from graphward.auditing.conclusions import conclude
@@ -19,7 +19,6 @@ from graphward.auditing.result import Audit
 from graphward.auditing.workbench import Workbench
 from graphward.core import device as devices
 from graphward.core import progress
-from graphward.core.arrays import digest
 from graphward.core.cost import measure
 from graphward.core.errors import InputError
 from graphward.reporting.audit.summary import Summary
@@ -83,13 +82,10 @@ def audit(
         require_memory(loaded.inputs)
         progress.report("Training the target" if model is None else "Loading the model")
         subject = open_subject(loaded, model, options, seed)
-        warn(subject.warnings)
         require_memory(loaded.inputs, subject)
         bench = Workbench(subject, seed, is_default=model is None, is_quick=effort == "quick")
         plan = make_plan(subject, effort, asked, seed)
-        # A server can change behind its address, so its answers are part of what is resumed.
-        answers = digest(subject.test_probabilities) if subject.model is None else None
-        context = (subject.fingerprint, answers, effort == "quick", seed, device)
+        context = (subject.fingerprint, effort == "quick", seed, device)
         with open_checkpoint(out, context) as checkpoint:
             outcomes = conduct(bench, plan, checkpoint, workers)
         summary = conclude(subject, plan, outcomes, invocation, max_accuracy_drop)

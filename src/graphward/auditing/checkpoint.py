@@ -58,6 +58,7 @@ class Checkpoint:
             "question": run.question,
             "defense": run.defense and str(run.defense),
             "has_edges": outcome.found is not None,
+            **outcome.cost,
         }
         record = Record.model_validate({**outcome.record.to_dict(), "audit": place})
         if self._store is not None:

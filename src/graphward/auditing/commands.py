@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from graphward.auditing.runs import Defense
+from graphward.defenses.guards.model import STORABLE
 from graphward.tracks.options import GraphOptions
+
+
+def needs_a_server(defense: Defense) -> bool:
+    """Whether it keeps state or draws noise while serving, so that no model folder can hold it."""
+    return defense.kind == "guards" and defense.method not in STORABLE
 
 
 def _is_text(value: Any) -> bool:
@@ -20,9 +26,17 @@ def _unused(name: str) -> str:
     return next(candidate for candidate in names if not Path(candidate).exists())
 
 
-def _word(value: Any) -> str:
-    # A value that begins with a dash would be read as a flag.
-    return f"./{value}" if str(value).startswith("-") else str(value)
+def _literal(name: str, value: Any) -> str:
+    """A value as Python source. An object in memory goes by the name of its argument."""
+    if isinstance(value, Path):
+        return repr(str(value))
+    return repr(value) if _is_text(value) or isinstance(value, dict | list) else name
+
+
+def _call(function: str, positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> str:
+    arguments = [_literal(name, value) for name, value in positional.items()]
+    arguments += [f"{name}={_literal(name, value)}" for name, value in keywords.items()]
+    return f"graphward.{function}({', '.join(arguments)})"
 
 
 @dataclass(frozen=True)
@@ -35,36 +49,36 @@ class Invocation:
 
     def command(self, defense: Defense, arch: str) -> str:
         given = {name: value for name, value in self.options.items() if value is not None}
-        settings = dict(defense.settings)
+        reading = {name: given[name] for name in GraphOptions.__annotations__ if name in given}
+        settings, out = dict(defense.settings), _unused(f"protected-{defense.method}")
+        if needs_a_server(defense):
+            return self._for_server(defense, given, {**reading, "arch": arch, "out": out})
         if defense.kind == "privacy":
-            verb = "train"
-            arguments = {
-                name: given[name] for name in GraphOptions.__annotations__ if name in given
-            }
-            arguments |= {"arch": arch, "privacy": defense.method}
-            arguments["epsilon"] = settings.pop("epsilon")
+            verb, epsilon = "train", settings.pop("epsilon")
+            arguments = {**reading, "arch": arch, "privacy": defense.method, "epsilon": epsilon}
         else:
-            verb = "protect"
-            arguments = {} if self.model is None else {"model": self.model}
+            verb, arguments = "protect", {} if self.model is None else {"model": self.model}
             arguments |= {**given, "defense": defense.method}
-        arguments["out"] = _unused(f"protected-{defense.method}")
+        arguments["out"] = out
         if all(map(_is_text, (self.graph, *arguments.values()))):
             return self._for_shell(verb, arguments, settings)
-        return self._for_python(verb, arguments | ({"settings": settings} if settings else {}))
+        keywords = arguments | ({"settings": settings} if settings else {})
+        return _call(verb, {"data": self.graph}, keywords)
 
     def _for_shell(self, verb: str, arguments: dict[str, Any], settings: dict[str, Any]) -> str:
-        words = ["graphward", verb, _word(self.graph)]
+        graph = str(self.graph)
+        words = ["graphward", verb, f"./{graph}" if graph.startswith("-") else graph]
         for name, value in arguments.items():
-            words += [f"--{name.replace('_', '-')}", str(value)]
+            flag = f"--{name.replace('_', '-')}"
+            words += [flag] * value if isinstance(value, bool) else [flag, str(value)]
         for name, value in settings.items():
             words += ["--set", f"{name}={value}"]
         return shlex.join(words)
 
-    def _for_python(self, verb: str, arguments: dict[str, Any]) -> str:
-        def written(name: str, value: Any) -> str:
-            if isinstance(value, Path):
-                return repr(str(value))
-            return repr(value) if _is_text(value) or name == "settings" else name
-
-        keywords = [f"{name}={written(name, value)}" for name, value in arguments.items()]
-        return f"graphward.{verb}({', '.join([written('data', self.graph), *keywords])})"
+    def _for_server(self, guard: Defense, given: dict[str, Any], training: dict[str, Any]) -> str:
+        lines, model = ["import graphward"], self.model
+        if model is None:
+            lines.append(_call("train", {"data": self.graph}, training))
+            model, given = training["out"], {k: v for k, v in given.items() if k != "arch"}
+        wrapped = {"model": model, "data": self.graph, "guards": [guard.method]}
+        return "; ".join([*lines, f"service = {_call('Guarded', wrapped, given)}"])

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from graphward.auditing.advice import defense_finding, risks_found, summarise_defenses
+from graphward.auditing.advice import defense_finding, summarise_defenses
 from graphward.auditing.commands import Invocation
 from graphward.auditing.leakage import leakage_finding, summarise_leakage
+from graphward.auditing.options import Baseline
 from graphward.auditing.ownership import ownership_finding, summarise_ownership
 from graphward.auditing.plan import Plan
 from graphward.auditing.runs import Defense, Outcome
@@ -116,14 +117,15 @@ def conclude(
         findings.append(leakage_finding(leakage, graph.edges))
     if "defenses" in plan.questions and theft and leakage:
         scores = {outcome.run.seed: outcome.record.metrics for outcome in of("target")}
-        defenses = summarise_defenses(of("defenses"), scores, theft, leakage, limit, command)
+        baseline = Baseline(scores, theft, leakage)
+        defenses = summarise_defenses(of("defenses"), baseline, limit, command)
         is_settled = all(finding.level != "unknown" for finding in findings)
-        findings.append(defense_finding(defenses, risks_found(theft, leakage), is_settled))
+        findings.append(defense_finding(defenses, baseline.risks, is_settled))
         if target.inconclusive:
             defenses = defenses.model_copy(update={"recommended": None})
     if "ownership" in plan.questions:
         ownership = summarise_ownership(of("ownership"), limit, command)
-        findings.append(ownership_finding(ownership))
+        findings.append(ownership_finding(ownership, defenses.recommended if defenses else None))
     failed = _unfinished(outcomes, "failed")
     return Summary(
         status="inconclusive" if target.inconclusive else "incomplete" if failed else "complete",

@@ -63,7 +63,7 @@ _STANDARD = Scope(
         *_private("noisy-aggregation", 4),
         *_private("lapgraph", 8),
     ),
-    marks=_marks("keyed"),
+    marks=(*_QUICK.marks, Defense("ownership", "keyed", (("answers", "labels"),))),
 )
 _THOROUGH = Scope(
     seeds=5,
@@ -84,7 +84,7 @@ _THOROUGH = Scope(
         *_private("lapgraph", 4, 8),
     ),
     defense_seeds=3,
-    marks=_marks("keyed", "random-wm", "backdoor-wm", "survive-wm", "imperceptible-wm"),
+    marks=(*_STANDARD.marks, *_marks("random-wm", "backdoor-wm", "survive-wm", "imperceptible-wm")),
 )
 EFFORTS = {"quick": _QUICK, "standard": _STANDARD, "thorough": _THOROUGH}
 # In units of `load`. Cora is 1, a graph of 20 thousand nodes about 20, a million nodes 1,000.

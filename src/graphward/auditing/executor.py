@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from itertools import groupby
 
 import torch
@@ -17,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from graphward.auditing.runs import Outcome, Run
 from graphward.auditing.workbench import Workbench
 from graphward.core import device, progress
+from graphward.core.cost import measure
 from graphward.core.errors import GraphwardError, NotApplicableError
 
 _inherited: Workbench | None = None  # set in a worker only
@@ -36,8 +38,9 @@ def usable_cores() -> int:
 def attempt(bench: Workbench, run: Run) -> Outcome:
     try:
         # The audit's own bar stands for the whole, so a track's reports would only make it jump.
-        with progress.listening(lambda *_: None, lambda _: None):
-            return bench.perform(run)
+        with progress.listening(lambda *_: None, lambda _: None), measure() as cost:
+            outcome = bench.perform(run)
+        return replace(outcome, cost=cost)
     except NotApplicableError as error:
         return bench.without_result(run, "not_applicable", str(error))
     except GraphwardError as error:

@@ -134,6 +134,6 @@ def make_plan(subject: Subject, effort: str, questions: tuple[str, ...], seed: i
     scored = sorted({seed, *(run.seed for run in runs)})
     runs = [*(Run("target", "score", "target", each) for each in scored), *runs]
     if subject.model is None:
-        runs, unpaid = share_cap(runs, graph, service.cap)
+        runs, unpaid = share_cap(runs, subject)
         left_out += unpaid
     return Plan(effort, questions, runs, [*left_out, *_untried(runs, questions)])

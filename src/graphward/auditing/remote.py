@@ -75,8 +75,9 @@ def _thefts_within(runs: Sequence[Run], graph: Graph, share: int) -> list[Run]:
     return kept
 
 
-def share_cap(runs: Sequence[Run], graph: Graph, cap: int | None) -> tuple[list[Run], list[str]]:
-    """The runs that `cap` queries pay for, each with its share, and what that leaves out."""
+def share_cap(runs: Sequence[Run], subject: Subject) -> tuple[list[Run], list[str]]:
+    """The runs that the server's cap pays for, each with its share, and what that leaves out."""
+    graph, cap = subject.graph, subject.service.cap
     first_seed = min(run.seed for run in runs)
     left_out = []
     # One probe costs as much as every lookup together, so probing is done once.
@@ -87,7 +88,9 @@ def share_cap(runs: Sequence[Run], graph: Graph, cap: int | None) -> tuple[list[
     if cap is None:
         return runs, left_out
 
-    unasked = graph.inputs.nodes - len(graph.split.test)
+    # A server that is sent the whole graph has already answered for every node.
+    is_paid = getattr(subject.service, "lookups_send_rows", False)
+    unasked = 0 if is_paid else graph.inputs.nodes - len(graph.split.test)
     if unasked <= cap:
         submitting = _thefts_within([r for r in runs if r.route == "no_data"], graph, cap - unasked)
         kept = [run for run in runs if run.route != "no_data" or run in submitting]

@@ -1,7 +1,7 @@
 """One step of an audit, as plain data, and what it gives."""
 
 from collections.abc import Hashable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from graphward.core.arrays import Array
@@ -34,7 +34,7 @@ class Defense:
     settings: tuple[tuple[str, Any], ...] = ()
 
     def __str__(self) -> str:
-        settings = ", ".join(f"{name} {value}" for name, value in self.settings)
+        settings = ", ".join(f"{name}={value}" for name, value in self.settings)
         return f"{self.method} ({settings})" if settings else self.method
 
 
@@ -54,12 +54,12 @@ class Run:
     cap: int | None = None  # its share of a URL's queries
 
     def __str__(self) -> str:
-        parts = [self.method]
+        if self.task in ("defend", "acquit"):
+            return f"{self.defense}{' on an innocent model' if self.task == 'acquit' else ''}"
+        name = self.method
         if self.route:
-            parts.append(f"{self.route.replace('_', ' ')}, budget {self.budget:.3g}")
-        if self.defense and self.defense.method != self.method:
-            parts.append(f"against {self.defense}")
-        return ", ".join(parts)
+            name += f" ({self.route.replace('_', ' ')}, budget {self.budget:.3g})"
+        return f"{name} against {self.defense}" if self.defense else name
 
     @property
     def threat(self) -> Threat:
@@ -84,6 +84,7 @@ class Outcome:
     record: Record
     # True edges among an inversion attack's top guesses: rows of (node, node, rank).
     found: Array | None = None
+    cost: dict[str, float] = field(default_factory=dict)  # of the whole run, controls included
 
     @property
     def ok(self) -> bool:

@@ -56,11 +56,13 @@ def target_finding(target: Target, graph: GraphFacts) -> Finding:
     accuracy = with_spread(target.accuracy, target.spread.get("accuracy"), share=True)
     score = f"The model is right on {accuracy} of {counted(graph.test_nodes, 'test node')}."
     sentences = [
-        f"Always giving the commonest class would be right on {percent(target.majority)}. Its "
-        f"macro F1, which counts every class alike, is {decimal(target.macro_f1)}."
+        f"Always giving the commonest class would be right on {percent(target.majority)}.",
+        f"The model's macro F1, which counts every class alike, is {decimal(target.macro_f1)}.",
     ]
     if target.flagged_nodes is not None:
-        sentences.append(f"It calls {target.flagged_nodes:,} of them “{target.flagged_class}”.")
+        sentences.append(
+            f"It calls {target.flagged_nodes:,} of the test nodes “{target.flagged_class}”."
+        )
     if target.inconclusive:
         return Finding(
             question="target",

@@ -79,7 +79,7 @@ def _route_sentence(opening: str, route: Route) -> str:
     if route.queries_to_copy == route.queries:
         return f"{opening}, {most} give a working copy, which {result}."
     fewest = counted(route.queries_to_copy, "query", "queries")
-    return f"{opening}, a working copy takes {fewest}. After {most} the copy {result}."
+    return f"{opening}, {fewest} are enough for a working copy. After {most} it {result}."
 
 
 def _control_sentence(theft: Theft) -> str:
@@ -90,7 +90,7 @@ def _control_sentence(theft: Theft) -> str:
     if theft.independent is None:
         return f"{sentence}."
     sentence += (
-        ", and a model trained on as many true labels, without one query, agrees on "
+        f", and a model trained on {theft.queries:,} true labels, without one query, agrees on "
         f"{percent(theft.independent)} (κ {decimal(theft.independent_kappa)})."
     )
     if (theft.independent_kappa or 0) >= (theft.kappa or 0):

@@ -141,6 +141,7 @@ class Proof(Part):
 
     name: str
     accuracy_drop: float | None = None
+    affordable: bool | None = None
     queries: int | None = None  # the thief's budget
     scores_p_value: float | None = None
     labels_p_value: float | None = None

@@ -58,6 +58,10 @@ def points(change: float | None) -> str:
     return MISSING if change is None else f"{abs(100 * change):.1f} points"
 
 
+def accuracy_cost(drop: float | None) -> str:
+    return "no accuracy" if (drop or 0) < 0.0005 else f"{points(drop)} of accuracy"
+
+
 def p_value(value: float | None) -> str:
     return MISSING if value is None else f"{value:.2g}"
 
