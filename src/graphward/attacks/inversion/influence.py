@@ -1,6 +1,7 @@
 """What the attacks that supply features share: reading how far each node's answer moves."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -8,13 +9,13 @@ from scipy import sparse
 
 from graphward.access.endpoint import Endpoint
 from graphward.attacks.inversion.scores import Listed, PairScores
-from graphward.core.arrays import Array, Features
+from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import NotApplicableError
 from graphward.models.base import Edit
 
 DEFAULT_QUERIES = 100_000_000
 FEWEST_PROBES = 4
-_KEPT_ENTRIES = 20_000_000
+_KEPT_ENTRIES = 15_000_000
 _EDIT_ENTRIES = 2**25  # services hold an edit's rows in dense form
 
 
@@ -50,6 +51,16 @@ class Meter:
         self.base = self._logs(self._answers)
         self.noise = float(sizes(self._change(again)[1]).max(initial=0))
 
+    @cached_property
+    def largest(self) -> float:
+        return float(np.abs(self.base).max())
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether most nodes give one and the same answer."""
+        apart = sizes(self.base - np.median(self.base, axis=0))
+        return bool(np.median(apart) <= 1e-5 * (1 + self.largest) + self.noise)
+
     def _logs(self, answers: Array) -> Array:
         logs = np.log(np.maximum(answers, self._floor, dtype=np.float64))
         return logs - logs.mean(axis=1, keepdims=True)
@@ -63,14 +74,28 @@ class Meter:
         """For each edit, the nodes whose answers differ, and their (moved, classes) changes."""
         return map(self._change, self.endpoint.probe(self.x, edits))
 
-    def others_moved(self, edit: Edit) -> int:
+    def change_to(self, x: Features) -> Array:
+        """The change of every node's answer when all the features are replaced."""
+        [answers] = self.endpoint.probe(x, [Edit(np.zeros(1, np.int64), x[:1])])
+        return self._logs(answers) - self.base
+
+    def others_moved(self, edit: Edit, least: float = 0) -> int:
         """How many nodes outside the edit move by more than noise would move them."""
         [(moved, change)] = self.changes([edit])
-        return int((~np.isin(moved[sizes(change) > 1.5 * self.noise], edit.nodes)).sum())
+        moved = moved[sizes(change) > max(1.5 * self.noise, least)]
+        return int((~np.isin(moved, edit.nodes)).sum())
 
 
 def sizes(changes: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", changes, changes))
+
+
+def typical_row(x: Features, rng: Generator) -> Array:
+    """The mean of a few rows, which are drawn from those that are not all zero."""
+    filled = np.flatnonzero(np.diff(x.indptr) if sparse.issparse(x) else x.any(axis=1))
+    if not len(filled):
+        return np.ones(x.shape[1], np.float32)
+    return dense(x[rng.choice(filled, 8)]).mean(axis=0)
 
 
 def largest_edit(x: Features) -> int:
@@ -85,30 +110,38 @@ def pilot_nodes(x: Features, rng: Generator) -> Array:
 
 
 class Influence:
-    """Collects, source by source, how far each node moved."""
+    """Collects, source by source, how far each node moved. Its memory is bounded."""
 
-    def __init__(self, nodes: int, most_sources: int) -> None:
-        self.nodes, self._most = nodes, max(_KEPT_ENTRIES // max(most_sources, 1), 100)
-        self._sources: list[int] = []
-        self._moved, self._sizes = [np.zeros(0, np.int32)], [np.zeros(0, np.float32)]
+    def __init__(self, nodes: int) -> None:
+        self.nodes, self._entries = nodes, 0
+        self._readings: dict[int, tuple[Array, Array]] = {}
 
     def add(self, source: int, moved: Array, amounts: Array) -> None:
-        if len(moved) > self._most:
-            largest = np.argpartition(amounts, -self._most)[-self._most :]
+        """A second reading of a source replaces the first."""
+        # Past the bound, a source keeps its largest entries only, where its neighbours are.
+        most = _KEPT_ENTRIES if not self.is_full else max(_KEPT_ENTRIES // self.nodes, 1000)
+        if len(moved) > most:
+            largest = np.argpartition(amounts, -most)[-most:]
             moved, amounts = moved[largest], amounts[largest]
-        self._sources.append(source)
-        self._moved.append(moved.astype(np.int32))
-        self._sizes.append(amounts.astype(np.float32))
+        self._readings[int(source)] = moved.astype(np.int32), amounts.astype(np.float32)
+        self._entries += len(moved)
+
+    @property
+    def is_full(self) -> bool:
+        return self._entries > _KEPT_ENTRIES
 
     @property
     def sources(self) -> Array:
-        return np.array(self._sources, dtype=np.int64)
+        return np.array(list(self._readings), dtype=np.int64)
 
     def matrix(self) -> Features:
         """Entry (v, u) is the influence of the source v on u."""
-        rows = np.repeat(self.sources.astype(np.int32), [len(part) for part in self._moved[1:]])
-        entries = np.concatenate(self._sizes), (rows, np.concatenate(self._moved))
-        return sparse.csr_array(entries, shape=(self.nodes, self.nodes))
+        moved, amounts = zip(*self._readings.values(), strict=True)
+        rows = np.repeat(self.sources.astype(np.int32), list(map(len, moved)))
+        entries = np.concatenate(amounts), (rows, np.concatenate(moved))
+        matrix = sparse.csr_array(entries, shape=(self.nodes, self.nodes))
+        matrix.eliminate_zeros()
+        return matrix
 
 
 def both_ways(matrix: Features, sources: Array) -> PairScores:

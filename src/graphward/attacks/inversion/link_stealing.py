@@ -23,13 +23,13 @@ from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
 
 _NEAREST = 1e-3  # answers closer than this, as one minus their cosine, count as equally close
-_FEATURE_WEIGHT = 0.5
+_FEATURE_WEIGHT = 0.25
 _FEWEST_EDGES = 10
 _MOST_EDGES = 20_000
 
 
 class Closeness(Product):
-    """-log(1 - cosine). Unlike the cosine it is roughly a log-odds, so other evidence adds to it."""
+    """-log(1 - cosine). This is roughly a log-odds, so that other evidence adds to it."""
 
     def __init__(self, rows: Array) -> None:
         super().__init__(unit_rows(rows))
@@ -104,7 +104,9 @@ class LinkStealing(InversionAttack):
             return filled
 
         logits = _logits(answers)
-        parts: list[tuple[float, PairScores]] = [(1.0, Closeness(everywhere(_whitened(logits))))]
+        # Without the constant, a cosine of two-class answers would know nothing but their sign.
+        placed = np.column_stack([_whitened(logits), np.full(len(nodes), 0.5)])
+        parts: list[tuple[float, PairScores]] = [(1.0, Closeness(everywhere(placed)))]
         if view.x is not None:
             parts.append(standardised(cosine(_telling_features(view.x)), _FEATURE_WEIGHT))
         if view.known_edges is None:

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
-from scipy import sparse
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
@@ -17,15 +16,7 @@ from graphward.models.base import Edit
 
 _LARGEST_STEP = 1000.0
 _UNTESTED_STEP = 1.0  # moves rounded answers too, for when no probe can be spared to find out
-_HALVES = 3
-
-
-def typical_row(x: Features, rng: Generator) -> Array:
-    """The mean of a few rows, which are drawn from those that are not all zero."""
-    filled = np.flatnonzero(np.diff(x.indptr) if sparse.issparse(x) else x.any(axis=1))
-    if not len(filled):
-        return np.ones(x.shape[1], np.float32)
-    return dense(x[rng.choice(filled, 8)]).mean(axis=0)
+_JITTER = 1e-5  # what rounding does to a logit when a row is scaled and normalised again
 
 
 class LinkTeller(InversionAttack):
@@ -39,35 +30,48 @@ class LinkTeller(InversionAttack):
         return Knowledge(features=True, queries=("probe",))
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
-        return self.within(Allowance(endpoint, view.nodes, self.max_queries), view.x, rng)
+        allowance = Allowance(endpoint, view.nodes, self.max_queries)
+        return self.within(allowance, view.x, rng.permutation(view.nodes), rng)
 
-    def within(self, allowance: Allowance, x: Features, rng: Generator) -> PairScores:
-        nodes, stand_in = x.shape[0], typical_row(x, rng)
-        order, pilot = rng.permutation(nodes), influence.pilot_nodes(x, rng)
+    def within(self, allowance: Allowance, x: Features, order: Array, rng: Generator) -> PairScores:
+        """Probe as long a start of `order` as the allowance covers."""
+        nodes, stand_in = x.shape[0], influence.typical_row(x, rng)
+        pilot = influence.pilot_nodes(x, rng)
         meter = Meter(allowance.endpoint, x)
 
-        def scaled(chosen: Array, step: float) -> Edit:
+        def pushed(chosen: Array, step: float, *, scaling: bool) -> Edit:
             rows = dense(x[chosen])
             # Scaling would leave an all-zero row as it is.
-            along = np.where(rows.any(axis=1, keepdims=True), rows, stand_in)
+            along = np.where(scaling & rows.any(axis=1, keepdims=True), rows, stand_in)
             return Edit(chosen, rows + np.float32(step) * along)
 
-        steps = self.step * 10.0 ** np.arange(int(np.log10(_LARGEST_STEP / self.step) + 1e-9) + 1)
-        step = max(self.step, _UNTESTED_STEP) if self.rising else self.step
-        if self.rising and allowance.probes >= 2 * (len(steps) + _HALVES):
-            moved = np.array([meter.others_moved(scaled(pilot, each)) for each in steps])
-            # Rounding hides the weaker influences first, so a step must move nearly all it can.
-            step = steps[np.argmax(moved >= 0.95 * moved.max()) if moved.any() else -1]
+        def moves_any(scaling: bool, tries: int) -> bool:
+            """Whether changing half of the nodes at once shows in the other half."""
             half = min((nodes + 1) // 2, influence.largest_edit(x))
-            halves = (rng.choice(nodes, half, replace=False) for _ in range(_HALVES))
-            # On a small graph a few halves can miss its few edges, and probing every node is cheap.
-            if nodes > 200 and not moved.any():
-                if not any(meter.others_moved(scaled(part, step)) for part in halves):
-                    return influence.nothing_moves(nodes)
+            parts = (rng.choice(nodes, half, replace=False) for _ in range(tries))
+            edits = (pushed(part, _LARGEST_STEP, scaling=scaling) for part in parts)
+            return any(meter.others_moved(edit, least=_JITTER) for edit in edits)
+
+        step, scaling = self.step, True
+        if self.rising:
+            tries = min(3 if nodes > 2000 else 12, allowance.probes // 4)
+            # A model that normalises its rows is blind to scaling, but not to adding another row.
+            scaling = not tries or moves_any(True, tries)
+            if not scaling and not moves_any(False, tries):
+                return influence.nothing_moves(nodes)
+            steps = step * 10.0 ** np.arange(int(np.log10(_LARGEST_STEP / step) + 1e-9) + 1)
+            step = max(step, _UNTESTED_STEP)
+            if allowance.probes >= 3 * len(steps):
+                moved = [meter.others_moved(pushed(pilot, each, scaling=scaling)) for each in steps]
+                # Rounding hides weak influences first, so a step must move nearly all it can.
+                is_enough = np.array(moved) >= max(0.95 * max(moved), 1)
+                step = steps[is_enough.argmax() if is_enough.any() else -1]
 
         sources = order[: allowance.probes]
-        found = Influence(nodes, len(sources))
-        changes = meter.changes(scaled(source, step) for source in sources[:, None])
+        found = Influence(nodes)
+        changes = meter.changes(
+            pushed(source, step, scaling=scaling) for source in sources[:, None]
+        )
         for done, (source, (moved, change)) in enumerate(zip(sources, changes, strict=True)):
             amounts = influence.sizes(change)
             stands_out = amounts > meter.noise / 2
