@@ -121,6 +121,7 @@ def test_any_spelling_reads_the_same(tmp_path, seed):
         "0.000000e+00 2.000000e+00\n1.000000e+00 3.000000e+00\n2.000000e+00 3.000000e+00\n",
         "0 2 {}\n1 3 {}\n2 3 {}\n",
         "# source,target\n0,2\n1,3\n2,3\n",
+        "source,target\n0,2\nsource,target\n1,3\n2,3\n",
         "Target,Source\n2,0\n3,1\n3,2\n",
         "to_account,from_account\n2,0\n3,1\n3,2\n",
         "id,buyer,seller\n7,0,2\n8,1,3\n9,2,3\n",
@@ -156,6 +157,16 @@ def test_numbers(read, separator, cells, values):
     rows = [("id", "v", "label"), *zip("abc", cells, "xyx", strict=True)]
     graph = read(nodes_csv="\n".join(map(separator.join, rows)), edges_csv="a b\nb c")
     assert dense(graph.inputs.x).ravel().tolist() == pytest.approx(values)
+
+
+def test_decimal_commas_in_a_list_with_spaces(read):
+    graph = read(nodes_csv="a 0,5 x\nb 1,5 y\nc 2,25 x\n", edges_csv="a b 0,5\nb c 1,5\n")
+    assert graph.inputs.x.ravel().tolist() == [0.5, 1.5, 2.25]
+    assert graph.inputs.given.weight.tolist() == [0.5, 1.5]
+
+
+def test_a_node_may_be_called_sum(read):
+    assert read(nodes_csv="id,label\na,x\nb,y\nsum,y\n", edges_csv="a b").inputs.nodes == 3
 
 
 def test_another_column_settles_the_decimal_mark(read):

@@ -41,7 +41,7 @@ def check_archive(path: Path, growth: float) -> None:
 @contextmanager
 def reading(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a sentence. `also` are its own error types."""
-    complaints = (*_DAMAGE, OSError, MemoryError, *also)
+    complaints: tuple[type[Exception], ...] = (*_DAMAGE, OSError, MemoryError, *also)
     try:
         yield
     except InputError:

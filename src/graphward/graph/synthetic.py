@@ -115,7 +115,7 @@ def write_parquet(graph: Graph, folder: Path | str) -> None:
     ids = np.arange(inputs.nodes) if numbered else graph.ids
     table = pd.DataFrame(dense(inputs.x), columns=list(names), copy=False)
     table.insert(0, "id", ids)
-    table.insert(1, "label", pd.Categorical.from_codes(graph.y, pd.Index(graph.class_names)))
+    table.insert(1, "label", np.array([*graph.class_names, ""])[graph.y])
     edges = pd.DataFrame({"source": ids[inputs.edges[0]], "target": ids[inputs.edges[1]]})
     with output_folder(folder) as staging:
         table.to_parquet(staging / "nodes.parquet", index=False, use_dictionary=False)

@@ -115,9 +115,10 @@ def read_numbers(table: Table, column: int) -> tuple[Array, Array]:
     if is_typed(series):
         return series.to_numpy(), none
     points_may_group = table.decimal_marks == {","} and table.separator != ","
-    if not points_may_group and not series.str.contains("_", regex=False).any():
+    texts = series.to_numpy(dtype=object).tolist()
+    if not points_may_group and "_" not in "".join(texts):  # to Python, 1_0 is ten
         with suppress(ValueError):
-            return series.mask(series == "", "nan").to_numpy(dtype=object).astype(float), none
+            return np.array([text or "nan" for text in texts], dtype=float), none
     codes, distinct = pd.factorize(series)
     cells = [_tidy(cell) for cell in distinct]
     mark = _decimal_mark(table, column, cells, codes)

@@ -41,7 +41,8 @@ def encode_columns(
 
 def _numeric(table: Table, column: int, notes: Notes) -> Array | None:
     series = table.columns[column]
-    if not is_typed(series) and not series.str.contains(r"\d").any():
+    starts_as_number = is_typed(series) or words.is_number(series.iloc[0])
+    if not starts_as_number and not series.str.contains(r"\d").any():
         words_used = set(series.drop_duplicates().str.casefold()) - words.MISSING
         if words_used - {*words.TRUTH, "inf", "-inf"}:
             return None

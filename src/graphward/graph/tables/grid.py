@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.notes import Notes, listing
 from graphward.graph.tables import words
@@ -48,9 +49,11 @@ def build_table(
         first = ["", *first] if has_row_names else first + [""] * (width - len(first))
     body = chain([(line, first)], sample[start + 1 :], rows)
     columns, lines = _collect(path, body, max(width, len(first)), width, unit)
-    filled = [i for i, column in enumerate(columns) if (column != "").any()]
+    for side in (0, -1):  # margins, and the empty column after a final separator
+        while (columns[side] == "").all():
+            columns.pop(side)
     marks = decimal_marks(islice(chain.from_iterable(row[1] for row in sample[start:]), 50_000))
-    return Table(path, columns[filled[0] : filled[-1] + 1], lines, None, unit, separator, marks)
+    return Table(path, columns, lines, None, unit, separator, marks)
 
 
 def _without_comment_mark(cells: list[str], width: int) -> list[str]:
@@ -112,7 +115,7 @@ def _first_row(sample: list[Row], width: int, separator: str) -> int:
 
 def _collect(
     path: Path, rows: Iterable[Row], width: int, usual_width: int, unit: str
-) -> tuple[list[pd.Series], np.ndarray]:
+) -> tuple[list[pd.Series], Array]:
     pieces: list[list[pd.Series]] = [[] for _ in range(width)]
     line_pieces = []
     lines: list[int] = []
@@ -120,12 +123,12 @@ def _collect(
 
     def flush() -> None:
         for position, column in enumerate(pieces):
-            column.append(pd.Series(cells[position::width], dtype=str).str.strip())
+            column.append(pd.Series(list(map(str.strip, cells[position::width])), dtype=str))
         line_pieces.append(np.array(lines, dtype=np.int64))
         cells.clear()
         lines.clear()
 
-    batch = max(_CELLS_AT_ONCE // width, 2000)
+    batch = max(_CELLS_AT_ONCE // width, 5000)
     for line, row in rows:
         if len(row) != width:
             if is_comment(row):
@@ -151,15 +154,27 @@ def settle_header(table: Table, is_data: Callable[[list[str]], bool], notes: Not
     if table.names is None:
         first = table.row(0)
         if _is_header(table, first, is_data):
-            table = replace(table.sliced(slice(1, None)), names=first)
+            table = replace(table.sliced(~_headers(table, first, notes)), names=first)
         else:
             notes.say(f"{table.path.name} has no header, so its columns are numbered from 1.")
     if table.rows > 1:
         last = [cell for cell in table.row(-1) if cell not in ("", "nan", "None")]
-        if last and words.plain(last[0]) in words.TOTALS and not is_data(last[:1]):
+        is_sums = len(last) < len(table.columns) or all(map(words.is_number, last[1:]))
+        if last and is_sums and words.plain(last[0]) in words.TOTALS and not is_data(last[:1]):
             notes.say(f"{table.path.name}: skipped the totals in {table.unit} {table.lines[-1]}.")
             table = table.sliced(slice(-1))
     return table
+
+
+def _headers(table: Table, header: list[str], notes: Notes) -> Array:
+    """Which rows are the header: the first, and more where several exports were joined."""
+    same = np.ones(table.rows, dtype=bool)
+    for column, name in zip(table.columns[:3], header, strict=False):
+        same &= (column == name).to_numpy()
+    if not any(map(words.is_number, header[:3])) and same[1:].any():
+        notes.say(f"{table.path.name}: skipped rows that repeat the header: {same[1:].sum():,}.")
+        return same
+    return np.arange(table.rows) == 0
 
 
 def _is_header(table: Table, first: list[str], is_data: Callable[[list[str]], bool]) -> bool:
@@ -172,7 +187,7 @@ def _is_header(table: Table, first: list[str], is_data: Callable[[list[str]], bo
     if is_long and (first == numbers or (has_index and not (first[0] and is_data(first)))):
         return True
     known = _headings([cell for cell, cells in pairs if cell not in cells] + first[SAMPLE_ROWS:])
-    if known and not words.is_number(first[0]) and (known > 1 or not is_data(first)):
+    if not words.is_number(first[0]) and (_headings(first) > 1 or (known and not is_data(first))):
         return True
     wordy = [cell.casefold() not in words.MISSING and not words.is_number(cell) for cell in first]
     if not any(wordy) or is_data(first):

@@ -61,10 +61,11 @@ def choose_ids(
         column = _one_of(table, matching, read)
         if column not in named:
             instead = f", and {table.listing(named)} does not" if named else ""
-            notes.say(f"Node ids: column {table.name(column)!r}, which matches the edges{instead}.")
+            tell = notes.warn if named and table.is_row_index(column) else notes.say
+            tell(f"Node ids: column {table.name(column)!r}, which matches the edges{instead}.")
         return column, distinct_ids(table, column, read[column])
     likely_ids = [c for c in shares if words.names_an_id(table.name(c)) or shares[c] >= 0.5]
-    if not likely_ids and (numbers := _row_numbers(table, ends, notes)) is not None:
+    if not likely_ids and (numbers := _row_numbers(table, ends, 0 in read, notes)) is not None:
         return None, numbers
     if not likely_ids and not any(shares.values()):
         raise InputError(
@@ -88,14 +89,15 @@ def _one_of(table: Table, matching: list[int], read: dict[int, Coded]) -> int:
     return matching[0]
 
 
-def _row_numbers(table: Table, ends: pd.Index, notes: Notes) -> pd.Index | None:
+def _row_numbers(table: Table, ends: pd.Index, has_key: bool, notes: Notes) -> pd.Index | None:
     for first in (0, 1):
         numbers = pd.Index(np.arange(first, first + table.rows).astype(str), dtype=str)
         if (numbers.get_indexer(ends) >= 0).all():
             check_no_gaps(table)
-            tell = notes.say if first == 0 and "0" in ends else notes.warn
+            tell = notes.say if first == 0 and "0" in ends and not has_key else notes.warn
             tell(
-                f"{table.path.name} has no id column, so its rows are nodes {first}, {first + 1}..."
+                f"No column of {table.path.name} holds the ids that the edges use, so its rows "
+                f"were taken as nodes {first}, {first + 1} and so on."
             )
             return numbers
     return None

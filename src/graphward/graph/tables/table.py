@@ -44,7 +44,7 @@ class Table:
     def row(self, row: int) -> list[str]:
         return [str(column.iloc[row]) for column in self.columns]
 
-    def sliced(self, rows: slice) -> "Table":
+    def sliced(self, rows: slice | Array) -> "Table":
         columns = [column.iloc[rows].reset_index(drop=True) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
 

@@ -9,6 +9,7 @@ import lzma
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
@@ -120,6 +121,7 @@ def _separator(sample: list[str]) -> str:
     """The separator that splits the most lines into the same number of cells."""
     lines = [line for line in sample if line.strip() and not is_comment([line])]
 
+    @cache
     def agreement(separator: str) -> int:
         try:
             # The wrong separator cuts through quoted text, and leaves quotes unpaired.
@@ -136,5 +138,9 @@ def _separator(sample: list[str]) -> str:
     spaced = agreement(" ")
     by_spaces = spaced > 2 * agreement(best) and 2 * spaced >= len(lines)
     # In `1 2 0,5` the comma is a decimal one.
-    numeric = sum(bool(re.fullmatch(r"\s*-?[\d,]*\d( +-?\d[\d,]*){2,}\s*", x)) for x in lines)
-    return " " if by_spaces or (numeric > len(lines) / 2 and ", " not in lines[-1]) else best
+    only_decimal = (
+        bool(lines) and best == "," and not re.search(r"(?<!\d),|,(?!\d)", "".join(lines))
+    )
+    if only_decimal and spaced >= agreement(best) and len(lines[-1].split()) > 2:
+        return " "
+    return " " if by_spaces else best
