@@ -23,4 +23,4 @@ METHODS = {
     ),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".
-MODEL_KINDS: dict[str, str] = {}
+MODEL_KINDS = {"guarded": f"{__name__}.model:GuardedModel"}

@@ -1,5 +1,6 @@
 """Guards that need nothing but the answer."""
 
+from abc import abstractmethod
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import softmax
 
 from graphward.access.service import decide
 from graphward.core.arrays import Array, centred_log
-from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
+from graphward.defenses.guards.base import Client, Filter, Guard, Site
 
 _FLOOR = 1e-10
 
@@ -27,30 +28,34 @@ class Noise(Guard):
         return lambda _, answers: noised(answers, self.sigma, client.rng)
 
 
-class Round(Guard):
+class _Fixed(Guard):
+    """A fixed function of the answer."""
+
+    is_random: ClassVar[bool] = False
+
+    @abstractmethod
+    def applied(self, answers: Array, threshold: float | None) -> Array: ...
+
+    def start(self, site: Site, client: Client) -> Filter:
+        return lambda _, answers: self.applied(answers, site.threshold)
+
+
+class Round(_Fixed):
     """Round each probability to a multiple of 2^-bits, or to `decimals` places, and renormalise."""
 
     bits: int = Field(default=2, ge=1, le=52)
     decimals: int | None = Field(default=None, ge=1, le=15)
 
-    is_random: ClassVar[bool] = False
-
-    def start(self, site: Site, client: Client) -> Filter:
+    def applied(self, answers: Array, threshold: float | None) -> Array:
         levels = 2.0**self.bits if self.decimals is None else 10.0**self.decimals
-
-        def rounded(_: Queries, answers: Array) -> Array:
-            kept = np.maximum(np.round(answers * levels) / levels, min(_FLOOR, 0.01 / levels))
-            return kept / kept.sum(axis=1, keepdims=True)
-
-        return rounded
+        kept = np.maximum(np.round(answers * levels) / levels, min(_FLOOR, 0.01 / levels))
+        return kept / kept.sum(axis=1, keepdims=True)
 
 
-class TopLabel(Guard):
+class TopLabel(_Fixed):
     """Answer with the class that the service would act on, as a one-hot row."""
 
     gives_scores: ClassVar[bool] = False
-    is_random: ClassVar[bool] = False
 
-    def start(self, site: Site, client: Client) -> Filter:
-        classes = np.arange(site.classes)
-        return lambda _, answers: 1.0 * (decide(answers, site.threshold)[:, None] == classes)
+    def applied(self, answers: Array, threshold: float | None) -> Array:
+        return 1.0 * (decide(answers, threshold)[:, None] == np.arange(answers.shape[1]))

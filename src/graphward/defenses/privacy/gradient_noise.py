@@ -68,7 +68,7 @@ class GradientNoise(PrivateTraining):
     clip: float = Field(default=0.1, gt=0)
     steps: int = Field(default=40, ge=1)
     batch: int = Field(default=256, ge=1)  # the expected number of nodes in a step
-    step_size: float = Field(default=0.03, gt=0)
+    step_size: float = Field(default=0.07, gt=0)
 
     protects_edges: ClassVar[bool] = False
     ignores: ClassVar[tuple[str, ...]] = ("epochs", "lr", "dropout", "weight_decay")

@@ -1,0 +1,136 @@
+"""`graphward.Guarded`."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from torch import Tensor
+
+from graphward.api.common import open_graph, warn
+from graphward.core import device as devices
+from graphward.core.arrays import Array, Features, as_features
+from graphward.core.errors import InputError
+from graphward.core.seeds import stream
+from graphward.defenses.guards.base import Client, Clock, Guard
+from graphward.defenses.guards.rate_limit import RateLimit
+from graphward.defenses.guards.service import GuardedService
+from graphward.graph.inputs import GivenEdges, Inputs, undirected
+from graphward.models.base import Edit
+from graphward.tracks.guards_setup import parse_guards, site_for
+from graphward.tracks.options import SubjectOptions
+from graphward.tracks.resolve import open_subject
+
+_SEEDED = (
+    "These guards are not for deployment: whoever knows the seed can remove their noise. Leave "
+    "out the seed in a server."
+)
+
+
+def _plain(values: Any) -> Any:
+    if isinstance(values, Tensor):
+        return values.detach().cpu().to_dense().numpy()
+    try:
+        return values if sparse.issparse(values) else np.asarray(values)
+    except ValueError:
+        raise InputError("The request's rows differ in length. Give a rectangular array.") from None
+
+
+class Guarded:
+    """Any MODEL behind guards, for the owner's own server. It is safe to share among threads.
+
+    Each method returns (nodes, classes) probabilities. Over a rate limit it raises `RateLimitError`.
+    `client` names the caller, by an identity that the server has authenticated. The guards remember
+    the `max_clients` most recent ones, in this process.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        graph: Any,
+        guards: Iterable[str | Guard] | str | Guard,
+        *,
+        max_clients: int = 10_000,
+        seed: int | None = None,
+        device: str = "cpu",
+        **options: Unpack[SubjectOptions],
+    ) -> None:
+        if model is None or max_clients < 1:
+            raise InputError("Guarded needs a model, and a max_clients of 1 or more. Give both.")
+        # Limits go first, so that a refused request leaves no trace in a detector's history.
+        self._guards = sorted(parse_guards(guards), key=lambda own: not isinstance(own, RateLimit))
+        self._max_clients, self._seed, self._device = max_clients, seed, device
+        self._clients: OrderedDict[Hashable, GuardedService] = OrderedDict()
+        self._lock = threading.Lock()
+        warn([] if seed is None else [_SEEDED])
+        with devices.use(device):
+            loaded = open_graph(graph, options, SubjectOptions)
+            subject = open_subject(loaded, model, options, seed or 0)
+            self._service, self._inputs = subject.service, loaded.inputs
+            self._site = site_for(loaded, subject.service, seed)
+            self._new_client(None)  # so that no caller waits for the guards' set-up
+        self._ids = pd.Index(loaded.ids.astype(str))
+        self.class_names = loaded.class_names
+
+    def lookup(self, nodes: Any, *, client: Hashable = None) -> Array:
+        """Answers for nodes of the private graph, by their ids. A `Data`'s are its row numbers."""
+        ids = _plain(nodes).reshape(-1).astype(str)
+        found = self._ids.get_indexer(ids)
+        if (found < 0).any():
+            raise InputError(f"There is no node {str(ids[found < 0][0])!r}. Use the graph's ids.")
+        with self._lock, devices.use(self._device):
+            return self._for(client).lookup(found)
+
+    def submit(self, x: Any, edge_index: Any, *, client: Hashable = None) -> Array:
+        """Answers for every node of the caller's own graph."""
+        rows, index = self._rows(x), _plain(edge_index)
+        count = rows.shape[0]
+        if not index.size:
+            index = np.zeros((2, 0), np.int64)
+        is_index = index.ndim == 2 and len(index) == 2 and index.dtype.kind in "iu"
+        if not is_index or ((index < 0) | (index >= count)).any():
+            raise InputError(f"Give edge_index as 2 rows of whole numbers from 0 to {count - 1}.")
+        inputs = Inputs(rows, undirected(index, count), GivenEdges(index.astype(np.int64)))
+        with self._lock, devices.use(self._device):
+            return self._for(client).submit(inputs)
+
+    def probe(self, x: Any, *, client: Hashable = None) -> Array:
+        """Answers for every node of the private graph, from the caller's features for them."""
+        rows = self._rows(x)
+        if rows.shape[0] != self._inputs.nodes:
+            raise InputError(f"Give x a row for each of the {self._inputs.nodes:,} nodes.")
+        with self._lock, devices.use(self._device):
+            return next(self._for(client).probe(rows, [Edit(np.arange(1), rows[:1])]))
+
+    def is_flagged(self, client: Hashable = None) -> bool:
+        """Whether a detector, such as prada, has raised its alarm about this client."""
+        with self._lock:
+            return client in self._clients and self._clients[client].client.alarm_at is not None
+
+    def _rows(self, x: Any) -> Features:
+        wanted = f"Give x as finite numbers, in rows of {self._inputs.features:,} features."
+        try:
+            rows = _plain(x)
+            if rows.ndim != 2 or not rows.shape[0] or rows.shape[1] != self._inputs.features:
+                raise ValueError
+            rows = as_features(rows)
+        except (ValueError, TypeError):
+            raise InputError(wanted) from None
+        if not np.isfinite(rows.data if sparse.issparse(rows) else rows).all():
+            raise InputError(wanted)
+        return rows
+
+    def _new_client(self, name: Hashable) -> GuardedService:
+        caller = Client(stream(self._seed, "guards", repr(name)), Clock())
+        return GuardedService(self._service, self._guards, self._site, caller)
+
+    def _for(self, client: Hashable) -> GuardedService:
+        if client not in self._clients:
+            self._clients[client] = self._new_client(client)
+            if len(self._clients) > self._max_clients:
+                self._clients.popitem(last=False)
+        self._clients.move_to_end(client)
+        return self._clients[client]

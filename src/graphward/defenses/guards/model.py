@@ -1,0 +1,57 @@
+"""A model with guards built in, which a folder can hold."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+
+import numpy as np
+
+from graphward.core.arrays import Array
+from graphward.core.errors import InputError
+from graphward.defenses.guards.base import Guard
+from graphward.defenses.guards.outputs import Round, TopLabel
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Edit, Model, Stored, as_probabilities
+
+# The other guards draw fresh noise, remember clients or need labels, and so live in a server.
+STORABLE: dict[str, type[Round] | type[TopLabel]] = {"round": Round, "top1": TopLabel}
+
+
+class GuardedModel(Model):
+    kind = "guarded"
+
+    def __init__(self, inner: Model, guards: Sequence[Guard], threshold: float | None) -> None:
+        self.inner, self.threshold, self.classes = inner, threshold, inner.classes
+        self.guards: list[Round | TopLabel] = []
+        for guard in guards:
+            if not isinstance(guard, Round | TopLabel) or type(guard) not in STORABLE.values():
+                raise InputError(
+                    "Of the guards, a model folder can hold round and top1. For the others, wrap "
+                    "the model in your server with graphward.Guarded(model, graph, guards)."
+                )
+            self.guards.append(guard)
+
+    def _guarded(self, logits: Array) -> Array:
+        answers = as_probabilities(logits)
+        for guard in self.guards:
+            answers = guard.applied(answers, self.threshold)
+        return np.log(np.maximum(answers, 1e-30))
+
+    def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return self._guarded(self.inner.logits(inputs, nodes))
+
+    def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
+        return map(self._guarded, self.inner.edited_logits(inputs, edits))
+
+    def for_own_graphs(self) -> Model:
+        return GuardedModel(self.inner.for_own_graphs(), self.guards, self.threshold)
+
+    def stored(self) -> Stored:
+        names = {kind: name for name, kind in STORABLE.items()}
+        guards = [[names[type(guard)], guard.flat()] for guard in self.guards]
+        return Stored({"guards": guards, "threshold": self.threshold}, parts={"inner": self.inner})
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        guards = [STORABLE[name]().changed(own) for name, own in stored.config["guards"]]
+        threshold = stored.config["threshold"]
+        return cls(stored.parts["inner"], guards, None if threshold is None else float(threshold))
