@@ -53,6 +53,12 @@ def _is_installed(module_name: str) -> bool:
     return is_library or module_name == "builtins" or module_name.startswith("torch")
 
 
+def _is_packaged_model(value: Any) -> bool:
+    """A module's class that was installed, from a package other than PyTorch and PyG."""
+    is_model = isinstance(value, type) and issubclass(value, nn.Module)
+    return is_model and _is_installed(value.__module__) and not value.__module__.startswith("torch")
+
+
 def _names_and_constants(code: CodeType) -> Iterator[Any]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -76,6 +82,9 @@ def _described(value: Any, seen: set[int]) -> Any:
         return digest(value)
     name = getattr(value, "__name__", type(value).__name__).removeprefix("Lazy")
     is_code = isinstance(value, type | FunctionType)
+    if is_code and _is_packaged_model(value):
+        with suppress(OSError, TypeError):
+            return inspect.getsource(value)
     if not is_code or _is_installed(value.__module__ or "") or id(value) in seen:
         return name if callable(value) else None
     seen.add(id(value))

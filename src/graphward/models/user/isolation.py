@@ -100,7 +100,8 @@ def private_copy(module: nn.Module) -> nn.Module:
     left = [item for slot in slots(module) for item in arrays_in(slot.value)]
     detached = {id(item): item.detach().clone() for item in left if isinstance(item, Tensor)}
     try:
-        module = copy.deepcopy(module, detached)
+        with own_randomness():  # copying PyG's Sequential draws a name
+            module = copy.deepcopy(module, detached)
     except Exception as error:
         raise InputError(
             f"Cannot copy the model ({type(error).__name__}: {error}), and only a copy is ever "
