@@ -1,5 +1,6 @@
 import functools
 import os
+from pathlib import Path
 
 # Set before NumPy and torch load: test workers run side by side, one core each.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -12,10 +13,16 @@ from graphward.graph.loading import load_graph  # noqa: E402
 from graphward.tracks.subject import default_subject  # noqa: E402
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps tests out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data_folder():
-    from pathlib import Path
-
     if not os.environ.get("GRAPHWARD_DATA"):
         pytest.skip("GRAPHWARD_DATA is not set, so there are no real graphs to read")
     return Path(os.environ["GRAPHWARD_DATA"]).resolve()

@@ -6,12 +6,13 @@ The names below, and the base classes in `graphward.plugin`, are the public inte
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from graphward.core.errors import GraphwardError, InputError, RunError
+from graphward.core.errors import GraphwardError, GraphwardWarning, InputError, RunError
 
 if TYPE_CHECKING:
     from graphward.api.audit import audit
     from graphward.api.bench import bench
     from graphward.api.extract import extract
+    from graphward.api.guarded import Guarded
     from graphward.api.inspect import inspect
     from graphward.api.invert import invert
     from graphward.api.methods import methods
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "GraphwardError",
+    "GraphwardWarning",
+    "Guarded",
     "InputError",
     "RunError",
     "audit",
@@ -41,7 +44,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that importing the package loads no torch.
     if name in __all__:
-        return getattr(import_module(f"graphward.api.{name}"), name)
+        return getattr(import_module(f"graphward.api.{name.lower()}"), name)
     raise AttributeError(f"module 'graphward' has no attribute {name!r}")
 
 

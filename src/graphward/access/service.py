@@ -74,7 +74,7 @@ class LocalService(Service):
         return self._answers[nodes]
 
     def submit(self, inputs: Inputs) -> Array:
-        return self.model.probabilities(inputs)
+        return self.model.for_own_graphs().probabilities(inputs)
 
     def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
         inputs = self.inputs if x is self.inputs.x else self.inputs.with_features(x)
@@ -82,5 +82,5 @@ class LocalService(Service):
 
     def embed(self, query: Array | Inputs) -> Array:
         if isinstance(query, Inputs):
-            return self.model.embeddings(query)
+            return self.model.for_own_graphs().embeddings(query)
         return self.model.embeddings(self.inputs, query)

@@ -11,6 +11,7 @@ from scipy import sparse
 from graphward.core.arrays import Array, Features, digest, stack_rows
 
 T = TypeVar("T")
+_OF_EDGES_ALONE = ("edge_index", "adjacency", "degrees", "normalised", "mean_of_neighbours")
 
 
 def undirected(pairs: Array, nodes: int) -> Array:
@@ -120,7 +121,10 @@ class Inputs:
         return Inputs(self.x[nodes], undirected(edges[:, (edges >= 0).all(0)], len(nodes)), given)
 
     def with_features(self, x: Features) -> "Inputs":
-        return Inputs(x, self.edges, self.given)
+        changed = Inputs(x, self.edges, self.given)
+        if changed.nodes == self.nodes:
+            vars(changed).update({k: v for k, v in vars(self).items() if k in _OF_EDGES_ALONE})
+        return changed
 
     def with_edges(self, pairs: Array) -> "Inputs":
         """The same nodes with other edges, in any order and direction."""

@@ -34,7 +34,8 @@ class Stored:
 
 def as_probabilities(logits: Array) -> Array:
     # In double precision, so that a confident answer keeps its small entries.
-    return softmax(logits.astype("float64"), axis=-1)
+    by_class = logits.T.astype("float64", order="C")  # sums over a short last axis are slow
+    return softmax(by_class, axis=0).T
 
 
 class Model(ABC):
@@ -58,6 +59,14 @@ class Model(ABC):
         """The logits of every node under each edit in turn. Edits do not add up."""
         for edit in edits:
             yield self.logits(inputs.with_features(replace_rows(inputs.x, *edit)))
+
+    def for_own_graphs(self) -> "Model":
+        """What answers for a caller's own graph, where this model serves from stored edges."""
+        return self
+
+    def white_box(self) -> "WhiteBox | None":
+        """What someone who holds the weights can look inside."""
+        return None
 
     def stored(self) -> Stored:
         raise InputError(f"A {type(self).__name__} cannot be saved. Leave out --out.")
@@ -102,6 +111,9 @@ class WhiteBox(Model):
 
     hops: int | None = None  # how far a node's answer reaches, where that is known
     has_exact_edge_gradients: bool = True
+
+    def white_box(self) -> "WhiteBox":
+        return self
 
     @abstractmethod
     def weights(self) -> dict[str, Array]:

@@ -5,22 +5,30 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 from torch import Tensor
 
 from graphward.core import device
-from graphward.core.arrays import Array, dense
+from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Stored, Training, WhiteBox
 from graphward.models.plan import Plan, Rows, plan_for, relaxed_block
 from graphward.models.recipe import Recipe
 from graphward.models.scaling import Scaling
-from graphward.models.sparse import array, tensor
+from graphward.models.sparse import array
 from graphward.models.stack import Stack, States, parameters
 
 
 def only_model(states: States) -> States:
     return States(states.logits.squeeze(1), [h.squeeze(1) for h in states.hidden])
+
+
+def _scaled_change(x: Features, nodes: Array, rows: Features, scale: Array) -> Features:
+    # A few rows are quicker dense, and many wide ones must stay sparse.
+    if not sparse.issparse(rows) or rows.shape[0] * rows.shape[1] <= 2**16:
+        return (dense(rows) - dense(x[nodes])) * scale
+    return sparse.csr_array(rows - sparse.csr_array(x[nodes])) @ sparse.diags_array(scale)
 
 
 class Network(WhiteBox):
@@ -70,8 +78,8 @@ class Network(WhiteBox):
         stack, plan = self._stack(), plan_for(self.recipe, inputs, None, self.scaling)
         products: dict[int, Tensor] = {}
         for nodes, rows in edits:
-            change = (dense(rows) - dense(inputs.x[nodes])) * self.scaling.scale
-            shifted = plan.shifted(nodes, tensor(change, np.float32), products)
+            change = Rows(_scaled_change(inputs.x, nodes, rows, self.scaling.scale))
+            shifted = plan.shifted(nodes, change, products)
             yield array(stack.forward(shifted).logits.squeeze(1))
 
     def weights(self) -> dict[str, Array]:

@@ -1,6 +1,7 @@
 """The rows that each layer needs in order to answer for some nodes, and no others."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,11 @@ class ShiftedRows(Rows):
     """Rows with a tensor added to some of them, which costs no new product over the others."""
 
     def __init__(
-        self, base: Rows, at: Tensor, added: Tensor, products: dict[int, Tensor] | None = None
+        self,
+        base: Rows,
+        at: Tensor,
+        added: Tensor | Rows,
+        products: dict[int, Tensor] | None = None,
     ) -> None:
         """`products` keeps the base's products between calls, for weights that do not change."""
         self.base, self.at, self.added, self.products = base, at, added, products
@@ -58,7 +63,10 @@ class ShiftedRows(Rows):
         products = {} if self.products is None else self.products
         if id(weight) not in products:
             products[id(weight)] = self.base.times(weight)
-        change = torch.tensordot(self.added, weight, dims=1)
+        added = self.added
+        change = (
+            added.times(weight) if isinstance(added, Rows) else torch.tensordot(added, weight, 1)
+        )
         return products[id(weight)].index_add(0, self.at, change)[: self.count]
 
     def first(self, count: int) -> Rows:
@@ -86,15 +94,21 @@ class Plan:
     blocks: list[Block]
     answer_rows: Tensor | None  # the output row of each node asked for, unless they are in order
 
+    @cached_property
+    def _sorting(self) -> Array:
+        return np.argsort(self.nodes, kind="stable")
+
     def shifted(
-        self, nodes: Array, added: Tensor, products: dict[int, Tensor] | None = None
+        self, nodes: Array, added: Tensor | Rows, products: dict[int, Tensor] | None = None
     ) -> "Plan":
         """This plan with `added`, already scaled, on top of the features of `nodes`."""
-        order = np.argsort(self.nodes, kind="stable")
+        order = self._sorting
         found = np.searchsorted(self.nodes, nodes, sorter=order).clip(max=len(order) - 1)
         at = order[found]
         needed = np.flatnonzero(self.nodes[at] == nodes)
-        rows = ShiftedRows(self.rows, tensor(at[needed]), added[tensor(needed)], products)
+        if len(needed) < len(nodes):
+            added = Rows(added.x[needed]) if isinstance(added, Rows) else added[tensor(needed)]
+        rows = ShiftedRows(self.rows, tensor(at[needed]), added, products)
         return replace(self, rows=rows)
 
 

@@ -1,26 +1,30 @@
-"""Run one extraction attack against a subject, and score the copy."""
+"""Run extraction attacks against a subject, and score the copies."""
 
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.regimes import extraction_view, screen_for
 from graphward.access.service import Service, decide
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet
 from graphward.core.arrays import Array
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.core.records import Record, record_id
-from graphward.core.seeds import stream
-from graphward.graph.labelled import UNLABELLED
+from graphward.core.seeds import draw_seed, stream
 from graphward.models.base import Model
-from graphward.models.fitting import balanced, fit
+from graphward.models.fitting import Lesson, fit_many
+from graphward.models.recipe import Recipe
 from graphward.tracks import agreement, registry
+from graphward.tracks.extraction_controls import controls, train_independent
 from graphward.tracks.resolve import as_model
 from graphward.tracks.subject import Subject
 from graphward.tracks.threat import Threat
@@ -52,33 +56,6 @@ def access_for(
     return view, endpoint
 
 
-def _independent_predictions(subject: Subject, labels: int, seed: int) -> Array | None:
-    """Test predictions of a model that had this many true labels, and never met the target."""
-    graph, key = subject.graph, ("independent", labels, seed)
-    if key not in subject.shared:
-        rng = stream(seed, "control")
-        # Where the pool has too few labels, the control draws on all that are not test nodes'.
-        split = graph.split
-        nodes = np.concatenate([*map(rng.permutation, (split.pool, split.validation, split.train))])
-        nodes = nodes[graph.y[nodes] != UNLABELLED][:labels]
-        subject.shared[key] = None
-        if len(nodes):
-            answers = balanced(graph.y[nodes], graph.classes)
-            model = fit(subject.recipe, graph.inputs, nodes, answers, rng)
-            subject.shared[key] = model.logits(graph.inputs, split.test).argmax(axis=1)
-    return subject.shared[key]
-
-
-def _controls(subject: Subject, queries: int, seed: int, independent: bool) -> dict[str, float]:
-    target = subject.test_predictions
-    controls = {"majority": np.bincount(target).max() / len(target)}
-    predictions = _independent_predictions(subject, queries, seed) if independent else None
-    if predictions is not None:
-        scores = agreement.copy_scores(target, predictions, subject.graph.classes)
-        controls |= {"independent": scores["fidelity"], "independent_kappa": scores["kappa"]}
-    return controls
-
-
 def _timed_answers(model: Model, subject: Subject) -> tuple[Array, float]:
     started = time.perf_counter()
     answers = model.probabilities(subject.graph.inputs, subject.graph.split.test)
@@ -92,6 +69,91 @@ def _latencies(subject: Subject, surrogate_seconds: float) -> dict[str, float]:
             subject.shared["latency"] = _timed_answers(subject.model, subject)[1]
         latencies["target_latency_seconds"] = subject.shared["latency"]
     return latencies
+
+
+class Cell:
+    """One attack under one threat, from its access to its record."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        attack: ExtractionAttack,
+        threat: Threat,
+        seed: int,
+        service: Service | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.subject, self.attack, self.seed = subject, attack, seed
+        # Asked for first, so that an attack cannot spend the scorer's share of a capped service.
+        self.target = subject.test_predictions
+        self.scoring_queries = getattr(subject.service, "answered", 0)
+        self.view, self.endpoint = access_for(subject, threat, seed, service)
+        self.rng = stream(seed, "attack")
+        described = {**threat.params(len(self.target)), **subject.params, **(params or {})}
+        identity = (subject.fingerprint, registry.identity(attack), described, seed)
+        self.heading: dict[str, Any] = {
+            "id": record_id("extraction", *identity),
+            "track": "extraction",
+            "dataset": subject.graph.name,
+            "method": registry.name_of(attack),
+            "seed": seed,
+            "params": {**described, "answers": self.endpoint.answers, "settings": attack.flat()},
+        }
+
+    def _queries(self) -> dict[str, int]:
+        """A live service is billed for the scorer's lookups too, so there all answers count."""
+        spent = self.endpoint.spent
+        if self.subject.model is not None:
+            return {"queries": spent}
+        answered = getattr(self.subject.service, "answered", spent)
+        return {
+            "queries": answered,
+            "attack_queries": spent,
+            "scoring_queries": self.scoring_queries,
+        }
+
+    def not_applicable(self, error: NotApplicableError) -> Theft:
+        record = Record(
+            **self.heading, status="not_applicable", reason=str(error), cost=self._queries()
+        )
+        return Theft(record)
+
+    def scored(self, surrogate: Model, cost: Mapping[str, float], independent: bool) -> Theft:
+        subject, endpoint, target = self.subject, self.endpoint, self.target
+        graph, truth = subject.graph, subject.graph.y[subject.graph.split.test]
+        answers, latency = _timed_answers(surrogate, subject)
+        if answers.shape != (len(target), graph.classes) or not np.isfinite(answers).all():
+            raise RunError(f"The surrogate of {self.heading['method']} gives no finite scores.")
+        # A copy of the scores needs the owner's decision rule. A copy of labels has it built in.
+        copies_scores = self.attack.reads_scores and endpoint.answers == "scores"
+        copy = decide(answers, subject.service.threshold if copies_scores else None)
+        doubt = agreement.why_inconclusive(truth, target, graph.classes)
+        record = Record(
+            **self.heading,
+            metrics={
+                **agreement.copy_scores(target, copy, graph.classes),
+                **agreement.task_scores(truth, copy, graph.classes),
+            },
+            controls=controls(subject, endpoint.spent, self.seed, independent),
+            cost={
+                **self._queries(),
+                **cost,
+                "query_seconds": endpoint.seconds,
+                "train_seconds": max(cost["seconds"] - endpoint.seconds, 0),
+                **_latencies(subject, latency),
+            },
+            details={
+                "class_names": graph.class_names,
+                "agreement_by_class": agreement.agreement_by_class(target, copy, graph.classes),
+                "target_accuracy": (target == truth).mean(),
+            },
+            notes=[*subject.notes, *([doubt] if doubt else [])],
+        )
+        looked_up = np.concatenate([np.zeros(0, np.int64), *endpoint.looked_up])
+        return Theft(record, surrogate, looked_up, copy)
+
+
+_Gathered = tuple[Cell, TrainingSet, dict[str, float]]  # with the cost of gathering
 
 
 def run_extraction(
@@ -109,58 +171,58 @@ def run_extraction(
     `service` is a defended service to attack in place of the subject's own, and `params` must then
     describe it. `independent=False` leaves out that control, which costs a training.
     """
-    graph, test = subject.graph, subject.graph.split.test
-    described = {**threat.params(len(test)), **subject.params, **(params or {})}
-    heading: dict[str, Any] = {
-        "id": record_id(
-            "extraction", subject.fingerprint, registry.identity(attack), described, seed
-        ),
-        "track": "extraction",
-        "dataset": graph.name,
-        "method": registry.name_of(attack),
-        "seed": seed,
-        "params": {**described, "settings": attack.flat()},
-    }
-    target = subject.test_predictions
-    view, endpoint = access_for(subject, threat, seed, service)
-    heading["params"]["answers"] = endpoint.answers
+    cell = Cell(subject, attack, threat, seed, service, params)
     try:
-        with measure() as cost:
-            if not endpoint.remaining:
-                raise NotApplicableError("The service allows no more queries.")
-            made = attack.run(view, endpoint, stream(seed, "attack"))
+        if not cell.endpoint.remaining:
+            raise NotApplicableError("The service allows no more queries.")
+        # Outsiders' attacks draw on torch's own generator, which is the caller's too.
+        with measure() as cost, torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.default_generator.manual_seed(draw_seed(stream(seed, "attack", "torch")))
+            made = attack.run(cell.view, cell.endpoint, cell.rng)
     except NotApplicableError as error:
-        spent = {"queries": endpoint.spent}
-        return Theft(Record(**heading, status="not_applicable", reason=str(error), cost=spent))
+        return cell.not_applicable(error)
+    return cell.scored(as_model(made, subject.graph), cost, independent)
 
-    surrogate = as_model(made, graph)
-    answers, latency = _timed_answers(surrogate, subject)
-    if answers.shape != (len(test), graph.classes) or not np.isfinite(answers).all():
-        raise RunError(f"The surrogate of {heading['method']} does not give finite class scores.")
-    # A copy of the scores needs the owner's decision rule. A copy of the labels has it built in.
-    copies_scores = attack.reads_scores and endpoint.answers == "scores"
-    copy = decide(answers, subject.service.threshold if copies_scores else None)
-    doubt = agreement.why_inconclusive(graph.y[test], target, graph.classes)
-    record = Record(
-        **heading,
-        metrics={
-            **agreement.copy_scores(target, copy, graph.classes),
-            **agreement.task_scores(graph.y[test], copy, graph.classes),
-        },
-        controls=_controls(subject, endpoint.spent, seed, independent),
-        cost={
-            "queries": endpoint.spent,
-            **cost,
-            "query_seconds": endpoint.seconds,
-            "train_seconds": max(cost["seconds"] - endpoint.seconds, 0),
-            **_latencies(subject, latency),
-        },
-        details={
-            "class_names": graph.class_names,
-            "agreement_by_class": agreement.agreement_by_class(target, copy, graph.classes),
-            "target_accuracy": (target == graph.y[test]).mean(),
-        },
-        notes=[*subject.notes, *([doubt] if doubt else [])],
-    )
-    looked_up = np.concatenate([np.zeros(0, np.int64), *endpoint.looked_up])
-    return Theft(record, surrogate, looked_up, copy)
+
+def run_extractions(
+    subject: Subject, cells: Iterable[tuple[ExtractionAttack, Threat, int]]
+) -> Iterator[Theft]:
+    """The thefts that `run_extraction` gives, in the same order, at less cost.
+
+    Surrogates that share a graph and a recipe train as one batch, whose time they split evenly.
+    """
+    cells = list(cells)
+    thefts: dict[int, Theft] = {}
+    batches: dict[Any, dict[int, _Gathered]] = defaultdict(dict)
+    spent = defaultdict(list)
+    for position, (attack, threat, seed) in enumerate(cells):
+        if isinstance(attack, TrainedAttack) and type(attack).run is TrainedAttack.run:
+            cell = Cell(subject, attack, threat, seed)
+            try:
+                with measure() as cost:
+                    data = attack.gather(cell.view, cell.endpoint, cell.rng)
+            except NotApplicableError as error:
+                thefts[position] = cell.not_applicable(error)
+            else:
+                batches[attack.recipe, data.inputs.fingerprint][position] = (cell, data, cost)
+                spent[seed].append(cell.endpoint.spent)
+    for seed, counts in spent.items():
+        train_independent(subject, counts, seed)
+    batch_of = {position: key for key, batch in batches.items() for position in batch}
+    for position, (attack, threat, seed) in enumerate(cells):
+        if position in batch_of and position not in thefts:
+            thefts |= _train_batch(batch_of[position][0], batches.pop(batch_of[position]))
+        yield thefts.pop(position, None) or run_extraction(subject, attack, threat, seed)
+
+
+def _train_batch(recipe: Recipe, batch: Mapping[int, _Gathered]) -> dict[int, Theft]:
+    lessons = [Lesson(data.nodes, data.answers, cell.rng) for cell, data, _ in batch.values()]
+    with measure() as shared:
+        networks = fit_many(recipe, next(iter(batch.values()))[1].inputs, lessons)
+    thefts = {}
+    for (position, (cell, data, cost)), network in zip(batch.items(), networks, strict=True):
+        for name, value in shared.items():
+            is_peak = name.startswith("peak")
+            cost[name] = max(cost[name], value) if is_peak else cost[name] + value / len(batch)
+        thefts[position] = cell.scored(data.finish(network), {**cost, "batch": len(batch)}, True)
+    return thefts

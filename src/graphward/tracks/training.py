@@ -1,5 +1,7 @@
 """Train the target without privacy, and score it."""
 
+from collections.abc import Mapping
+
 from graphward.core.cost import measure
 from graphward.core.records import Record, record_id
 from graphward.graph.labelled import Graph
@@ -16,12 +18,11 @@ def target_scores(subject: Subject) -> dict[str, float]:
     return {**scores, "kappa": kappa(truth, predicted, graph.classes)}
 
 
-def run_training(graph: Graph, recipe: Recipe, seed: int) -> tuple[Record, Subject]:
-    with measure() as cost:
-        subject = default_subject(graph, recipe, seed)
+def training_record(subject: Subject, seed: int, cost: Mapping[str, float]) -> Record:
+    graph, recipe = subject.graph, subject.recipe
     truth = graph.y[graph.split.test]
     doubt = why_inconclusive(truth, subject.test_predictions, graph.classes)
-    record = Record(
+    return Record(
         id=record_id("train", graph.fingerprint, recipe.flat(), seed),
         track="train",
         dataset=graph.name,
@@ -30,7 +31,12 @@ def run_training(graph: Graph, recipe: Recipe, seed: int) -> tuple[Record, Subje
         params={"settings": recipe.flat()},
         metrics=target_scores(subject),
         controls={"majority": max((truth == label).mean() for label in range(graph.classes))},
-        cost=cost,
+        cost=dict(cost),
         notes=[doubt] if doubt else [],
     )
-    return record, subject
+
+
+def run_training(graph: Graph, recipe: Recipe, seed: int) -> tuple[Record, Subject]:
+    with measure() as cost:
+        subject = default_subject(graph, recipe, seed)
+    return training_record(subject, seed, cost), subject

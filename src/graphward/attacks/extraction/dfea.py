@@ -1,5 +1,7 @@
 """Data-free extraction, from Zhuang et al. (USENIX Security 2024), as GraphIP-Bench defines it."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
@@ -7,7 +9,7 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet, random_features
-from graphward.graph.inputs import Inputs
+from graphward.graph.inputs import Inputs, disjoint_union
 from graphward.models.adam import Adam
 from graphward.models.base import Model
 from graphward.models.fitting import cross_entropy, loss_weights
@@ -18,20 +20,37 @@ _GCN = Recipe(weight_decay=0, scaling="none")
 _SAGE = Recipe(arch="sage", dropout=0, weight_decay=0, scaling="none")
 
 
+def with_self_loops(graph: Inputs, recipe: Recipe) -> Inputs:
+    """The graph as a network sees it with self-loops, which all but GraphSAGE add themselves.
+
+    For GraphSAGE each node is linked to its twin in a second copy, whose state equals its own.
+    """
+    if recipe.arch != "sage":
+        return graph
+    both = disjoint_union([graph, graph])
+    twins = np.arange(both.nodes).reshape(2, -1)
+    return both.with_edges(np.concatenate([both.edges, twins], axis=1))
+
+
 class _DataFree(TrainedAttack):
     """Submit one random graph. Only the counts of features and classes are read from the view."""
 
     filled: int = Field(default=8, ge=1)  # non-zero features per node
+    value: float = Field(default=3.0, gt=0)  # large enough that answers are not all bias
     # Constant, since a fixed edge probability smooths every answer away as the budget grows.
     mean_degree: float = Field(default=0.5, ge=0)
 
-    def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
+    def answered(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         endpoint.require("submit")
         nodes = endpoint.remaining
-        x = random_features(nodes, view.graph.features, self.filled, rng)
+        x = random_features(nodes, view.graph.features, self.filled, rng) * np.float32(self.value)
         pairs = rng.integers(nodes, size=(2, round(self.mean_degree * nodes / 2)))
         graph = Inputs(x).with_edges(pairs)
         return TrainingSet(graph, np.arange(nodes), self.kept(endpoint.submit(graph), endpoint))
+
+    def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
+        data = self.answered(view, endpoint, rng)
+        return replace(data, inputs=with_self_loops(data.inputs, self.recipe))
 
 
 class Dfea1(_DataFree):
@@ -55,9 +74,9 @@ class Dfea3(_DataFree):
     consistency: float = Field(default=0.5, ge=0)
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
-        data = self.gather(view, endpoint, rng)
+        data = self.answered(view, endpoint, rng)
         kept, partner = (
-            Trainer(recipe, data.inputs, data.nodes, view.classes, [rng])
+            Trainer(recipe, with_self_loops(data.inputs, recipe), data.nodes, view.classes, [rng])
             for recipe in (self.recipe, self.partner)
         )
         parameters = [*kept.optimiser.parameters, *partner.optimiser.parameters]

@@ -11,11 +11,17 @@ from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.attacks.extraction.kernel.design import Design
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
-from graphward.attacks.extraction.kernel.regression import likely_filters, principal_axes, regress
+from graphward.attacks.extraction.kernel.regression import (
+    likely_filters,
+    principal_axes,
+    regress,
+    regress_made_up,
+    with_axes,
+)
 from graphward.attacks.extraction.kernel.surrogate import KernelModel
 from graphward.attacks.extraction.steps import random_features
 from graphward.attacks.extraction.transductive import Transductive, with_identities
-from graphward.core.arrays import Array, as_features, dense
+from graphward.core.arrays import Array, as_features
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.models.scaling import Scaling
@@ -29,7 +35,7 @@ class Kernel(ExtractionAttack):
 
     candidates: int = Field(default=2000, ge=1)  # the sample of the pool that queries come from
     rounds: int = Field(default=5, ge=1)
-    filled: int = Field(default=10, ge=1)  # non-zero features of a made-up node
+    filled: int = Field(default=16, ge=1)  # non-zero features of a made-up node
     # The regression is cubic in the answers, so any budget past this is left unspent.
     most_answers: int = Field(default=4000, ge=1)
 
@@ -66,8 +72,7 @@ class Kernel(ExtractionAttack):
         references = rng.permutation(smoothed.graph.nodes)[: self.candidates]
         nodes, position = np.unique(np.concatenate([pool, references]), return_inverse=True)
         plain = smoothed.hashed(_WIDEST_DESIGN, rng).rows([USUAL], nodes)[USUAL]
-        halves = [part - part.mean(axis=0) for part in (plain, smoothed.times(USUAL, axes)[nodes])]
-        rows = np.hstack([half / (np.linalg.norm(half) or 1) for half in halves])
+        rows = with_axes(plain, smoothed.times(USUAL, axes)[nodes])
         own, other = rows[position[: len(pool)]], rows[position[len(pool) :]]
         design = Design(own @ own.T, own @ other.T, budget)
         ends = np.ceil(np.linspace(1, _FIRST_ROUND, self.rounds)[::-1] * budget).astype(np.int64)
@@ -84,10 +89,10 @@ class Kernel(ExtractionAttack):
         smoothed = Smoothed(graph, scaling(graph.x))
         axes = principal_axes(smoothed, rng)
         nodes, answers = self._query(smoothed, axes, pool, budget, endpoint.lookup, rng)
-        names = likely_filters(smoothed, nodes, answers)
         ones = np.ones((graph.nodes, 1), dtype=np.float32)
         reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
-        return KernelModel(scaling, regress(smoothed.rows(names, nodes), reach, axes, answers))
+        rows = smoothed.rows(likely_filters(smoothed, axes, nodes, answers), nodes)
+        return KernelModel(scaling, regress(rows, reach, axes, answers))
 
     def _from_own_rows(
         self, granted: Inputs, budget: int, endpoint: Endpoint, rng: Generator
@@ -108,5 +113,5 @@ class Kernel(ExtractionAttack):
         self, features: int, budget: int, endpoint: Endpoint, rng: Generator
     ) -> Model:
         x = random_features(budget, features, self.filled, rng)
-        answers = endpoint.submit(Inputs(x))
-        return KernelModel(Scaling.none(features), regress({USUAL: dense(x)}, {}, None, answers))
+        maps = {USUAL: regress_made_up(x, endpoint.submit(Inputs(x)))}
+        return KernelModel(Scaling.none(features), maps)

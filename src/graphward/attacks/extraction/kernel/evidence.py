@@ -10,7 +10,6 @@ from scipy.special import log_softmax
 
 from graphward.core.arrays import Array, centred_log
 
-_STEPS = 16
 _NEGLIGIBLE = 1e-5
 LABEL_SCALE = 100.0  # the prior variance of a logit that is seen only through its label
 _INTERCEPT_VARIANCE = 1.0  # relative to the answers' mean square
@@ -26,7 +25,7 @@ def _cholesky(matrix: Array) -> Array:
     return factor
 
 
-def _inverse(matrix: Array) -> Array:
+def inverse_of(matrix: Array) -> Array:
     lower = lapack.dpotri(_cholesky(matrix), lower=True, overwrite_c=True)[0]
     return lower + np.tril(lower, -1).T
 
@@ -46,7 +45,7 @@ def _mean_diagonal(gram: Array) -> float:
     return float((gram if gram.ndim == 1 else gram.diagonal()).mean())
 
 
-def weigh(grams: Mapping[str, Array], targets: Array) -> dict[str, float]:
+def weigh(grams: Mapping[str, Array], targets: Array, steps: int = 16) -> dict[str, float]:
     """Kernel weights that maximise the marginal likelihood, by MacKay's fixed-point updates.
 
     A vector among `grams` is a diagonal: noise. Kernels that explain nothing are left out.
@@ -54,8 +53,8 @@ def weigh(grams: Mapping[str, Array], targets: Array) -> dict[str, float]:
     power = float(np.square(targets).mean()) or 1.0
     sizes = {name: size for name, gram in grams.items() if (size := _mean_diagonal(gram)) > 0}
     weights = {name: power / size / len(sizes) for name, size in sizes.items()}
-    for _ in range(_STEPS):
-        inverse = _inverse(_combine(grams, weights, _INTERCEPT_VARIANCE * power))
+    for _ in range(steps):
+        inverse = inverse_of(_combine(grams, weights, _INTERCEPT_VARIANCE * power))
         duals = inverse @ targets
         seen = (duals @ duals.T / targets.shape[1]).astype(np.float32)
         expected = inverse.astype(np.float32)
@@ -67,6 +66,15 @@ def weigh(grams: Mapping[str, Array], targets: Array) -> dict[str, float]:
             if gram.ndim == 2 and weights[name] * sizes[name] < _NEGLIGIBLE * power:
                 del weights[name]
     return weights
+
+
+def log_evidence(grams: Mapping[str, Array], weights: Mapping[str, float], targets: Array) -> float:
+    """The log marginal likelihood of centred targets, up to a constant."""
+    power = float(np.square(targets).mean()) or 1.0
+    factor = _cholesky(_combine(grams, weights, _INTERCEPT_VARIANCE * power))
+    whitened = lapack.dtrtrs(factor, targets, lower=True)[0]
+    per_class = np.square(whitened).sum() / 2 / targets.shape[1] + np.log(factor.diagonal()).sum()
+    return -float(per_class) * (targets.shape[1] - 1)
 
 
 class Solution(NamedTuple):
@@ -113,7 +121,7 @@ def solve(kernels: Mapping[str, Array], answers: Array) -> Solution:
     grams = {**kernels, "noise": np.ones(len(targets), np.float32), "relative noise": sizes}
     weights, constant = weigh(grams, targets), _INTERCEPT_VARIANCE * float(sizes.mean())
     if shows_logits(answers):
-        duals = _inverse(_combine(grams, weights, constant)) @ targets
+        duals = inverse_of(_combine(grams, weights, constant)) @ targets
     else:
         weights = {name: weight for name, weight in weights.items() if name in kernels}
         signal = sum(weight * _mean_diagonal(grams[name]) for name, weight in weights.items())

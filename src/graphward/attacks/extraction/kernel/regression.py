@@ -1,18 +1,20 @@
 """From answers on some rows to a surrogate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
 from graphward.attacks.extraction.kernel import evidence
 from graphward.attacks.extraction.kernel.filters import FILTERS, USUAL, Smoothed
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, Features, dense
 
 _AXES = 64
 _TRIAL_ANSWERS = 150
 _KEPT_SHARE = 0.003  # of the explained variance, for a filter to pass the trial
 _MOST_KEPT = 5
+_MARGIN = 10.0  # nats of evidence
+_MADE_UP_RIDGE = 0.1
 
 
 def principal_axes(smoothed: Smoothed, rng: Generator) -> Array:
@@ -31,20 +33,43 @@ def principal_axes(smoothed: Smoothed, rng: Generator) -> Array:
     return axes @ rotation * np.sqrt(np.maximum(variances, 0) / (variances.max() or 1))
 
 
-def likely_filters(smoothed: Smoothed, nodes: Array, answers: Array) -> list[str]:
-    """The filters that explain some of the answers, found cheaply on a part of them."""
+def with_axes(rows: Array, along_axes: Array) -> Array:
+    """Centred rows whose kernel is half that of the features and half that of their main axes."""
+    halves = [half - half.mean(axis=0) for half in (rows, along_axes)]
+    return np.hstack([half / (np.linalg.norm(half) or 1) for half in halves])
+
+
+def likely_filters(smoothed: Smoothed, axes: Array, nodes: Array, answers: Array) -> list[str]:
+    """The filters that explain the answers, best first, found cheaply on a part of them.
+
+    With few answers some filter fits by luck, so each step away from the usual one must earn it.
+    """
     part = np.unique(np.linspace(0, len(nodes) - 1, _TRIAL_ANSWERS).astype(np.int64))
-    grams = {name: rows @ rows.T for name, rows in smoothed.rows([*FILTERS], nodes[part]).items()}
-    noisy = {**grams, "noise": np.ones(len(part), dtype=np.float32)}
-    weights = evidence.weigh(noisy, evidence.regression_targets(answers[part]))
-    shares = {name: weights.get(name, 0) * gram.trace() for name, gram in grams.items()}
-    best = sorted(shares, key=lambda name: -shares[name])[:_MOST_KEPT]
-    kept = [name for name in best if shares[name] > _KEPT_SHARE * sum(shares.values())]
-    return list(dict.fromkeys([*kept, USUAL]))
+    targets = evidence.regression_targets(answers[part])
+    noise = {"noise": np.ones(len(part), dtype=np.float32)}
+    grams = {}
+    for name, rows in smoothed.rows([*FILTERS], nodes[part]).items():
+        balanced = with_axes(rows, rows @ axes)
+        grams[name] = balanced @ balanced.T
+
+    def fitted(names: Sequence[str], steps: int) -> tuple[float, dict[str, float]]:
+        some = {**{name: grams[name] for name in names}, **noise}
+        weights = evidence.weigh(some, targets, steps)
+        return evidence.log_evidence(some, weights, targets), weights
+
+    alone = {name: fitted([name], 6)[0] - _MARGIN * (name != USUAL) for name in grams}
+    best = max(alone, key=lambda name: alone[name])
+    together, weights = fitted([*grams], 16)
+    if together - 2 * _MARGIN < alone[best]:
+        return [best]
+    shares = {name: weights.get(name, 0) for name in grams}
+    ranked = sorted(shares, key=lambda name: -shares[name])[:_MOST_KEPT]
+    kept = [name for name in ranked if shares[name] > _KEPT_SHARE * sum(shares.values())]
+    return list(dict.fromkeys([best, *kept]))
 
 
 def regress(
-    rows: Mapping[str, Array], reach: Mapping[str, Array], axes: Array | None, answers: Array
+    rows: Mapping[str, Array], reach: Mapping[str, Array], axes: Array, answers: Array
 ) -> dict[str, Array]:
     """The maps of a `KernelModel`.
 
@@ -54,8 +79,7 @@ def regress(
     parts = {f"{name} rows": values for name, values in rows.items()}
     parts |= {f"{name} bias": values for name, values in reach.items()}
     leading = next(iter(rows))
-    if axes is not None:
-        parts[f"{leading} axes"] = rows[leading] @ axes
+    parts[f"{leading} axes"] = rows[leading] @ axes
     # The intercept takes the mean, which would otherwise drown the rest in single precision.
     means = {name: values.mean(axis=0) for name, values in parts.items()}
     parts = {name: values - means[name] for name, values in parts.items()}
@@ -74,3 +98,22 @@ def regress(
         else:
             matrix[:-1] += axes @ coefficients if role == "axes" else coefficients
     return maps
+
+
+def regress_made_up(x: Features, answers: Array) -> Array:
+    """One map, from answers on isolated random rows.
+
+    Such rows barely overlap, so the evidence cannot tell signal from noise and the ridge is fixed.
+    The weights are then scaled back up by the share of directions that went unseen, or the
+    intercept would outvote them on real rows.
+    """
+    targets = evidence.regression_targets(answers)
+    intercept = targets.mean(axis=0)
+    is_dual = x.shape[0] < x.shape[1]
+    gram = dense(x @ x.T if is_dual else x.T @ x).astype(np.float64)
+    ridge = _MADE_UP_RIDGE * gram.trace() / max(x.shape[0], len(gram))
+    inverse = evidence.inverse_of(gram + ridge * np.eye(len(gram)))
+    centred = targets - intercept
+    weights = x.T @ (inverse @ centred) if is_dual else inverse @ (x.T @ centred)
+    seen = len(gram) - ridge * inverse.trace()
+    return np.vstack([weights * x.shape[1] / seen, intercept])

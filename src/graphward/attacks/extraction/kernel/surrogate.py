@@ -24,7 +24,7 @@ class KernelModel(Model):
     def __init__(self, scaling: Scaling, maps: Mapping[str, Array]) -> None:
         self.scaling = scaling
         self.maps = {name: maps[name].astype(np.float32) for name in FILTERS if name in maps}
-        self.classes = self.maps["own"].shape[1]
+        self.classes = next(iter(self.maps.values())).shape[1]
 
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         if inputs.features != len(self.scaling.scale):

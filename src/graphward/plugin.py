@@ -1,0 +1,52 @@
+"""All that a method from outside Graphward may import. See docs/extending.md."""
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import ExtractionView, InversionView
+from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.scores import Listed, PairScores, Product, SameGroup, Sum, cosine
+from graphward.core.errors import NotApplicableError
+from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
+from graphward.defenses.ownership.base import Evidence, Marked, Owner, OwnershipDefense
+from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.suspect import Suspect
+from graphward.defenses.privacy.base import PrivateTraining
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Edit, Model
+from graphward.models.fitting import fit
+from graphward.models.recipe import Recipe
+
+__all__ = [
+    "Client",
+    "Edit",
+    "Endpoint",
+    "Evidence",
+    "ExtractionAttack",
+    "ExtractionView",
+    "Filter",
+    "Guard",
+    "Inputs",
+    "InversionAttack",
+    "InversionView",
+    "Key",
+    "Knowledge",
+    "Listed",
+    "Marked",
+    "Model",
+    "NotApplicableError",
+    "Owner",
+    "OwnershipDefense",
+    "PairScores",
+    "PrivateTraining",
+    "Product",
+    "Queries",
+    "Recipe",
+    "SameGroup",
+    "Secret",
+    "Site",
+    "Sum",
+    "Suspect",
+    "cosine",
+    "fit",
+]
