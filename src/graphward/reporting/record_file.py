@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from graphward.core.errors import InputError
 from graphward.core.records import SCHEMA, Record
@@ -43,3 +44,13 @@ def read_lines(path: Path) -> list[tuple[bytes, Record]]:
 
 def read_records(path: Path) -> list[Record]:
     return [record for _, record in read_lines(path)]
+
+
+def stamp_of(record: Record) -> dict[str, Any]:
+    """What a sweep added to a record. Empty for one that another command wrote."""
+    stamp = (record.model_extra or {}).get("cell")
+    return stamp if isinstance(stamp, dict) else {}
+
+
+def cell_id(record: Record) -> str:
+    return str(stamp_of(record).get("id", record.id))

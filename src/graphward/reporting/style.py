@@ -6,7 +6,9 @@ with styled():
     text = svg_text(figure)
 """
 
+import hashlib
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +27,8 @@ INK, GREY, FAINT = "#1f2933", "#7b8794", "#e4e7eb"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK)
 _MARKERS = "osD^v"
 _DASHES = ("-", "--", ":", "-.")
+_TAG = re.compile(r"<[^>]*>")
+_ID = re.compile(r' id="|href="#|url\(#')
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -94,7 +98,10 @@ def svg_text(figure: Figure) -> str:
     text = io.StringIO()
     unstamped = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(text, format="svg", metadata=unstamped)
-    return text.getvalue()[text.getvalue().index("<svg") :]
+    svg = text.getvalue()[text.getvalue().index("<svg") :]
+    # Matplotlib numbers each figure's ids from one, and a page needs them to be unique.
+    prefix = "f" + hashlib.sha256(svg.encode()).hexdigest()[:6]
+    return _TAG.sub(lambda tag: _ID.sub(rf"\g<0>{prefix}", tag[0]), svg)
 
 
 def pdf_bytes(figure: Figure) -> bytes:

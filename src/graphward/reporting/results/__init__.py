@@ -1,0 +1,1 @@
+"""A folder of records as a leaderboard, tables and figures."""

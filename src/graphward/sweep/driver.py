@@ -1,0 +1,159 @@
+"""Hand cells to workers, and keep what they send back."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from typing import Any
+
+from graphward.core import progress
+from graphward.core.errors import RunError
+from graphward.core.records import Record
+from graphward.sweep.cell import Planned
+from graphward.sweep.messages import Finished, Job, Shared, Trained, Worker, WorkerDiedError
+from graphward.sweep.schedule import Schedule
+from graphward.sweep.targets import Targets
+from graphward.sweep.tracks import needs_target, unscored
+
+_MOST_FAILED_STARTS = 3
+
+
+@dataclass(eq=False)
+class _Seat:
+    """A worker, and what the driver knows that it holds."""
+
+    worker: Worker
+    jobs: SimpleQueue[Job | None] = field(default_factory=SimpleQueue)
+    thread: threading.Thread | None = None
+    is_idle: bool = False
+    last: Planned | None = None  # a cell of its latest job
+    running: dict[str, Planned] = field(default_factory=dict)
+    is_training: bool = False
+    sent: set[Any] = field(default_factory=set)  # keys of the shared work that it has
+
+
+def _attend(seat: _Seat, events: SimpleQueue[tuple[_Seat, Any]]) -> None:
+    """Talk to one worker. The event None says that it is idle, and an exception that it died."""
+    failed_starts = 0
+    while True:
+        try:
+            failed_starts += 1
+            seat.worker.start()
+            failed_starts = 0
+            while True:
+                events.put((seat, None))
+                if (job := seat.jobs.get()) is None:
+                    return
+                for message in seat.worker.run(job):
+                    events.put((seat, message))
+        except WorkerDiedError as death:
+            if failed_starts >= _MOST_FAILED_STARTS:
+                events.put((seat, RunError(f"A worker cannot start. {death}")))
+                return
+            events.put((seat, death))
+        except Exception as error:
+            events.put((seat, error))
+            return
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Driver:
+    """`retries` is how often a cell is tried again after its worker died while running it alone."""
+
+    def __init__(self, workers: Sequence[Worker], targets: Targets, retries: int) -> None:
+        self._spare, self._targets, self._retries = list(workers), targets, retries
+        self._seats: list[_Seat] = []
+        self._events: SimpleQueue[tuple[_Seat, Any]] = SimpleQueue()
+
+    def close(self) -> None:
+        for seat in self._seats:
+            seat.jobs.put(None)
+            seat.worker.stop()
+        for seat in self._seats:
+            if seat.thread is not None:
+                seat.thread.join(timeout=5)
+
+    def run(self, cells: Sequence[Planned], keep: Callable[[Planned, Record], None]) -> None:
+        """Run every cell, and call `keep` with each record as it arrives."""
+        while self._spare and len(self._seats) < len(cells):
+            seat = _Seat(self._spare.pop())
+            self._seats.append(seat)
+            seat.thread = threading.Thread(target=_attend, args=(seat, self._events), daemon=True)
+            seat.thread.start()
+        schedule, done, started = Schedule(cells), 0, None
+        progress.report("Starting the workers", 0, len(cells))
+        while done < len(cells):
+            for seat in self._seats:
+                if seat.is_idle:
+                    self._dispatch(seat, schedule)
+            seat, event = self._events.get()
+            started = started or time.monotonic()
+            for planned, record in self._handle(seat, event, schedule):
+                keep(planned, record)
+                done += 1
+                left = (time.monotonic() - started) / done * (len(cells) - done)
+                activity = f"{done:,} of {len(cells):,} cells, about {_duration(left)} left"
+                progress.report(activity, done, len(cells))
+
+    def _dispatch(self, seat: _Seat, schedule: Schedule) -> None:
+        held = [(other, other.last) for other in self._seats if other is not seat and other.last]
+        others = {last.subject_key for _, last in held}
+        in_training = {last.target_key for other, last in held if other.is_training}
+        last = seat.last
+        cells = schedule.take(last and last.subject_key, others, in_training, len(self._seats))
+        if not cells:
+            return
+        first = cells[0]
+        if last is None or last.subject_key != first.subject_key:
+            seat.sent = set()
+            if last and last.subject_key not in others and not schedule.has(last.subject_key):
+                self._targets.forget(last)
+        target = self._targets.trained(first) if needs_target(first.cell) else None
+        shared = {k: v for k, v in self._targets.shared(first).items() if k not in seat.sent}
+        if needs_target(first.cell):
+            seat.sent.update(shared)
+        graph = None if last and last.graph is first.graph else first.graph
+        seat.running = {planned.id: planned for planned in cells}
+        seat.is_idle, seat.last = False, first
+        seat.is_training = target is None and needs_target(first.cell)
+        job_cells = {planned.id: planned.cell for planned in cells}
+        seat.jobs.put(Job(job_cells, first.device, first.subject_key, graph, target, shared))
+
+    def _handle(self, seat: _Seat, event: Any, schedule: Schedule) -> list[tuple[Planned, Record]]:
+        """Act on an event, and return the cells that it ends."""
+        if isinstance(event, Finished):
+            return [(seat.running.pop(event.cell_id), event.record)]
+        if isinstance(event, WorkerDiedError):
+            return self._mourn(seat, str(event), schedule)
+        if isinstance(event, Exception):
+            raise event
+        if event is None:
+            seat.is_idle, seat.is_training = True, False
+        elif isinstance(event, Trained) and seat.last:
+            self._targets.keep_trained(seat.last, event)
+            seat.is_training = False
+        elif isinstance(event, Shared) and seat.last:
+            self._targets.keep_shared(seat.last, event.entries)
+            seat.sent.update(event.entries)
+        return []
+
+    def _mourn(self, seat: _Seat, cause: str, schedule: Schedule) -> list[tuple[Planned, Record]]:
+        lost = list(seat.running.values())
+        seat.running, seat.last, seat.is_training = {}, None, False
+        # Among several cells the one at fault is unknown, so each then runs alone.
+        if len(lost) == 1:
+            (planned,) = lost
+            schedule.deaths[planned.id] += 1
+            if schedule.deaths[planned.id] > self._retries:
+                return [(planned, unscored(planned.cell, planned.id, planned.graph, cause))]
+        if lost:
+            progress.say(f"{cause} Its unfinished cells run again.")
+        for planned in lost:
+            schedule.retry_alone(planned)
+        return []

@@ -1,0 +1,92 @@
+"""Read a spec, and refuse a wrong key, name or setting before any work starts."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from graphward.core.errors import InputError, unknown
+from graphward.sweep.cell import Cell
+from graphward.sweep.product import Product
+from graphward.sweep.sections import SECTIONS, GraphTable, Section, Track, listed
+
+VERSION = 1
+SHIPPED = Path(__file__).with_name("specs")
+
+
+def _find(spec: str | Path) -> Path:
+    path = Path(spec).expanduser()
+    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.toml"))}
+    if path.is_file():
+        return path
+    if (name := str(spec).removesuffix(".toml").casefold()) in shipped:
+        return shipped[name]
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the spec itself, a .toml file.")
+    raise InputError(f"There is no file {path}. {unknown('built-in spec', str(spec), shipped)}")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_bytes()
+        is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell saves text
+        return tomllib.loads(content.decode("utf-16" if is_wide else "utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from None
+
+
+def _section(track: Track, table: Any) -> Section:
+    model = SECTIONS[track]
+    if not isinstance(table, Mapping):
+        raise InputError(f"It must be a table. Start it with the line [{track}].")
+    try:
+        return model.model_validate(dict(table))
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and says more.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        if first["type"] == "extra_forbidden":
+            valid = model.model_fields if len(first["loc"]) == 1 else GraphTable.model_fields
+            raise unknown("key", str(first["loc"][-1]), valid) from None
+        if first["type"] == "missing":
+            raise InputError(f"The key {key} is missing. Add it.") from None
+        raise InputError(f"Cannot use {first['input']!r} in {key}: {first['msg']}.") from None
+
+
+def _cells(tables: Mapping[str, Any], folder: Path) -> Iterator[Cell]:
+    version = tables.get("version", VERSION)
+    if type(version) is not int or version < 1:
+        raise InputError(f"The spec's version is {version!r}. Write version = {VERSION}.")
+    if version > VERSION:
+        raise InputError(
+            f"The spec has version {version}, newer than {VERSION}. Upgrade Graphward."
+        )
+    for name in tables:
+        if name not in (*SECTIONS, "version"):
+            raise unknown("section", name, (*SECTIONS, "version"))
+    order = list(tables)
+    for track in sorted(SECTIONS.keys() & tables.keys(), key=order.index):
+        for table in listed(tables[track]):
+            try:
+                yield from Product(track, _section(track, table), folder).cells()
+            except InputError as error:
+                raise InputError(f"In the spec's [{track}]: {error}") from None
+
+
+def read_spec(spec: str | Path | Mapping[str, Any]) -> list[Cell]:
+    """The distinct cells of a file, of a built-in spec's name, or of a spec's tables."""
+    if isinstance(spec, Mapping):
+        tables, folder = spec, Path.cwd()
+    else:
+        path = _find(spec)
+        tables, folder = _read(path), path.resolve().parent
+    cells = list(dict.fromkeys(_cells(tables, folder)))
+    if not cells:
+        raise InputError(f"The spec has no section. Add one of: {', '.join(SECTIONS)}.")
+    return cells
