@@ -48,8 +48,20 @@ def test_a_guard_from_a_file_takes_settings(tmp_path, demo_subject):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "nois", "noise:0.2", "noise:sigma", "noise:sigma=-1", "noise:sigma=nan", "noise:sgma=1"]
-    + ["noise:sigma=1,sigma=2", "round:bits=0", "rate-limit:seconds=0", "top1:k=2", 3],
+    [
+        "",
+        "nois",
+        "noise:0.2",
+        "noise:sigma",
+        "noise:sigma=-1",
+        "noise:sigma=nan",
+        "noise:sgma=1",
+        "noise:sigma=1,sigma=2",
+        "round:bits=0",
+        "rate-limit:seconds=0",
+        "top1:k=2",
+        3,
+    ],
 )
 def test_a_bad_guard_is_an_input_error(text):
     with pytest.raises(InputError):

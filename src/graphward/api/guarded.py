@@ -42,7 +42,7 @@ def _plain(values: Any) -> Any:
 class Guarded:
     """Any MODEL behind guards, for the owner's own server. It is safe to share among threads.
 
-    Each method returns (nodes, classes) probabilities. Over a rate limit it raises `RateLimitError`.
+    Answers are (nodes, classes) probabilities. Over a rate limit, a method raises `RateLimitError`.
     `client` names the caller, by an identity that the server has authenticated. The guards remember
     the `max_clients` most recent ones, in this process.
     """

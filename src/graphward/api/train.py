@@ -6,10 +6,10 @@ from typing import Any, Unpack
 
 from graphward.api.common import open_graph, warn
 from graphward.core import device as devices
+from graphward.core.arrays import digest
 from graphward.core.files import check_output, output_folder, write_text
 from graphward.core.records import Record
-from graphward.defenses.privacy.base import PrivateTraining
-from graphward.models.recipe import Recipe
+from graphward.defenses.privacy.base import PrivateTraining, Release
 from graphward.tracks.options import GraphOptions
 from graphward.tracks.privacy import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
 from graphward.tracks.resolve import write_model
@@ -36,7 +36,7 @@ def train(
     """
     recipe, mechanism = training_settings(privacy, epsilon, {"arch": arch, **(settings or {})})
     check_output(out, overwrite=overwrite)
-    about = {}
+    about: dict[str, Any] = {}
     with devices.use(device):
         loaded = open_graph(graph, options)
         if mechanism is None:
@@ -44,6 +44,9 @@ def train(
         else:
             record, subject = run_private_training(loaded, mechanism, recipe, seed)
             facts = {"for_deployment": seed is None, "notes": list(subject.notes)}
+            if isinstance(subject.model, Release):
+                # What it released is by position, so it holds for these nodes in this order only.
+                about["node_ids"] = digest(loaded.ids.astype(str))
             about["privacy"] = {**subject.params, **facts}
             warn([] if seed is None else [NOT_FOR_DEPLOYMENT])
     if out is not None:

@@ -80,7 +80,7 @@ def _guess(
     else:
         covered = np.ones(len(added), dtype=bool)
         if scores.sources is not None:
-            covered = np.isin(pairs, scores.sources).any(axis=0)
+            covered &= np.isin(pairs, scores.sources).any(axis=0)
         if scores.targets is not None:
             covered &= np.isin(pairs, scores.targets).all(axis=0)
         if not covered.all():

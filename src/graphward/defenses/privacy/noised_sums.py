@@ -1,4 +1,4 @@
-"""The model of noisy aggregation: an encoder, and cached counts of each node's neighbours' votes."""
+"""The model of noisy aggregation: an encoder, and cached counts of neighbours' votes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self

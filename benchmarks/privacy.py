@@ -1,0 +1,100 @@
+"""Private training: accuracy, GraphMI under gradient noise, canary bounds, and cost at scale.
+
+python benchmarks/privacy.py accuracy|gradient|canaries|scale [NODES]
+"""
+
+import sys
+
+from common import SEEDS, graph_named, one_thread, print_header, print_row, spread, subject_named
+
+from graphward.core.errors import InputError
+from graphward.graph.synthetic import synthetic_graph
+from graphward.models.recipe import Recipe
+from graphward.tracks.canaries import run_canaries
+from graphward.tracks.inversion import attack_scores, quick_auc
+from graphward.tracks.privacy import mechanism_for, private_subject, run_private_training
+from graphward.tracks.registry import create
+from graphward.tracks.training import target_scores
+
+GUARANTEED = ("noisy-aggregation", "lapgraph", "edgerand")
+# Accuracy and AUC in Table 2 of Zhang et al. (IJCAI 2021).
+PUBLISHED = {1: ".48 / .60", 5: ".65 / .72", 10: ".78 / .84", None: ".80 / .87"}
+
+
+def accuracies(subjects):
+    return spread([target_scores(subject)["accuracy"] for subject in subjects])
+
+
+def aucs(subjects, name):
+    attack = create("inversion", name)
+    return spread(
+        [
+            quick_auc(attack_scores(subject, attack, seed), subject.graph, seed)
+            for seed, subject in zip(SEEDS, subjects, strict=True)
+        ]
+    )
+
+
+def accuracy():
+    print_header("Graph", "Mechanism", "ε", "Accuracy", "Without edges", "CPU s")
+    for name, budgets in (("Cora", (2, 4, 8)), ("CiteSeer", (4,))):
+        print_row(name, "none", "", accuracies([subject_named(name, s) for s in SEEDS]), "", "")
+        for privacy in GUARANTEED:
+            for epsilon in budgets:
+                arguments = (graph_named(name), mechanism_for(privacy, epsilon), Recipe())
+                records = [run_private_training(*arguments, seed)[0] for seed in SEEDS]
+                print_row(
+                    name,
+                    f"`{privacy}`",
+                    epsilon,
+                    spread([record.metrics["accuracy"] for record in records]),
+                    spread([record.controls["edge_free"] for record in records]),
+                    f"{min(record.cost['cpu_seconds'] for record in records):.1f}",
+                )
+
+
+def gradient():
+    attacks = ("graphmi", "weights", "linkteller")
+    print_header("Nominal ε", "Accuracy", *(f"`{name}` AUC" for name in attacks), "Published")
+    for epsilon, published in PUBLISHED.items():
+        subjects = [subject_named("Cora", seed) for seed in SEEDS]
+        if epsilon:
+            arguments = (graph_named("Cora"), mechanism_for("gradient-noise", epsilon), Recipe())
+            subjects = [private_subject(*arguments, seed) for seed in SEEDS]
+        scores = [aucs(subjects, name) for name in attacks]
+        print_row(epsilon or "none", accuracies(subjects), *scores, published)
+
+
+def canaries():
+    print_header("Mechanism", "ε", "Lower bound", "Highest of the seeds", "`linkteller` alone")
+    cases = [(privacy, epsilon) for privacy in GUARANTEED for epsilon in (4, 1000)]
+    for privacy, epsilon in [(None, None), ("gradient-noise", 1), *cases]:
+        attack, mechanism = create("inversion", "linkteller"), mechanism_for(privacy, epsilon)
+        arguments = (graph_named("Cora"), attack, mechanism, Recipe(), 1000)
+        records = [run_canaries(*arguments, seed) for seed in SEEDS]
+        bounds = [record.metrics["epsilon_lower_bound"] for record in records]
+        alone = [record.details["guessers"]["linkteller"]["bound"] for record in records]
+        cells = (spread(bounds, 2), f"{max(bounds):.2f}", spread(alone, 2))
+        print_row(f"`{privacy}`" if privacy else "none", epsilon or "", *cells)
+
+
+def scale(nodes=1_000_000):
+    graph = synthetic_graph(int(nodes))
+    print_header("Mechanism", "Accuracy", "Without edges", "CPU s", "Peak GB")
+    for privacy in GUARANTEED:
+        try:
+            record, _ = run_private_training(graph, mechanism_for(privacy, 4), Recipe(), 0)
+        except InputError as error:
+            print_row(f"`{privacy}`", error, "", "", "")
+            continue
+        shares = (record.metrics["accuracy"], record.controls["edge_free"])
+        costs = (record.cost["cpu_seconds"], record.cost["peak_mb"] / 1000)
+        print_row(f"`{privacy}`", *(f"{x:.3f}" for x in shares), *(f"{x:.1f}" for x in costs))
+
+
+if __name__ == "__main__":
+    one_thread()
+    parts = {part.__name__: part for part in (accuracy, gradient, canaries, scale)}
+    if len(sys.argv) < 2 or sys.argv[1] not in parts:
+        sys.exit(__doc__)
+    parts[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,89 @@
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from graphward.core.arrays import dense
+from graphward.core.errors import InputError
+from graphward.defenses.privacy import gradient_noise
+from graphward.defenses.privacy.gradient_noise import GradientNoise, clipped_gradients
+from graphward.models.fitting import one_hot
+from graphward.models.plain import PlainModel
+from graphward.models.plan import plan_for
+from graphward.models.recipe import ARCHITECTURES, Recipe
+from graphward.models.scaling import Scaling
+from graphward.models.stack import Stack, initial_weights
+from graphward.tracks.inversion import attack_scores
+from graphward.tracks.privacy import run_private_training
+from graphward.tracks.registry import create
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_clipped_gradients_match_pyg_node_by_node(arch, demo):
+    inputs = demo.inputs.subgraph(demo.inputs.within(np.arange(6), 1))
+    recipe, nodes, labels = Recipe(arch=arch), np.array([4, 0, 9, 2]), np.array([1, 0, 2, 1])
+    weights = initial_weights(recipe, inputs.features, 3, np.random.default_rng(0))
+    plain = PlainModel(recipe, inputs.features, 3).eval()
+    plain.load_state_dict({name: torch.tensor(own) for name, own in weights.items()}, strict=False)
+    logits = plain(torch.tensor(dense(inputs.x)), torch.tensor(inputs.edge_index))
+    parameters = [plain.get_parameter(name) for name in weights]
+    losses = -logits.log_softmax(1)[nodes, labels]
+    each = [torch.autograd.grad(loss, parameters, retain_graph=True) for loss in losses]
+    flat = torch.stack([torch.cat([part.flatten() for part in own]) for own in each])
+    clip = float(flat.norm(dim=1).quantile(0.5))  # so that some are cut and some are not
+    expected = (clip / flat.norm(dim=1)).clamp(max=1) @ flat
+
+    stack = Stack(recipe, [weights])
+    plan = plan_for(recipe, inputs, nodes, Scaling.none(inputs.features))
+    sums = clipped_gradients(stack, plan, one_hot(labels, 3), clip)
+    stack.tensors = dict(zip(stack.tensors, sums, strict=True))
+    found = np.concatenate([own.ravel() for own in stack.weights_of(0).values()])
+    assert found == pytest.approx(expected.numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("epsilon", [0.1, 1, 10, 1000])
+def test_the_noise_suffices_by_the_exact_gaussian_formula(epsilon):
+    from scipy.stats import norm
+
+    mechanism = GradientNoise(epsilon=epsilon)
+
+    def delta(multiplier):
+        shift = mechanism.steps**0.5 / multiplier
+        upper, lower = shift / 2 - epsilon / shift, -shift / 2 - epsilon / shift
+        return norm.cdf(upper) - np.exp(epsilon + norm.logcdf(lower))
+
+    multiplier = mechanism.noise_multiplier(1.0)
+    assert delta(multiplier) <= mechanism.delta < delta(multiplier * 0.8)
+
+
+def test_steps_carry_the_accounted_noise_and_sampling(demo, monkeypatch):
+    mechanism, steps, sampled = GradientNoise(epsilon=1, steps=30, batch=20), [], []
+
+    def no_gradients(stack, plan, answers, clip):
+        sampled.append(len(answers))
+        return [0] * len(stack.tensors)
+
+    monkeypatch.setattr(gradient_noise, "clipped_gradients", no_gradients)
+    monkeypatch.setattr(gradient_noise.Adam, "apply", lambda _, sums: steps.append(sums[0]))
+    mechanism.run(demo, Recipe(), *np.random.default_rng(0).spawn(2))
+    spread = mechanism.clip * mechanism.noise_multiplier(20 / len(demo.split.train)) / 20
+    assert float(torch.stack(steps).std()) == pytest.approx(spread, rel=0.03)
+    assert len(steps) == 30 and sum(sampled) == pytest.approx(600, rel=0.15)
+
+
+def test_it_learns_says_that_epsilon_is_nominal_and_offers_its_weights(demo):
+    mechanism = GradientNoise(epsilon=50, steps=10)
+    record, subject = run_private_training(demo, mechanism, Recipe(epochs=5), 0)
+    assert record.metrics["accuracy"] > record.controls["majority"] + 0.2
+    assert not record.params["protects_edges"] and record.params["delta"] == 1e-5
+    assert "nominal" in record.notes[0] and "does not use: epochs" in record.notes[1]
+    assert attack_scores(subject, create("inversion", "graphmi", {"steps": 1}), 0).nodes
+
+
+def test_errors_name_the_fix(monkeypatch):
+    with pytest.raises(InputError, match="No amount"):
+        GradientNoise(epsilon=0.001).noise_multiplier(1.0)
+    monkeypatch.setitem(sys.modules, "opacus.accountants.utils", None)
+    with pytest.raises(InputError, match=r"graphward\[opacus\]"):
+        GradientNoise().noise_multiplier(1.0)
