@@ -90,7 +90,9 @@ def _control(
     seed: int,
 ) -> Scored:
     """A control's figures on the attack's own pairs, kept for the subject's later runs."""
-    is_exact = space.size <= limits.exact_pairs and not space.is_partial
+    is_exact = (
+        space.size <= min(limits.exact_pairs, limits.unthinned_pairs) and not space.is_partial
+    )
     key = ("inversion control", name, space.fingerprint, None if is_exact else (limits, seed))
     if key not in subject.shared:
         scores = build()
@@ -114,6 +116,10 @@ def _sampling_notes(space: PairSpace, scored: Scored) -> list[str]:
         notes.append(
             f"Figures are estimated from {scored.sample[0]:,} edges and {scored.sample[1]:,} "
             f"non-edges, drawn at random from {space.size:,} pairs."
+        )
+    elif scored.intervals and not space.is_partial:
+        notes.append(
+            "Every pair is scored. The AUCs and ap count a sample of the non-edges that score low."
         )
     if scored.intervals:
         spans = (
@@ -203,3 +209,23 @@ def run_inversion(
         notes=notes,
     )
     return Leak(record, scores, space, limits)
+
+
+def with_canaries(record: Record, canaries: Record) -> Record:
+    """An attack's record, joined by the bound from a second target that held canary edges."""
+    params = {**record.params, "canaries": canaries.params["canaries"]}
+    joined: dict[str, Any] = {"id": record_id(record.id, canaries.id), "params": params}
+    if canaries.status != "ok":
+        return record.model_copy(update=joined)
+    notes = [*record.notes, *canaries.notes]
+    if record.status != "ok":
+        # What a mechanism releases can be read even where the named attack cannot run.
+        notes.insert(0, f"{record.method} did not run. {record.reason}")
+    joined |= {
+        "status": "ok",
+        "reason": None,
+        "metrics": {**record.metrics, **canaries.metrics},
+        "details": {**record.details, "canaries": canaries.details},
+        "notes": list(dict.fromkeys(notes)),
+    }
+    return record.model_copy(update=joined)

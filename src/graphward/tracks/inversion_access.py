@@ -16,6 +16,7 @@ from graphward.graph.labelled import UNLABELLED, Graph
 from graphward.models.base import Model, WhiteBox
 from graphward.models.fitting import cross_entropy, fit, loss_weights
 from graphward.models.network import Network
+from graphward.models.recipe import Recipe
 from graphward.tracks.subject import Subject, training_answers
 
 
@@ -35,12 +36,12 @@ def inversion_view(graph: Graph, model: Model | None, knows: Knowledge, seed: in
         edges = graph.inputs.edges
         known_edges = edges[:, _granted(edges.shape[1], knows.edges, seed, "edges")]
     if knows.model:
-        if not isinstance(model, WhiteBox):
+        if model is None or (white_box := model.white_box()) is None:
             raise NotApplicableError(
                 "The method needs to run the model's weights on graphs of its own, and this "
                 "target offers only its answers."
             )
-        white_box = model.with_weights({})
+        white_box = white_box.with_weights({})
     x = graph.inputs.x if knows.features else None
     return InversionView(graph.inputs.nodes, graph.classes, x, y, known_edges, white_box)
 
@@ -49,11 +50,16 @@ def inversion_endpoint(service: Service, knows: Knowledge, budget: int | None) -
     return Endpoint(service, budget=budget, answers=knows.answers, offers=frozenset(knows.queries))
 
 
+def _recipe(subject: Subject) -> Recipe:
+    inner = subject.model.white_box() if subject.model else None
+    return inner.recipe if isinstance(inner, Network) else subject.recipe
+
+
 def _train_without_edges(subject: Subject, like: WhiteBox | None, seed: int) -> Model:
     inputs, nodes = subject.graph.inputs.without_edges(), subject.graph.split.train
     answers, rng = training_answers(subject.graph), stream(seed, "control", "edge-free")
     if like is None:
-        return fit(subject.recipe, inputs, nodes, answers, rng)
+        return fit(_recipe(subject), inputs, nodes, answers, rng)
     weights = loss_weights(answers[:, None])
     with torch.inference_mode(False), torch.enable_grad():
         training = like.training(inputs, nodes, rng, fresh=True)
@@ -69,7 +75,7 @@ def edge_free_target(
 
     Only an attack that reads weights needs it to have the architecture of a user's own model.
     """
-    own = subject.model if knows.model and isinstance(subject.model, WhiteBox) else None
+    own = subject.model.white_box() if knows.model and subject.model else None
     own = None if isinstance(own, Network) else own
     key = ("edge-free target", seed, own is None)
     if key not in subject.shared:

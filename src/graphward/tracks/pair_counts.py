@@ -13,44 +13,11 @@ from graphward.attacks.inversion.scores import Listed, PairScores, SameGroup
 from graphward.core.arrays import Array
 from graphward.graph.labelled import Graph
 from graphward.tracks.pair_space import TILE_SIDE, Limits, PairSpace, read_pairs, read_tile
+from graphward.tracks.pair_tally import Tally
 
 GROUPS = 16
 NO_GROUP = -1  # of an edge that no sampling chose, and that every replicate therefore keeps
-_BUFFER = 2**21
-
-
-class Tally:
-    """For each group and each of the ascending `levels`, the non-edges above it and equal to it."""
-
-    def __init__(self, levels: Array, groups: int) -> None:
-        self.levels, self.total = levels, np.zeros(groups)
-        self.above, self.tied = np.zeros((2, groups, len(levels)))
-        self._waiting: list[list[Array]] = [[] for _ in range(groups)]
-
-    def add(self, group: int, values: Array) -> None:
-        """Minus infinity marks an entry that is no non-edge."""
-        self._waiting[group].append(values.ravel())
-        if sum(map(len, self._waiting[group])) >= _BUFFER / len(self.total) ** 0.5:
-            self._count(group)
-
-    def add_zeros(self, counts: Array) -> None:
-        self.total += counts
-        self.above += counts[:, None] * (self.levels < 0)
-        self.tied += counts[:, None] * (self.levels == 0)
-
-    def finish(self) -> None:
-        for group, waiting in enumerate(self._waiting):
-            if waiting:
-                self._count(group)
-
-    def _count(self, group: int) -> None:
-        values, self._waiting[group] = np.concatenate(self._waiting[group]), []
-        values.sort()
-        reached = np.searchsorted(values, self.levels, side="right")
-        level = np.flatnonzero(values[reached - 1] == self.levels) if len(values) else reached[:0]
-        self.total[group] += len(values) - np.searchsorted(values, np.float32(-np.inf), "right")
-        self.above[group] += len(values) - reached
-        self.tied[group, level] += reached[level] - np.searchsorted(values, self.levels[level])
+_TAIL = 0.003  # the share of pairs, past the top |E|, that is never thinned
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +125,16 @@ def count_pairs(
     else:
         group = np.full(in_space, NO_GROUP)
 
-    values = read_pairs(scores, edges)
+    values, cut = read_pairs(scores, edges), None
+    read = limits.sampled_pairs if is_sampled else space.size
+    if read > limits.unthinned_pairs and not is_listed:
+        ends = rng.choice(order[: space.sources], 50_000), rng.choice(order, 50_000)
+        pilot = read_pairs(scores, np.stack(ends)[:, ends[0] != ends[1]])
+        cut = np.quantile(pilot, max(1 - _TAIL - 2 * in_space / space.size, 0), method="lower")
     for _ in range(2):
         levels, level = np.unique(values, return_inverse=True)
-        tallies = Tally(levels, 1 if is_exact else GROUPS), Tally(levels, 1 if is_exact else GROUPS)
+        groups = 1 if is_exact else GROUPS
+        tallies = Tally(levels, groups, cut), Tally(levels, groups, cut)
         if isinstance(scores, Listed) and is_listed:
             _count_listed(scores, graph, space, order, tallies)
             break

@@ -1,6 +1,7 @@
 """The inversion metrics. Ties count at their expected value under a random order."""
 
 from dataclasses import dataclass
+from math import log, sqrt
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from graphward.attacks.inversion.scores import PairScores
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
 from graphward.graph.labelled import Graph
-from graphward.tracks.pair_counts import GROUPS, NO_GROUP, Counts, Tally, count_pairs
+from graphward.tracks.pair_counts import GROUPS, NO_GROUP, Counts, count_pairs
 from graphward.tracks.pair_space import Limits, PairSpace
+from graphward.tracks.pair_tally import Tally
 
 LOW_FPR = 0.001
 _ROC_RATES = 10.0 ** (np.arange(-42, 1) / 6)
@@ -100,6 +102,19 @@ def _intervals(counts: Counts, metrics: dict[str, float]) -> dict[str, list[floa
     return intervals
 
 
+def _thinning_intervals(counts: Counts, metrics: dict[str, float]) -> dict[str, list[float]]:
+    """95% intervals where every pair was scored, and only the low scores were sampled."""
+    margins = dict.fromkeys(metrics, 0.0)
+    for name, tally in (("auc", counts.everything), ("auc_same_class", counts.same_class)):
+        margins[name] = sqrt(log(40) / (2 * max(tally.thinned_to, 1)))  # Hoeffding's bound
+    # A precision is off by at most a quarter of the relative error in its false positives.
+    margins["ap"] = 0.25 * margins["auc"] / sqrt(LOW_FPR)
+    return {
+        name: [max(value - margins[name], 0.0), min(value + margins[name], 1.0)]
+        for name, value in metrics.items()
+    }
+
+
 def _exposure(kinds: Array, names: list[str], found: Array, scale: float) -> list[dict[str, Any]]:
     """`kinds` gives both ends of each edge a kind. An edge counts once for each kind it touches."""
     counted = (kinds >= 0) & np.stack([np.ones_like(found, bool), kinds[0] != kinds[1]])
@@ -146,5 +161,7 @@ def score_pairs(
         fix = " Allow it more queries." if space.is_partial else ""
         raise NotApplicableError(f"The pairs that the attack covers hold no {lacking}.{fix}")
     intervals = _intervals(counts, metrics) if counts.is_sampled or space.is_partial else {}
+    if not intervals and counts.everything.thinned_to:
+        intervals = _thinning_intervals(counts, metrics)
     sample = (len(counts.level), int(counts.everything.total.sum())) if counts.is_sampled else None
     return Scored(metrics, intervals, _curves(counts, graph), counts.edges_in_space, sample)

@@ -24,6 +24,7 @@ class Limits:
     """How much work a run may take before it samples."""
 
     exact_pairs: int = 600_000_000  # up to here, about 34,000 nodes, every pair is scored
+    unthinned_pairs: int = 50_000_000  # past this, the AUCs read a sample of the low scores
     sampled_pairs: int = 100_000_000
     sampled_edges: int = 200_000
     queries: int | None = None  # a cap on the attack's queries, on top of the service's own

@@ -110,7 +110,7 @@ class SameGroup(PairScores):
         self.groups = np.where(groups >= 0, groups, -1 - np.arange(self.nodes))
 
     def tile(self, rows: Array, columns: Array) -> Tensor:
-        return on_device(self.groups[rows, None] == self.groups[columns]).float()
+        return on_device(self.groups[rows, None] == self.groups[columns]).double()
 
     def pairs(self, first: Array, second: Array) -> Array:
         return (self.groups[first] == self.groups[second]).astype(np.float64)
@@ -150,9 +150,10 @@ class Sum(PairScores):
             yield from ((float(weight * inner), term) for inner, term in part.terms())
 
     def tile(self, rows: Array, columns: Array) -> Tensor:
-        total = torch.zeros(len(rows), len(columns), dtype=torch.float64, device=device.current())
-        for weight, term in self.terms():
-            total.add_(term.tile(rows, columns), alpha=weight)
+        (weight, term), *others = self.terms()
+        total = term.tile(rows, columns).to(device.current(), torch.float64) * weight
+        for weight, term in others:
+            total.add_(term.tile(rows, columns).to(total.device), alpha=weight)
         return total
 
     def pairs(self, first: Array, second: Array) -> Array:

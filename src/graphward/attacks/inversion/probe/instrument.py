@@ -23,6 +23,7 @@ _STRAIGHT = 2e-4
 _TOO_BENT = 0.05
 _PARALLEL = 2e-3
 _DIRECTIONS = 4
+_GENTLER = 16  # steps on all of a node's neighbours add up, and must still stay in the linear range
 _ROUNDING = 3e-7  # of single precision, relative to a logit
 
 
@@ -61,7 +62,8 @@ class Instrument:
     def everywhere(self, shares: Array) -> Array:
         """How far each node moves when all of them take a share of the step at once."""
         x = self.meter.x
-        return sizes(self.meter.change_to(x + _repeated(self.step, shares, sparse.issparse(x))))
+        pushed = x + _repeated(self.step, shares / _GENTLER, sparse.issparse(x))
+        return _GENTLER * sizes(self.meter.change_to(pushed))
 
     def response(self, nodes: Array, share: float = 1.0) -> Array:
         [(moved, change)] = self.changes([(nodes, np.full(len(nodes), share))])

@@ -84,13 +84,13 @@ def measure(
     nodes, probes = len(order), allowance.probes
     found, done, crowded = Influence(nodes), 0, np.zeros(0, np.int64)
     packs = tool.bend < _ADDITIVE and not tool.meter.noise and nodes > min(probes, _SINGLY_UP_TO)
-    size = 0.05 * nodes / tool.reach if packs else 0
+    size = 0.15 * nodes / tool.reach if packs else 0
     while size > QUERIES and done < nodes and allowance.probes >= QUERIES and not found.is_full:
         size = min(size, _LARGEST_BATCH, largest_edit(tool.meter.x))
         sources = order[done : done + int(size)]
         failed, moved = _batch(tool, sources, found, rng)
         done, crowded = done + len(sources), np.union1d(crowded, failed)
-        size *= 0.75 if len(failed) > 0.002 * moved else 1.25 if not len(failed) else 1
+        size *= 0.75 if len(failed) > 0.003 * moved else 1.5 if len(failed) <= 0.0005 * moved else 1
         progress.report("Probing nodes", probes - allowance.probes, probes)
     if not found.is_full:
         _singly(tool, order[done : done + allowance.probes], found)

@@ -1,0 +1,111 @@
+"""`graphward.invert`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from graphward.api.common import open_graph
+from graphward.core import device as devices
+from graphward.core import progress
+from graphward.core.errors import InputError
+from graphward.core.files import check_output, output_folder, write_csv, write_text
+from graphward.core.methods import Method
+from graphward.core.records import Record
+from graphward.graph.labelled import Graph
+from graphward.models.recipe import Recipe
+from graphward.tracks import registry
+from graphward.tracks.canaries import run_canaries
+from graphward.tracks.guards import guard_params, guarded, parse_guards, with_guard_effects
+from graphward.tracks.inversion import run_inversion, with_canaries
+from graphward.tracks.options import GraphOptions, SubjectOptions
+from graphward.tracks.pair_search import TopPairs
+from graphward.tracks.privacy import mechanism_for, private_subject
+from graphward.tracks.resolve import open_subject
+
+
+def _split(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The attack's settings, and those named `privacy.NAME`, which are the mechanism's."""
+    theirs = {name: value for name, value in settings.items() if name.startswith("privacy.")}
+    own = {name: value for name, value in settings.items() if name not in theirs}
+    return own, {name.removeprefix("privacy."): value for name, value in theirs.items()}
+
+
+def _refuse_a_model(flag: str, model: Any, options: Mapping[str, Any]) -> None:
+    others = options.keys() - {*GraphOptions.__annotations__, "arch"}
+    given = sorted(name for name in others if options[name] not in (None, False))
+    if model is not None or given:
+        unused = "model" if model is not None else given[0].replace("_", "-")
+        raise InputError(
+            f"{flag} trains a target of its own, so --{unused} cannot apply. Drop one."
+        )
+
+
+def _write(folder: Path, record: Record, graph: Graph, top: TopPairs | None) -> None:
+    write_text(folder / "record.json", record.to_json() + "\n")
+    if top is not None:
+        rows = zip(*graph.ids[top.pairs].tolist(), top.scores, strict=True)
+        write_csv(folder / "edges.csv", ("source", "target", "score"), rows, private=True)
+
+
+def invert(
+    graph: Any = "demo",
+    model: Any = None,
+    *,
+    attack: str | Method,
+    guards: Sequence[Any] | str | None = None,
+    privacy: Any = None,
+    epsilon: float | None = None,
+    canaries: int | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str = "cpu",
+    **options: Unpack[SubjectOptions],
+) -> Record:
+    """Try to recover the graph's edges from a model, and write the best guesses to `out`.
+
+    `privacy` and `epsilon` train the target privately. `canaries` plants that many random edges
+    before training, and adds `metrics.epsilon_lower_bound`.
+    """
+    own, of_mechanism = _split(settings or {})
+    method, shields = registry.create("inversion", attack, own), parse_guards(guards)
+    mechanism, public = mechanism_for(privacy, epsilon, of_mechanism), seed or 0
+    if of_mechanism and mechanism is None:
+        raise InputError(
+            f"The setting privacy.{min(of_mechanism)} needs a mechanism. Give --privacy."
+        )
+    if mechanism is not None or canaries is not None:
+        _refuse_a_model("--canaries" if mechanism is None else "--privacy", model, options)
+    if shields and canaries is not None:
+        raise InputError("Canaries test the training, which no guard changes. Leave out --guard.")
+    recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
+    check_output(out, overwrite=overwrite)
+    with devices.use(device):
+        loaded, bound = open_graph(graph, options, SubjectOptions), None
+        if canaries is not None:
+            progress.report("Planting canaries")
+            bound = run_canaries(loaded, method, mechanism, recipe, canaries, seed)
+        progress.report("Preparing the target")
+        if mechanism is None:
+            subject = open_subject(loaded, model, options, public)
+        else:
+            subject = private_subject(loaded, mechanism, recipe, seed)
+        service = guarded(subject, shields, public) if shields else subject.service
+        progress.report("Attacking")
+        leak = run_inversion(subject, method, public, service=service, params=guard_params(shields))
+        record = with_guard_effects(leak.record, service)
+        top = leak.top_pairs() if out is not None and leak.scores is not None else None
+    if shields and not method.knowledge().queries:
+        record.notes.append("This attack makes no query, so the guards change nothing.")
+    if top is not None and not top.is_exact:
+        record.notes.append("edges.csv comes from an approximate search, and can miss a top pair.")
+    if bound is not None:
+        record = with_canaries(record, bound)
+    if out is not None:
+        with output_folder(out, overwrite=overwrite) as folder:
+            _write(folder, record, loaded, top)
+        if top is None:
+            # Guesses from an earlier run must not stay beside a record that made none.
+            (Path(out) / "edges.csv").unlink(missing_ok=True)
+    return record
