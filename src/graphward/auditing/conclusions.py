@@ -125,6 +125,8 @@ def conclude(
             defenses = defenses.model_copy(update={"recommended": None})
     if "ownership" in plan.questions:
         ownership = summarise_ownership(of("ownership"), limit, command)
+        if target.inconclusive:
+            ownership = ownership.model_copy(update={"provable": None})
         findings.append(ownership_finding(ownership, defenses.recommended if defenses else None))
     failed = _unfinished(outcomes, "failed")
     return Summary(

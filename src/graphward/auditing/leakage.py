@@ -49,7 +49,9 @@ def _level(exposure: Exposure) -> Level:
     if any(gain(exposure, metric) >= margin(exposure, metric) for metric in METRICS):
         return "moderate"
     # A gain that its own error could hide is no all-clear.
-    return "unknown" if any(gain(exposure, m) >= NOTABLE_GAIN for m in METRICS) else "low"
+    is_doubtful = any(gain(exposure, metric) >= NOTABLE_GAIN for metric in METRICS)
+    could_be_serious = gain(exposure, precision) + margin(exposure, precision) >= SERIOUS_GAIN
+    return "unknown" if is_doubtful or could_be_serious else "low"
 
 
 def exposure_of(seeds: Sequence[Outcome], others: Sequence[Outcome] = ()) -> Exposure:
@@ -86,7 +88,9 @@ def summarise_leakage(outcomes: Sequence[Outcome]) -> Leakage:
     best = {}
     for attacker in ATTACKERS:
         own = [outcome for outcome in outcomes if attacker_of(outcome.run.method) == attacker]
-        nothing = Exposure(attacker=attacker, reason=why_missing(own, "No attack was planned."))
+        nothing = Exposure(
+            attacker=attacker, reason=why_missing(own, "It was left out, as the report explains.")
+        )
         measured = [attack for attack in attacks if attack.attacker == attacker]
         best[attacker] = max(measured, key=_seriousness, default=nothing)
     names = (*METRICS, "auc_gain", "precision_gain")
@@ -128,7 +132,7 @@ def _sentence(exposure: Exposure, edges: int) -> str:
                 f"against {percent(floor(exposure, 'tpr_at_fpr_001'))}."
             )
     if exposure.level == "unknown":
-        sentence += " Their gain over the controls is within the error of the measurement."
+        sentence += " The error of this measurement is too large to tell a gain from none."
     return sentence
 
 

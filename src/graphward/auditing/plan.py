@@ -134,6 +134,9 @@ def make_plan(subject: Subject, effort: str, questions: tuple[str, ...], seed: i
     scored = sorted({seed, *(run.seed for run in runs)})
     runs = [*(Run("target", "score", "target", each) for each in scored), *runs]
     if subject.model is None:
-        runs, unpaid = share_cap(runs, subject)
+        # Private training and marks work on a model of their own, and ask the server nothing.
+        apart = [run for run in runs if run.defense and run.defense.kind != "guards"]
+        asking, unpaid = share_cap([run for run in runs if run not in apart], subject)
+        runs = asking + apart
         left_out += unpaid
     return Plan(effort, questions, runs, [*left_out, *_untried(runs, questions)])

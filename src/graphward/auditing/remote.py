@@ -83,7 +83,7 @@ def share_cap(runs: Sequence[Run], subject: Subject) -> tuple[list[Run], list[st
     # One probe costs as much as every lookup together, so probing is done once.
     probing = [r for r in runs if _is_probing(r) and r.seed == first_seed and not r.defense]
     if len(probing) < sum(map(_is_probing, runs)):
-        left_out.append("To spare the server, probing has one seed, and is tried on no defense.")
+        left_out.append("To spare the server, probing has one seed, and is tried on no guard.")
     runs = [run for run in runs if not _is_probing(run) or run in probing]
     if cap is None:
         return runs, left_out

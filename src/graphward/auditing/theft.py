@@ -50,10 +50,10 @@ def summarise_theft(outcomes: Sequence[Outcome]) -> Theft:
     routes = {}
     for route, usable in _OPEN_TO.items():
         own = [outcome for outcome in outcomes if outcome.run.route == route]
-        reason = why_missing(own, "No attack was planned for it.")
+        reason = why_missing(own, "It was left out, as the report explains.")
         is_measured = any(outcome.ok for outcome in own)
         routes[route] = _best([p for p in points if is_measured and p.route in usable], reason)
-    overall = _best(points, why_missing(outcomes, "No attack was planned."))
+    overall = _best(points, why_missing(outcomes, "It was left out, as the report explains."))
     return Theft(**dict(overall), **routes, points=points)
 
 

@@ -62,7 +62,9 @@ def report_html(summary: Summary, records: Sequence[Record]) -> str:
         leading=list(leading),
         by_class=_exposure(leading, "exposure_by_class"),
         by_degree=_exposure(leading, "exposure_by_degree"),
-        theft_figure=_inline(summary.theft and figures.theft_figure(summary.theft)),
+        theft_figure=_inline(figures.theft_figure(summary.theft) if summary.theft else None),
         roc_figure=_inline(figures.roc_figure(leading)),
-        defense_figure=_inline(summary.defenses and figures.defense_figure(summary.defenses)),
+        defense_figure=_inline(
+            figures.defense_figure(summary.defenses) if summary.defenses else None
+        ),
     )

@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+
+from graphward.auditing.advice import defense_finding, summarise_defenses
+from graphward.auditing.leakage import METRICS, leakage_finding, summarise_leakage
+from graphward.auditing.options import Baseline
+from graphward.auditing.ownership import ownership_finding, summarise_ownership
+from graphward.auditing.runs import Defense
+from graphward.auditing.theft import summarise_theft, theft_finding
+from graphward.reporting.audit import words
+from graphward.reporting.audit.summary import Target
+from graphward.tracks.agreement import copy_scores
+
+TARGET = Target(
+    description="", accuracy=0.9, macro_f1=0.8, kappa=0.7, majority=0.5, flagged_class="fraud"
+)
+TOP1, NOISE = Defense("guards", "top1"), Defense("guards", "noise")
+PRIVATE = Defense("privacy", "lapgraph", (("epsilon", 8),))
+
+
+@pytest.fixture
+def theft(outcome):
+    def build(kappa, queries=100, route="scores", method="kernel", metrics=None, **run):
+        return outcome(
+            "theft",
+            "steal",
+            method,
+            route=route,
+            budget=queries / 100,
+            params={"queries": queries},
+            metrics=metrics or {"kappa": kappa, "fidelity": (1 + kappa) / 2},
+            controls={"majority": 0.5},
+            details={"agreement_by_class": [1, None]},
+            **run,
+        )
+
+    return build
+
+
+@pytest.fixture
+def leak(outcome):
+    def build(method, value, prior=0.1, edge_free=0.0, interval=None, **run):
+        controls = {"prior": prior, "edge_free": edge_free}
+        controls |= {f"{name}_{m}": share for name, share in controls.items() for m in METRICS[1:]}
+        intervals = dict.fromkeys(METRICS, interval) if interval else {}
+        details = {"guesses": 1000, "pairs": 10**6, "intervals": intervals}
+        metrics = dict.fromkeys(METRICS, value)
+        return outcome(
+            "leakage", "invert", method, metrics=metrics, controls=controls, details=details, **run
+        )
+
+    return build
+
+
+def test_theft_is_the_best_mean_at_the_largest_budget(theft):
+    lucky = [theft(kappa, method="mea0", seed=seed) for seed, kappa in enumerate((0.99, 0.6, 0.6))]
+    steady = [theft(kappa, seed=seed) for seed, kappa in enumerate((0.86, 0.9, 0.91))]
+    found = summarise_theft([*lucky, *steady, theft(0.95, 50, "labels"), theft(0.84, 10)])
+    assert (found.attack, found.queries, found.kappa) == ("kernel", 100, pytest.approx(0.89))
+    assert found.spread["kappa"] == pytest.approx(np.std([0.86, 0.9, 0.91], ddof=1))
+    # Scores hold the labels, so what labels buy, scores buy too.
+    assert found.scores.queries_to_copy == found.labels.queries_to_copy == 50
+    assert found.no_data.kappa is None and found.no_data.reason
+
+
+def test_a_surrogate_that_flags_nobody_is_not_a_copy(theft):
+    flagged = (np.arange(1000) < 20).astype(int)
+    found = summarise_theft([theft(0, metrics=copy_scores(flagged, 0 * flagged, 2))])
+    finding = theft_finding(found, TARGET)
+    assert (found.fidelity, found.working_copy, finding.level) == (0.98, False, "low")
+    assert any("so it is not a copy" in sentence for sentence in finding.sentences)
+
+
+@pytest.mark.parametrize(
+    ("figures", "level"),
+    [
+        ({"value": 0.5}, "high"),
+        ({"value": 0.15}, "moderate"),
+        ({"value": 0.11}, "low"),
+        ({"value": 0.9, "prior": 0.9}, "low"),
+        ({"value": 0.9, "edge_free": 0.9}, "low"),
+        ({"value": 0.2, "interval": (0.0, 0.4)}, "unknown"),
+        ({"value": 0.1, "interval": (0.0, 0.6)}, "unknown"),
+    ],
+)
+def test_leakage_is_the_gain_over_the_stronger_control(leak, figures, level):
+    assert (
+        leakage_finding(summarise_leakage([leak("link-stealing", **figures)]), 1000).level == level
+    )
+
+
+def test_attacks_without_a_model_are_controls_and_never_risks(leak):
+    found = summarise_leakage([leak("attributes", 0.8), leak("weights", 0.6)])
+    assert (found.auc, found.weights.no_model.auc, found.weights.level) == (0.6, 0.8, "low")
+    finding = leakage_finding(found, 1000)
+    assert "600 of their top 1,000 guesses (60.0%), against 800" in finding.sentences[0]
+    assert "leaves out anyone who reads the outputs or can probe" in finding.headline
+
+
+@pytest.fixture
+def advise(theft, leak, outcome):
+    risks = summarise_theft([theft(0.95)]), summarise_leakage([leak("linkteller", 0.9)])
+    baseline = Baseline({0: {"accuracy": 0.9, "macro_f1": 0.8}}, *risks)
+
+    def weigh(defenses, limit=0.02):
+        outcomes = []
+        for defense, (accuracy, macro_f1, probing) in defenses.items():
+            cost = {"accuracy": accuracy, "macro_f1": macro_f1}
+            outcomes += [
+                outcome("defenses", "defend", defense.method, defense=defense, metrics=cost),
+                theft(0.94, defense=defense),
+                outcome("defenses", "invert", "linkteller", defense=defense, status=probing)
+                if isinstance(probing, str)
+                else leak("linkteller", probing, defense=defense),
+            ]
+        found = summarise_defenses(outcomes, baseline, limit, str)
+        finding = defense_finding(found, baseline.risks, True)
+        return found.recommended and found.recommended.name, " ".join(
+            [finding.headline, *finding.sentences]
+        )
+
+    return weigh
+
+
+def test_the_recommendation_respects_the_limit(advise):
+    defenses = {TOP1: (0.9, 0.8, 0.6), PRIVATE: (0.85, 0.75, 0.1)}
+    name, text = advise(defenses)
+    assert name == "top1" and "does not stop theft" in text
+    assert advise(defenses, limit=0.05)[0] == str(PRIVATE)
+
+
+def test_a_defense_that_loses_the_rare_class_is_not_cheap(advise):
+    name, text = advise({PRIVATE: (0.89, 0.49, 0.1)})
+    assert (
+        name is None and "Nothing that was tried helps" in text and "31.0 points of macro" in text
+    )
+
+
+def test_nothing_helps(advise):
+    name, text = advise({TOP1: (0.9, 0.8, 0.85)})
+    assert name is None and "Nothing that was tried helps" in text and "Beyond" not in text
+
+
+def test_an_attack_that_did_not_run_earns_a_defense_nothing(advise):
+    assert advise({TOP1: (0.9, 0.8, "failed"), PRIVATE: (0.9, 0.8, "not_applicable")})[0] is None
+
+
+def test_a_guard_that_relies_on_noise_is_the_last_resort(advise):
+    assert advise({NOISE: (0.9, 0.8, 0.1), TOP1: (0.9, 0.8, 0.5)})[0] == "top1"
+    assert advise({NOISE: (0.9, 0.8, 0.1), TOP1: (0.9, 0.8, 0.9)})[0] == "noise"
+
+
+@pytest.mark.parametrize(
+    ("copy", "innocent", "drop", "provable"),
+    [
+        (0.001, 0.4, 0, True),
+        (0.01, 0.4, 0, False),
+        (0.001, 0.005, 0, False),
+        (0.001, 0.4, 0.1, False),
+    ],
+)
+def test_a_proof_is_significant_fair_and_affordable(outcome, copy, innocent, drop, provable):
+    steps = {
+        "defend": {"metrics": {"accuracy_drop": drop, "macro_f1_drop": drop}},
+        "accuse": {"metrics": {"p_value": copy}, "route": "scores", "params": {"queries": 9}},
+        "acquit": {"metrics": {"p_value": innocent}},
+    }
+    mark = Defense("ownership", "keyed")
+    outcomes = [outcome("ownership", task, "keyed", defense=mark, **s) for task, s in steps.items()]
+    found = summarise_ownership(outcomes, 0.02, str)
+    assert found.provable is provable
+    assert (ownership_finding(found, None).command is not None) is provable
+
+
+def test_rounding_never_claims_all_or_nothing():
+    shares = (0, 1e-6, 0.5, 0.99999, 1)
+    assert list(map(words.percent, shares)) == ["0%", "under 0.1%", "50.0%", "over 99.9%", "100%"]
+    assert words.decimal(-1e-9) == "0.000"

@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from graphward.access.service import Service
+from graphward.auditing import effort
+from graphward.auditing.commands import Invocation
+from graphward.auditing.conclusions import conclude
+from graphward.auditing.executor import execute
+from graphward.auditing.plan import make_plan, read_questions
+from graphward.auditing.workbench import Workbench
+from graphward.core.errors import RunError
+from graphward.graph.loading import load_graph
+from graphward.reporting.audit.summary import QUESTIONS
+from graphward.tracks import registry
+from graphward.tracks.subject import Subject, default_subject
+
+
+class Server(Service):
+    """Counts as a live server would, and can die."""
+
+    def __init__(self, inner, most, dies_after=None):
+        self.inner, self.classes, self.cap = inner, inner.classes, most
+        self.answered, self.dies_after, self.refused = 0, dies_after, 0
+
+    def _count(self, answers):
+        if self.dies_after is not None and self.answered >= self.dies_after:
+            self.refused += 1
+            raise RunError("The server stopped answering.")
+        self.answered += len(answers)
+        self.cap -= len(answers)
+        return answers
+
+    def lookup(self, nodes):
+        return self._count(self.inner.lookup(nodes))
+
+    def submit(self, inputs):
+        return self._count(self.inner.submit(inputs))
+
+    def probe(self, x, edits):
+        return map(self._count, self.inner.probe(x, edits))
+
+
+@pytest.fixture(scope="module")
+def local(tables):
+    return default_subject(load_graph(tables[0]))
+
+
+def audit_server(local, server, questions=QUESTIONS):
+    subject = Subject(local.graph, server, None, {"target": "url"}, "url")
+    bench = Workbench(subject, 0, is_default=False, is_quick=True)
+    plan = make_plan(subject, "quick", questions, 0)
+    outcomes = list(execute(bench, plan.runs, 1))
+    return conclude(subject, plan, outcomes, Invocation("graph", "url", {}), 0.02)
+
+
+@pytest.mark.parametrize("name", effort.EFFORTS)
+def test_every_method_is_planned_or_said_to_be_left_out(local, name):
+    plan = make_plan(local, name, QUESTIONS, 5)
+    assert len(set(plan.runs)) == len(plan.runs) and min(run.seed for run in plan.runs) == 5
+    said = set(" ".join(plan.left_out).replace(",", " ").replace(".", " ").split())
+    planned = {run.method for run in plan.runs}
+    every = {method for kind in registry.KINDS for method in registry.entries(kind)}
+    assert every - planned <= said
+    assert planned - every == {"target"}
+
+
+@pytest.mark.parametrize("size", [1, 20, 1000])
+def test_defenses_meet_every_served_attack_that_the_model_met(local, size, monkeypatch):
+    monkeypatch.setattr(effort, "load", lambda inputs: size)
+    plan = make_plan(local, "standard", QUESTIONS, 0)
+    served = {"link-stealing", "linkteller", "probe"}
+    undefended = {run.method for run in plan.runs if run.question == "leakage"} & served
+    for defense in {run.defense for run in plan.runs if run.question == "defenses"}:
+        assert undefended <= {run.method for run in plan.runs if run.defense == defense}
+    assert any("graph is large" in sentence for sentence in plan.left_out) == (size > 1)
+
+
+def test_defenses_bring_the_risks_that_they_are_judged_against():
+    assert read_questions(" Defenses") == ("theft", "leakage", "defenses")
+    assert read_questions(["ownership", "theft"]) == ("theft", "ownership")
+
+
+def test_a_huge_test_set_does_not_make_a_huge_budget(local):
+    graph = replace(local.graph, split=replace(local.graph.split, test=np.arange(300_000)))
+    plan = make_plan(replace(local, graph=graph), "quick", ("theft",), 0)
+    assert max(run.threat.allowance(300_000) for run in plan.runs if run.route) == 2000
+
+
+@pytest.mark.parametrize("cap", [30, 40, 150, 5000])
+def test_a_server_is_never_asked_past_its_cap(local, cap):
+    server = Server(local.service, cap)
+    summary = audit_server(local, server)
+    assert server.answered <= cap and summary.failed == []
+    assert summary.leakage.weights.auc is None and not summary.ownership.provable
+    assert (summary.theft.kappa is not None) == (cap > 30)
+    assert (summary.leakage.outputs.guesses == summary.graph.edges) == (cap >= 150)
+    assert (summary.leakage.probes.auc is not None) == (cap == 5000)
+    if cap == 5000:
+        assert "Not applicable" in summary.leakage.weights.reason
+    else:
+        assert any("--max-queries" in sentence for sentence in summary.left_out)
+
+
+def test_a_dead_server_is_asked_no_more_and_gives_no_all_clear(local):
+    server = Server(local.service, 5000, dies_after=31)
+    summary = audit_server(local, server, ("theft", "leakage"))
+    assert (server.refused, summary.status) == (1, "incomplete")
+    assert summary.findings[2].level == "unknown" and summary.findings[1].level != "low"
+    assert all("stopped answering" in run.reason for run in summary.failed)
