@@ -11,7 +11,7 @@ import torch.nn.functional as F
 import user_zoo
 from scipy import sparse
 from torch import nn
-from torch_geometric.nn import GCNConv, SAGEConv
+from torch_geometric.nn import GCNConv, GINEConv, GraphConv, SAGEConv
 from torch_geometric.utils import to_dense_adj, to_undirected
 from user_zoo import FEATURES, NODES, ZOO, fresh_answers, trained
 
@@ -157,6 +157,35 @@ def test_a_graph_built_into_the_model_is_reported_and_not_attacked(graph):
     assert "submit" not in subject.service.offers
     with pytest.raises(NotApplicableError, match="own graph"):
         subject.model.relaxed(graph.inputs, torch.ones(graph.inputs.edges.shape[1]))
+
+
+@pytest.mark.parametrize("key", [len, lambda _: "edges"])
+def test_a_cache_outside_the_module_is_reported(graph, key):
+    memo = {}
+    module = Around(lambda self, x, edges: self.inner(x, memo.setdefault(key(x), edges)))
+    with pytest.warns(GraphwardWarning, match="a graph of its own"):
+        model = open_subject(graph, module, {}).model
+    expected = fresh_answers("cached-gcn", user_zoo.small_data())
+    np.testing.assert_allclose(model.probabilities(graph.inputs), expected, 0, 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("build", "is_quick"),
+    [
+        (lambda: SAGEConv(FEATURES, 3), True),
+        (lambda: SAGEConv(FEATURES, 3, "sum", normalize=True, root_weight=False, bias=False), True),
+        (lambda: GraphConv(FEATURES, 3, "mean", flow="target_to_source"), True),
+        (lambda: SAGEConv(FEATURES, 3, project=True), False),
+        (lambda: GraphConv(FEATURES, 3, "max"), False),
+    ],
+)
+def test_multiplying_before_aggregating_changes_no_answer(build, is_quick):
+    data, layer = user_zoo.small_data(weighted=True), build()
+    graph, weight = load_graph(data), [data.edge_weight] * isinstance(layer, GraphConv)
+    model = as_model(layer, graph)
+    assert bool(model.runner._shortcuts) == is_quick and model.has_exact_edge_gradients
+    expected = layer(data.x, data.edge_index, *weight).detach()
+    np.testing.assert_allclose(model.logits(graph.inputs), expected, 0, 1e-5)
 
 
 def test_node_embeddings_make_other_graphs_not_applicable():
@@ -314,8 +343,6 @@ def test_wrapped_and_double_modules_answer_alike(graph, wrap):
 
 
 def test_edge_attributes_reach_the_model_as_given():
-    from torch_geometric.nn import GINEConv
-
     data = user_zoo.small_data(weighted=True)
     data.edge_attr = torch.stack([data.edge_weight, -data.edge_weight], dim=1)
     with torch.random.fork_rng():

@@ -1,12 +1,14 @@
 """Find out by experiment what a user's model allows. No shortcut is taken on trust."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse.csgraph import breadth_first_order
 from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
 
 from graphward.core.seeds import stream
 from graphward.graph.inputs import GivenEdges, Inputs
@@ -65,6 +67,23 @@ def reads_edges(runner: Runner, inputs: Inputs) -> bool:
         return not agree(runner.scores(runner.convention.feed(inputs.without_edges())), with_edges)
     except ForwardError:
         return True
+
+
+def brings_own_edges(runner: Runner, inputs: Inputs) -> bool:
+    """Whether messages pass between different nodes even when the model is given no edge."""
+    found = []
+
+    def look(_: Any, arguments: tuple[Any, ...]) -> None:
+        edges = arguments[0]
+        is_list = isinstance(edges, Tensor) and edges.layout == torch.strided
+        found.append(not is_list or bool((edges[0] != edges[1]).any()))
+
+    with ExitStack() as hooks:
+        for part in runner.module.modules():
+            if isinstance(part, MessagePassing):
+                hooks.enter_context(part.register_propagate_forward_pre_hook(look))
+        runner.scores(runner.convention.feed(inputs.without_edges()))
+    return any(found)
 
 
 def ignores_numbering(runner: Runner, feed: Feed) -> bool:

@@ -85,8 +85,13 @@ class Snapshot:
 
     def restore(self) -> None:
         for holder, content in self._saved:
-            holder.clear()
-            (holder.extend if isinstance(holder, list) else holder.update)(content)
+            if isinstance(holder, list):
+                holder[:] = content
+                continue
+            for added in holder.keys() - content.keys():
+                del holder[added]
+            for key, value in content.items():
+                holder[key] = value
 
 
 def private_copy(module: nn.Module) -> nn.Module:

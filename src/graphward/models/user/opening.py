@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn.parameter import is_lazy
 
+from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
 from graphward.graph.notes import Notes, listing
@@ -53,7 +54,7 @@ def open_user_model(
     return model
 
 
-def _output_kind(runner: Runner, scores: Any, feed: Feed, notes: Notes) -> OutputKind:
+def _output_kind(runner: Runner, scores: Array, feed: Feed, notes: Notes) -> OutputKind:
     if broken := int(np.isnan(scores).any(axis=1).sum()):
         told = f"The model answers NaN for {broken:,} of {len(scores):,} nodes"
         fix = "Look for a division by a degree or a row sum of zero, and check --preprocess."
@@ -70,10 +71,17 @@ def _output_kind(runner: Runner, scores: Any, feed: Feed, notes: Notes) -> Outpu
     return kind
 
 
+def _timed_scores(runner: Runner, feed: Feed) -> tuple[Array, float]:
+    started = time.perf_counter()
+    return array(runner.scores(feed)), time.perf_counter() - started
+
+
 def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, float]:
     emptied, needed = empty_caches(runner, inputs)
     convention, sample = runner.convention, checks.sample_of(inputs)
     whole, feed = convention.feed(inputs), convention.feed(sample)
+    # The real graph goes first, so that a cache outside the module never holds the sample.
+    scores, seconds = _timed_scores(runner, whole)
     try:
         is_repeatable = checks.is_repeatable(runner, feed)
         is_free = not is_repeatable or checks.ignores_numbering(runner, feed)
@@ -83,12 +91,14 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
         sample, feed = inputs, whole
         is_repeatable = checks.is_repeatable(runner, feed)
     runner.writes_to_inputs = not checks.leaves_inputs_alone(runner, feed)
-    started = time.perf_counter()
-    scores = array(runner.scores(whole))
-    seconds = time.perf_counter() - started
+    if seconds < 1:  # then warming up was much of it
+        seconds = min(seconds, _timed_scores(runner, whole)[1])
 
     hops, reads_edges = checks.rounds_of_messages(runner, feed), checks.reads_edges(runner, sample)
-    holds_graph = not is_free and not reads_edges and bool(needed or hops)
+    holds_graph = not reads_edges and (
+        bool(needed and not is_free) or checks.brings_own_edges(runner, sample)
+    )
+    is_free &= not holds_graph
     has_gradients, is_exact = not holds_graph, not holds_graph
     if reads_edges:
         has_gradients, is_exact = checks.edge_gradients(runner, sample)

@@ -13,9 +13,11 @@ from graphward.core.errors import GraphwardError, RunError
 from graphward.models.outputs import fits
 from graphward.models.user.calling import Convention, Feed
 from graphward.models.user.isolation import Snapshot, move, own_randomness
+from graphward.models.user.shortcuts import quicker_forward
 
 # Stands in for a layer's call: it gets the layer, its real `forward`, then the call's arguments.
 Interceptor = Callable[..., Any]
+_REBUILT = ("_snapshot", "_shortcuts")
 
 
 class ForwardError(RunError):
@@ -45,7 +47,7 @@ class Runner:
         self._device = ""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_snapshot"}
+        return {key: value for key, value in vars(self).items() if key not in _REBUILT}
 
     @cached_property
     def _snapshot(self) -> Snapshot:
@@ -54,6 +56,10 @@ class Runner:
     @cached_property
     def layers(self) -> list[nn.Module]:
         return _outer_layers(self.module)
+
+    @cached_property
+    def _shortcuts(self) -> dict[nn.Module, Any]:
+        return {layer: quick for layer in self.layers if (quick := quicker_forward(layer))}
 
     @cached_property
     def dtype(self) -> torch.dtype:
@@ -87,6 +93,8 @@ class Runner:
             try:
                 if train:
                     self.module.train()
+                for layer, forward in self._shortcuts.items():
+                    vars(layer)["forward"] = forward
                 for layer in self.layers if intercept else ():
                     assert intercept is not None
                     vars(layer)["forward"] = partial(intercept, layer, layer.forward)
