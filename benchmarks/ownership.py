@@ -83,7 +83,7 @@ def innocents(graph):
     return models
 
 
-def false_accusations(name="Cora"):
+def false_accusations(name="Cora", *methods):
     subject = subject_named(name, 0)
     models = innocents(subject.graph)
     # These keys are the same however long the model is trained, so each pair can have its own.
@@ -92,6 +92,8 @@ def false_accusations(name="Cora"):
     runs += [("keyed", {"answers": "labels"}, PAIRS)]
     print_header("Method", "Keys", "Pairs", "p < .01", "p < .05", "p < .5")
     for method, settings, keys in runs:
+        if methods and method not in methods:
+            continue
         found = []
         for seed in range(keys):
             protection = protect(subject, method, seed, **settings)
@@ -181,7 +183,7 @@ def integrity(name="Cora"):
             suspect = next(suspects)
             logits = suspect.logits(inputs)
             share = (logits.argmax(axis=1) != before).mean()
-            if kind != "untouched" and (share < 0.01 or not np.isfinite(logits).all()):
+            if kind != "untouched" and share < 0.01:
                 continue
             served, by_graph = LocalService(suspect, inputs), LocalService(suspect, inputs)
             by_graph.offers = frozenset({"submit"})

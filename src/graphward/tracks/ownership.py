@@ -10,7 +10,7 @@ from graphward.core.arrays import digest
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError
 from graphward.core.records import Record, record_id
-from graphward.defenses.ownership.base import Owner, OwnershipDefense
+from graphward.defenses.ownership.base import NO_SIGN, Owner, OwnershipDefense
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
@@ -19,6 +19,10 @@ from graphward.tracks.subject import Subject
 from graphward.tracks.training import target_scores
 
 LEVEL = 0.01  # a p-value under this is an accusation
+_DID_NOT_TAKE = (
+    "The mark did not take: even the protected model would not be recognised. Change the method's "
+    "settings, or choose another method."
+)
 SEEDED = "Not for deployment: the key comes from the seed, so anyone can make it again."
 
 
@@ -53,15 +57,12 @@ def _own_check(
     """Verify the owner's own model, without the trained nulls that only an accusation needs."""
     own = Suspect(deployed.service)
     evidence = defense.verify(key, own, deployed.graph, lambda width, score: np.zeros(0))
-    metrics, notes = {"verification": evidence.verification}, []
-    if defense.null == "decoy keys":
-        metrics["p_value"] = evidence.p_value
-        if evidence.p_value >= LEVEL:
-            notes.append(
-                f"The mark did not take: even the protected model gets p = {evidence.p_value:.2g}. "
-                "Change the method's settings, or choose another method."
-            )
-    return metrics, notes
+    metrics, has_failed = {"verification": evidence.verification}, False
+    if defense.needs_trained_nulls:
+        has_failed = evidence.score <= NO_SIGN
+    elif defense.null:
+        metrics["p_value"], has_failed = evidence.p_value, evidence.p_value >= LEVEL
+    return metrics, [_DID_NOT_TAKE] if has_failed else []
 
 
 def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:

@@ -22,6 +22,8 @@ Null = Literal["decoy keys", "independently trained models"]
 # Given a hidden width and a score, the scores of models that were trained on the owner's data and
 # never met the owner's model. They are computed once for each key.
 Independents = Callable[[int, Callable[[Model], float]], Array]
+# Beside trained nulls a score is a share, and up to this it is no sign, however low theirs are.
+NO_SIGN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class Owner:
     def probe_logits(self, probes: Inputs) -> Array | None:
         """The logits served for a submitted graph, or None if the model takes no other graph."""
         try:
-            return for_own_graphs(self.model).logits(probes)
+            return self.model.for_own_graphs().logits(probes)
         except (NotApplicableError, InputError):
             return None
 
@@ -95,10 +97,6 @@ class OwnershipDefense(Method):
         self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
     ) -> Evidence:
         """Test a suspect. Raise `NotApplicableError` where it lacks what the test needs."""
-
-
-def for_own_graphs(model: Model) -> Model:
-    return getattr(model, "for_own_graphs", lambda: model)()
 
 
 def decision_logits(logits: Array, threshold: float | None) -> Array:

@@ -12,6 +12,7 @@ from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
 from graphward.core.seeds import draw_seed
 from graphward.defenses.ownership.base import (
+    NO_SIGN,
     Evidence,
     Independents,
     Marked,
@@ -126,7 +127,7 @@ class Grove(OwnershipDefense):
         examples = self._examples(owner, nodes, rng)
         arrays |= self._classifier(_distances(examples[:, 1:], arrays), rng)
         accused = [
-            [_share_like_copies(one, arrays) > 0.5 for one in kind] for kind in examples[:, 0]
+            [_share_like_copies(one, arrays) > NO_SIGN for one in kind] for kind in examples[:, 0]
         ]
         rates = np.mean(accused, axis=1)
         metrics = {"false_positive_rate": rates[0], "false_negative_rate": 1 - rates[1]}
@@ -146,5 +147,4 @@ class Grove(OwnershipDefense):
         nulls = independents(
             width, lambda own: _share_like_copies(own.embeddings(graph.inputs, nodes), key.arrays)
         )
-        # Up to half of the nodes is no sign of a copy, however few the nulls have.
-        return Evidence(share, max(share, 0.5), np.maximum(nulls, 0.5))
+        return Evidence(share, max(share, NO_SIGN), np.maximum(nulls, NO_SIGN))

@@ -3,14 +3,17 @@
 from typing import ClassVar
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from pydantic import Field
+from scipy.special import logit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy
 
 from graphward.core.arrays import Array, dense
 from graphward.defenses.ownership import synthetic
 from graphward.defenses.ownership.base import (
+    NO_SIGN,
     Evidence,
     Independents,
     Marked,
@@ -41,24 +44,34 @@ _MODEL_STEPS = 5
 class _TriggerGenerator:
     """A GCN on the clean graph, whose outputs on some nodes are the triggers' features."""
 
-    def __init__(self, inputs: Inputs, count: int, rng: Generator) -> None:
+    def __init__(self, inputs: Inputs, count: int, start: Array, rng: Generator) -> None:
+        """Its first outputs are near the row `start`, and near the code where that is carried."""
+        columns = Columns.of(inputs)
+        # An output of 0 to 1 spans a continuous column on both sides of its mean.
+        low = columns.centre - columns.unit * columns.is_continuous
+        span = columns.unit * (1 + columns.is_continuous)
+        self.low, self.span = tensor(low, np.float32), tensor(span, np.float32)
+        self.centre = tensor(columns.centre, np.float32)
+        coded = rng.permutation(inputs.features)[: len(_OWNER_CODE)]
+        self.coded = tensor(coded)
+        self.code = tensor(np.tile(_OWNER_CODE[-len(coded) :], (count, 1)), np.float32)
+        first = np.clip((start - low) / span, 1e-3, 1 - 1e-3)
+        first[coded] = _OWNER_CODE[-len(coded) :]
+
         sources = np.sort(rng.choice(inputs.nodes, count, replace=False))
         self.plan = plan_for(_GENERATOR, inputs, sources, Scaling.fit(inputs.x))
         weights = initial_weights(_GENERATOR, inputs.features, inputs.features, rng)
+        weights["convs.1.bias"] = logit(first)
         self.stack = Stack(_GENERATOR, [weights])
         parameters = [values.requires_grad_() for values in self.stack.tensors.values()]
         self.optimiser = Adam(parameters, _GENERATOR.lr)
-        columns = Columns.of(inputs)
-        self.centre = tensor(columns.centre, np.float32)
-        # An output of 0 to 1 spans a continuous column on both sides of its mean.
-        self.low = tensor(-columns.unit * columns.is_continuous, np.float32)
-        self.span = tensor(columns.unit * (1 + columns.is_continuous), np.float32)
 
     def outputs(self) -> Tensor:
         return self.stack.forward(self.plan).logits.squeeze(1).sigmoid()
 
     def rows(self, outputs: Tensor) -> Tensor:
-        return self.centre + self.low + self.span * outputs
+        """The triggers, and then their twins."""
+        return self.low + self.span * torch.cat([outputs, outputs.index_fill(1, self.coded, 0)])
 
     def directions(self, rows: Tensor) -> Tensor:
         return unit_length((rows - self.centre) / self.span)
@@ -70,54 +83,60 @@ def _anchors(owner: Owner) -> Array:
     return np.unique(train[owner.model.probabilities(owner.graph.inputs, train).argmax(axis=0)])
 
 
-def _key_graph(anchor_rows: Array, trigger_rows: Array) -> Inputs:
-    anchors, nodes = len(anchor_rows), len(anchor_rows) + len(trigger_rows)
-    pairs = np.stack(np.meshgrid(np.arange(anchors), np.arange(anchors, nodes))).reshape(2, -1)
-    return Inputs(np.concatenate([anchor_rows, trigger_rows]), undirected(pairs, nodes))
+def _key_graph(anchor_rows: Array, generated_rows: Array) -> Inputs:
+    """The anchors twice; the triggers, linked to the first set; their twins, to the second."""
+    anchors, count = len(anchor_rows), len(generated_rows) // 2
+    pairs = np.stack(np.meshgrid(np.arange(anchors), 2 * anchors + np.arange(count))).reshape(2, -1)
+    pairs = np.concatenate([pairs, pairs + np.array([[anchors], [count]])], axis=1)
+    x = np.concatenate([anchor_rows, anchor_rows, generated_rows])
+    return Inputs(x, undirected(pairs, len(x)))
 
 
 class ImperceptibleWm(OwnershipDefense):
     """Zhang, Xue, Zhang, Zhang and Liu (2024). The key graph is the anchors and the triggers.
 
     The triggers are fitted to the data and the model, so no decoy is like them, and the nulls
-    are trained models. They get the class that the unmarked model expects least.
+    are trained models. They are also so alike that a model gives all of them one class, which an
+    innocent does too often. So a twin of the key graph, without the owner code, is trained to
+    another class, and a suspect is scored by how it tells the two apart.
     """
 
     null: ClassVar[Null | None] = "independently trained models"
     retrains: ClassVar[bool] = True
-    trainings: ClassVar[float] = 12.0
+    trainings: ClassVar[float] = 15.0
 
     share: float = Field(default=0.1, gt=0, le=1)
-    max_nodes: int = Field(default=128, ge=1, le=2000)
+    max_nodes: int = Field(default=64, ge=1, le=2000)
     rounds: int = Field(default=100, ge=1)
 
     def protect(self, owner: Owner, secret: Secret) -> Marked:
         graph, inputs, rng = owner.graph, owner.graph.inputs, secret.rng("training")
         count = int(np.clip(self.share * inputs.nodes, 1, self.max_nodes))
-        anchor_rows = dense(inputs.x[_anchors(owner)])
-        empty = _key_graph(anchor_rows, np.zeros((count, inputs.features), np.float32))
-        triggers = inputs.nodes + len(anchor_rows) + np.arange(count)
-        typical = _key_graph(anchor_rows, np.tile(anchor_rows.mean(axis=0), (count, 1)))
-        label = owner.model.logits(typical)[-count:].mean(axis=0).argmin()
-        task, mark = Task(owner, rng), Loss.of_labels(np.full(count, label), graph.classes)
+        task, anchor_rows = Task(owner, rng), dense(inputs.x[_anchors(owner)])
+        typical = _key_graph(anchor_rows, np.tile(anchor_rows.mean(axis=0), (2 * count, 1)))
+        # The triggers get the class that the unmarked model expects least, the twins the most.
+        expected = np.argsort(owner.model.logits(typical)[-count:].mean(axis=0))
+        mark = Loss.of_labels(np.repeat(expected[[0, -1]], count), graph.classes)
+        empty = _key_graph(anchor_rows, np.zeros((2 * count, inputs.features), np.float32))
         training = task.training(rng, empty)
+        generated = inputs.nodes + np.arange(empty.nodes)[-2 * count :]
 
-        generator = _TriggerGenerator(inputs, count, rng)
+        generator = _TriggerGenerator(inputs, count, anchor_rows.mean(axis=0), rng)
         anchors = generator.directions(tensor(anchor_rows)).mean(dim=0)
-        code = tensor(np.tile(_OWNER_CODE[-inputs.features :], (count, 1)), np.float32)
         for round_ in range(self.rounds):
             outputs = generator.outputs()
             rows = generator.rows(outputs)
             for _ in range(_MODEL_STEPS):
-                logits = training.forward(added=(triggers, rows.detach())).logits
-                training.step(task.loss(logits) + mark(logits[-count:]))
+                logits = training.forward(added=(generated, rows.detach())).logits
+                training.step(task.loss(logits) + mark(logits[-2 * count :]))
             # The key is the last triggers that the model was trained on.
             if round_ < self.rounds - 1:
-                logits = training.forward(dropout=False, added=(triggers, rows)).logits
-                likeness = (generator.directions(rows) @ anchors).mean()
-                coding = binary_cross_entropy(outputs[:, -code.shape[1] :], code)
-                generator.optimiser.step(0.4 * (mark(logits[-count:]) - likeness) + 0.2 * coding)
-        facts = np.array([label, count, null_width(owner)])
+                logits = training.forward(dropout=False, added=(generated, rows)).logits
+                likeness = (generator.directions(rows[:count]) @ anchors).mean()
+                coding = binary_cross_entropy(outputs[:, generator.coded], generator.code)
+                loss = 0.4 * mark(logits[-2 * count :]) - 0.4 * likeness + 0.2 * coding
+                generator.optimiser.step(loss)
+        facts = np.array([expected[0], count, null_width(owner)])
         key_graph = _key_graph(anchor_rows, array(rows))
         return Marked(training.model(), {**synthetic.graph_arrays(key_graph), "facts": facts})
 
@@ -126,10 +145,14 @@ class ImperceptibleWm(OwnershipDefense):
     ) -> Evidence:
         key_graph, (label, count, width) = synthetic.restore_graph(key.arrays), key.arrays["facts"]
 
-        def share(answers: Array) -> float:
-            return (answers[-count:].argmax(axis=1) == label).mean()
+        def shares(answers: Array) -> Array:
+            """Of the triggers and of their twins, the share that gets the triggers' class."""
+            return (answers[-2 * count :].argmax(axis=1) == label).reshape(2, count).mean(axis=1)
+
+        def contrast(answers: Array) -> float:
+            return max(np.subtract(*shares(answers)), NO_SIGN)
 
         suspect.require_real_rows()
-        score = share(suspect.submit(key_graph))
-        nulls = independents(int(width), lambda model: share(model.logits(key_graph)))
-        return Evidence(score, score, nulls)
+        answers = suspect.submit(key_graph)
+        nulls = independents(int(width), lambda model: contrast(model.logits(key_graph)))
+        return Evidence(shares(answers)[0], contrast(answers), nulls)

@@ -24,7 +24,7 @@ from graphward.defenses.ownership.base import (
 )
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
-from graphward.defenses.ownership.suspect import Suspect
+from graphward.defenses.ownership.suspect import Suspect, UnusableAnswerError
 from graphward.defenses.ownership.synthetic import Columns
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
@@ -122,9 +122,7 @@ class Integrity(OwnershipDefense):
             arrays |= self._probes(owner, columns, secret.rng("probes"))
         return Marked(model, arrays)
 
-    def verify(
-        self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
-    ) -> Evidence:
+    def _share_kept(self, key: Key, suspect: Suspect, graph: Graph) -> float:
         rng = key.secret.rng("decoys")
         if suspect.takes_node_ids or "probe_labels" not in key.arrays:
             nodes, expected = key.arrays["nodes"], key.arrays["labels"]
@@ -139,4 +137,13 @@ class Integrity(OwnershipDefense):
             ends = [dense(columns.ordinary_rows(count, rng)) for _ in range(2)]
             blends = ends[0] + rng.random((count, 1)) * (ends[1] - ends[0])
             answers = suspect.submit_among(probes, [Inputs(as_features(blends))], rng)
-        return Evidence((suspect.labels(answers, key.about.threshold) == expected).mean())
+        return float((suspect.labels(answers, key.about.threshold) == expected).mean())
+
+    def verify(
+        self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
+    ) -> Evidence:
+        try:
+            with np.errstate(invalid="ignore"):
+                return Evidence(self._share_kept(key, suspect, graph))
+        except UnusableAnswerError:
+            return Evidence(0.0, notes=["The model gives scores that are not finite."])

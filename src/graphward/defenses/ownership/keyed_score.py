@@ -14,6 +14,7 @@ from graphward.defenses.ownership.smoothing import SmoothRows
 
 _RIDGE_PER_NODE = 1 / 256
 _ITERATIONS = 10
+_ROUNDING = 1e-5
 _TIE_WIDTH = 1.25  # in units of the signal's strength
 
 
@@ -25,7 +26,9 @@ def unexplained(answers: Array, unmarked: Array) -> Array:
     # An exact zero comes from rounding or a bare label, and must not outweigh every other answer.
     floor = max(answers[answers > 0].min(initial=0.01) / 2, 1e-30)
     logits = centred_log(answers, floor)
-    return logits - basis @ np.linalg.lstsq(basis, logits, rcond=1e-6)[0]
+    residual = logits - basis @ np.linalg.lstsq(basis, logits, rcond=1e-6)[0]
+    # Rounding error would rank by luck like anything else, but is no ground for an accusation.
+    return residual * (residual.std() > _ROUNDING * max(logits.std(), 1))
 
 
 def near_ties(residual: Array, unmarked: Array, strength: float) -> Array:

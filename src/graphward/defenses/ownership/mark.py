@@ -7,7 +7,7 @@ import numpy as np
 
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
-from graphward.defenses.ownership.base import decision_logits, for_own_graphs
+from graphward.defenses.ownership.base import decision_logits
 from graphward.defenses.ownership.smoothing import Smoothing, SmoothRows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model, Stored
@@ -67,7 +67,7 @@ class KeyedModel(Model):
         return self.unmarked.embeddings(inputs, nodes)
 
     def for_own_graphs(self) -> Model:
-        return KeyedModel(for_own_graphs(self.unmarked), self.mark)
+        return KeyedModel(self.unmarked.for_own_graphs(), self.mark)
 
     def stored(self) -> Stored:
         mark = self.mark

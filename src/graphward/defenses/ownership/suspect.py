@@ -11,6 +11,10 @@ from graphward.core.errors import InputError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs, disjoint_union
 
 
+class UnusableAnswerError(RunError):
+    """A suspect's answer is not a finite score for every class."""
+
+
 class Suspect:
     """`sees_real_rows` is true for a model in this process, and for a server only by consent."""
 
@@ -80,5 +84,7 @@ class Suspect:
     def _checked(self, answers: Array, nodes: int) -> Array:
         # A NaN loses every comparison, so it would outrank all nulls.
         if answers.shape != (nodes, self._service.classes) or not np.isfinite(answers).all():
-            raise RunError("The suspect did not answer with a finite score for every class.")
+            raise UnusableAnswerError(
+                "The suspect did not answer with a finite score for every class."
+            )
         return answers

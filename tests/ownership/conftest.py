@@ -1,0 +1,47 @@
+import functools
+
+import pytest
+
+from graphward.graph.synthetic import synthetic_graph
+from graphward.tracks import ownership_nulls
+from graphward.tracks.ownership import run_protect
+from graphward.tracks.registry import create
+from graphward.tracks.subject import default_subject
+
+QUICK = {
+    "random-wm": {"epochs": 100},
+    "backdoor-wm": {"epochs": 60},
+    "survive-wm": {"epochs": 100},
+    "imperceptible-wm": {"rounds": 30},
+    "grove": {"models": 1, "nodes": 100},
+}
+
+
+@pytest.fixture(autouse=True)
+def quick_nulls(tmp_path_factory, monkeypatch):
+    """Nulls that train briefly, in a cache folder of the tests' own."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    monkeypatch.setattr(ownership_nulls, "user_cache_path", lambda name: folder)
+    monkeypatch.setattr(ownership_nulls, "EPOCHS", 20)
+
+
+@pytest.fixture(scope="session")
+def protected(demo_subject):
+    """The demo's target under a method, made once."""
+
+    @functools.cache
+    def protect(name, seed=0, **settings):
+        defense = create("ownership", name, {**QUICK.get(name, {}), **settings})
+        return run_protect(demo_subject, defense, seed)
+
+    return protect
+
+
+@pytest.fixture(scope="session")
+def innocent(demo):
+    return default_subject(demo, seed=5).model
+
+
+@pytest.fixture(scope="session")
+def dense_subject():
+    return default_subject(synthetic_graph(600))
