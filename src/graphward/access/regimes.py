@@ -12,7 +12,7 @@ from graphward.core.errors import RunError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 
-# A row is beyond chance if its pattern of non-zeros is this unlikely, or it has this many fractions.
+# A row is beyond chance with a pattern of non-zeros this unlikely, or with this many fractions.
 _TELLING_NATS = 40
 _TELLING_FRACTIONS = 8
 

@@ -1,7 +1,7 @@
 """What a model is run on: features and edges, with no label."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -117,7 +117,7 @@ class Inputs:
         given = self.given
         if given is not None:
             index = position[given.index]
-            given = GivenEdges(index, given.weight, given.attributes).select((index >= 0).all(0))
+            given = replace(given, index=index).select(index.min(axis=0) >= 0)
         return Inputs(self.x[nodes], undirected(edges[:, (edges >= 0).all(0)], len(nodes)), given)
 
     def with_features(self, x: Features) -> "Inputs":

@@ -38,7 +38,7 @@ def two_hop_subgraph(graph: Inputs, pool: Array, size: int) -> Inputs:
 
 
 class AdvMea(TrainedAttack):
-    """Submit one real subgraph and, per class, cliques whose features follow that class's priors."""
+    """Submit one real subgraph, and cliques whose features follow each class's priors."""
 
     size: int = Field(default=50, ge=1)  # of the subgraph, and the largest clique
     prior_share: float = Field(default=0.4, gt=0, lt=1)  # of the budget, to estimate the priors

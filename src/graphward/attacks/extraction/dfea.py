@@ -35,15 +35,14 @@ def with_self_loops(graph: Inputs, recipe: Recipe) -> Inputs:
 class _DataFree(TrainedAttack):
     """Submit one random graph. Only the counts of features and classes are read from the view."""
 
-    filled: int = Field(default=8, ge=1)  # non-zero features per node
-    value: float = Field(default=3.0, gt=0)  # large enough that answers are not all bias
-    # Constant, since a fixed edge probability smooths every answer away as the budget grows.
-    mean_degree: float = Field(default=0.5, ge=0)
+    filled: int = Field(default=16, ge=1)  # non-zero features per node
+    # Constant and small, since linked nodes give nearly the same answer at twice the price.
+    mean_degree: float = Field(default=0.1, ge=0)
 
     def answered(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         endpoint.require("submit")
         nodes = endpoint.remaining
-        x = random_features(nodes, view.graph.features, self.filled, rng) * np.float32(self.value)
+        x = random_features(nodes, view.graph.features, self.filled, rng)
         pairs = rng.integers(nodes, size=(2, round(self.mean_degree * nodes / 2)))
         graph = Inputs(x).with_edges(pairs)
         return TrainingSet(graph, np.arange(nodes), self.kept(endpoint.submit(graph), endpoint))

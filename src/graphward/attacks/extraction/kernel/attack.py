@@ -11,17 +11,19 @@ from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.attacks.extraction.kernel.design import Design
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
+from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, one_hop_like, random_lift
 from graphward.attacks.extraction.kernel.regression import (
     likely_filters,
     principal_axes,
     regress,
     regress_made_up,
+    spread_answers,
     with_axes,
 )
-from graphward.attacks.extraction.kernel.surrogate import KernelModel
+from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
 from graphward.attacks.extraction.steps import random_features
 from graphward.attacks.extraction.transductive import Transductive, with_identities
-from graphward.core.arrays import Array, as_features
+from graphward.core.arrays import Array, as_features, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.models.scaling import Scaling
@@ -52,8 +54,7 @@ class Kernel(ExtractionAttack):
         # Made-up nodes pay off once they can cover the features. Until then the edges tell more.
         edges_tell_more = view.a_ratio * graph.features > 2 * budget
         if can_look_up and graph.edges.size and (edges_tell_more or not can_submit):
-            copy = self._from_lookups(with_identities(graph), view.pool, budget, endpoint, rng)
-            return Transductive(copy, graph.nodes)
+            return self._from_edges(with_identities(graph), view.pool, budget, endpoint, rng)
         return self._from_nothing(graph.features, budget, endpoint, rng)
 
     def _query(
@@ -91,8 +92,29 @@ class Kernel(ExtractionAttack):
         nodes, answers = self._query(smoothed, axes, pool, budget, endpoint.lookup, rng)
         ones = np.ones((graph.nodes, 1), dtype=np.float32)
         reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
-        rows = smoothed.rows(likely_filters(smoothed, axes, nodes, answers), nodes)
-        return KernelModel(scaling, regress(rows, reach, axes, answers))
+        names = likely_filters(smoothed, axes, nodes, answers)
+        rows, lift = smoothed.rows(names, nodes), None
+        if graph.features <= MOST_FEATURES:
+            lift = random_lift(smoothed, one_hop_like(names), rng)
+            units = lift(smoothed).rows(["own", lift.filter], nodes)
+            rows |= {LIFTED + name: values for name, values in units.items()}
+        return KernelModel(scaling, regress(rows, reach, axes, answers), lift)
+
+    def _from_edges(
+        self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
+    ) -> Model:
+        """Look up the nodes whose answers reach the most others, and spread them."""
+        smoothed, pool = Smoothed(graph, graph.x), pool[: max(self.candidates, 2 * budget)]
+        if budget < len(pool):
+            references = rng.permutation(graph.nodes)[: self.candidates]
+            hashed = smoothed.hashed(_WIDEST_DESIGN, rng)
+            own, other = (
+                unit_rows(hashed.rows(["diffused"], n)["diffused"]) for n in (pool, references)
+            )
+            design = Design(own @ own.T, own @ other.T, budget)
+            pool = pool[design.choose(budget, *design.focus(np.zeros(0)))]
+        maps = spread_answers(smoothed, pool, endpoint.lookup(pool))
+        return Transductive(KernelModel(Scaling.none(graph.nodes), maps), graph.nodes)
 
     def _from_own_rows(
         self, granted: Inputs, budget: int, endpoint: Endpoint, rng: Generator

@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 
 from graphward.core.arrays import Array, centred_log
 
+_FEW_ANSWERS = 250
 _NEGLIGIBLE = 1e-5
 LABEL_SCALE = 100.0  # the prior variance of a logit that is seen only through its label
 _INTERCEPT_VARIANCE = 1.0  # relative to the answers' mean square
@@ -18,7 +19,8 @@ _INTERCEPT_VARIANCE = 1.0  # relative to the answers' mean square
 def _cholesky(matrix: Array) -> Array:
     """A kernel matrix's factor, with as little added to its diagonal as makes one exist."""
     for jitter in 10.0 ** np.arange(-6, 3):
-        lifted = matrix + np.diag(jitter * matrix.diagonal() + 1e-30)
+        lifted = matrix.copy().T  # symmetric, and now in the order that LAPACK wants
+        np.fill_diagonal(lifted, (1 + jitter) * matrix.diagonal() + 1e-30)
         factor, failed = lapack.dpotrf(lifted, lower=True, overwrite_a=True)
         if not failed:
             break
@@ -27,7 +29,9 @@ def _cholesky(matrix: Array) -> Array:
 
 def inverse_of(matrix: Array) -> Array:
     lower = lapack.dpotri(_cholesky(matrix), lower=True, overwrite_c=True)[0]
-    return lower + np.tril(lower, -1).T
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse
 
 
 def _combine(grams: Mapping[str, Array], weights: Mapping[str, float], constant: float) -> Array:
@@ -53,6 +57,12 @@ def weigh(grams: Mapping[str, Array], targets: Array, steps: int = 16) -> dict[s
     power = float(np.square(targets).mean()) or 1.0
     sizes = {name: size for name, gram in grams.items() if (size := _mean_diagonal(gram)) > 0}
     weights = {name: power / size / len(sizes) for name, size in sizes.items()}
+    if len(targets) > _FEW_ANSWERS * 3 // 2:
+        # Each step is cubic in the answers, so most are taken on a part of them.
+        part = np.linspace(0, len(targets) - 1, _FEW_ANSWERS).astype(np.int64)
+        some = {name: gram[np.ix_(*[part] * gram.ndim)] for name, gram in grams.items()}
+        found, steps = weigh(some, targets[part], steps), 4
+        weights = {name: max(found.get(name, 0), 1e-3 * start) for name, start in weights.items()}
     for _ in range(steps):
         inverse = inverse_of(_combine(grams, weights, _INTERCEPT_VARIANCE * power))
         duals = inverse @ targets

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy import sparse
 
-from graphward.core import device
-from graphward.core.arrays import Array, Features, dense, scale_rows
+from graphward.attacks.extraction.kernel.operators import GIVEN_OPERATORS, has_directions, operator
+from graphward.core.arrays import Array, Features, dense
 from graphward.graph.inputs import Inputs
 from graphward.models.sparse import SparseMatrix, array, tensor
 
@@ -30,24 +30,25 @@ FILTERS = {
     "mean1": Filter("mean", (0, 1)),
     "mean2": Filter("mean", (0, 0, 1)),
     "sage2": Filter("mean", (0.25, 0.5, 0.25)),
+    "gat1": Filter("walk", (0, 1)),
     "gat2": Filter("walk", (0, 0, 1)),
     "gin2": Filter("sum", (0, 0, 1)),
+    **{
+        f"{kind.replace(' ', '-')}{hops}": Filter(kind, (*[0] * hops, 1))
+        for kind in GIVEN_OPERATORS
+        for hops in (1, 2)
+    },
 }
 USUAL = "gcn2"  # what is assumed until answers say otherwise
 
 
-def operator(graph: Inputs, name: str) -> SparseMatrix:
-    def build() -> SparseMatrix:
-        if name in ("symmetric", "mean"):
-            return SparseMatrix(
-                graph.normalised if name == "symmetric" else graph.mean_of_neighbours
-            )
-        looped = graph.adjacency + sparse.eye_array(graph.nodes, dtype=np.float32, format="csr")
-        return SparseMatrix(
-            looped if name == "sum" else scale_rows(looped, 1 / (graph.degrees + 1))
-        )
-
-    return graph.derived(("filter", name, device.current()), build)
+def filters_for(graph: Inputs) -> list[str]:
+    """The filters that could differ on this graph."""
+    given = graph.given
+    useless = {"given", "weighted"}
+    if given is not None and (given.weight is not None or has_directions(graph)):
+        useless = {"weighted"} if given.weight is None else set()
+    return [name for name, (kind, _) in FILTERS.items() if kind.split()[0] not in useless]
 
 
 def times(matrix: SparseMatrix | Array, signal: Array) -> Array:
@@ -67,7 +68,7 @@ def filtered(
         for hop in range(max(map(len, wanted.values()))):
             if hop:
                 matrix = operator(graph, kind)
-                flips = transposed and kind in ("mean", "walk")  # the others are symmetric
+                flips = transposed and kind not in ("symmetric", "sum")
                 power = times(matrix.transposed if flips else matrix, power)
             for name, coefficients in wanted.items():
                 if hop < len(coefficients) and (weight := coefficients[hop]):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from graphward.attacks.extraction.kernel import evidence
-from graphward.attacks.extraction.kernel.filters import FILTERS, USUAL, Smoothed
+from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed, filters_for
 from graphward.core.arrays import Array, Features, dense
 
 _AXES = 64
@@ -14,7 +14,7 @@ _TRIAL_ANSWERS = 150
 _KEPT_SHARE = 0.003  # of the explained variance, for a filter to pass the trial
 _MOST_KEPT = 5
 _MARGIN = 10.0  # nats of evidence
-_MADE_UP_RIDGE = 0.1
+_FIXED_RIDGE = 0.1
 
 
 def principal_axes(smoothed: Smoothed, rng: Generator) -> Array:
@@ -48,7 +48,7 @@ def likely_filters(smoothed: Smoothed, axes: Array, nodes: Array, answers: Array
     targets = evidence.regression_targets(answers[part])
     noise = {"noise": np.ones(len(part), dtype=np.float32)}
     grams = {}
-    for name, rows in smoothed.rows([*FILTERS], nodes[part]).items():
+    for name, rows in smoothed.rows(filters_for(smoothed.graph), nodes[part]).items():
         balanced = with_axes(rows, rows @ axes)
         grams[name] = balanced @ balanced.T
 
@@ -85,14 +85,14 @@ def regress(
     parts = {name: values - means[name] for name, values in parts.items()}
     solution = evidence.solve({name: part @ part.T for name, part in parts.items()}, answers)
 
-    shape = (rows[leading].shape[1] + 1, answers.shape[1])
-    maps = {"own": np.zeros(shape)}
+    maps = {"own": np.zeros((rows[leading].shape[1] + 1, answers.shape[1]))}
     maps["own"][-1] = solution.intercept
     for name, weight in solution.weights.items():
         coefficients = weight * (parts[name].T @ solution.duals)
         maps["own"][-1] -= means[name] @ coefficients
         filter_name, role = name.split()
-        matrix = maps.setdefault(filter_name, np.zeros(shape))
+        width = rows.get(filter_name, rows[leading]).shape[1]
+        matrix = maps.setdefault(filter_name, np.zeros((width + 1, answers.shape[1])))
         if role == "bias":
             matrix[-1] += coefficients[0]
         else:
@@ -111,9 +111,22 @@ def regress_made_up(x: Features, answers: Array) -> Array:
     intercept = targets.mean(axis=0)
     is_dual = x.shape[0] < x.shape[1]
     gram = dense(x @ x.T if is_dual else x.T @ x).astype(np.float64)
-    ridge = _MADE_UP_RIDGE * gram.trace() / max(x.shape[0], len(gram))
+    ridge = _FIXED_RIDGE * gram.trace() / max(x.shape[0], len(gram))
     inverse = evidence.inverse_of(gram + ridge * np.eye(len(gram)))
     centred = targets - intercept
     weights = x.T @ (inverse @ centred) if is_dual else inverse @ (x.T @ centred)
     seen = len(gram) - ridge * inverse.trace()
     return np.vstack([weights * x.shape[1] / seen, intercept])
+
+
+def spread_answers(smoothed: Smoothed, nodes: Array, answers: Array) -> dict[str, Array]:
+    """Maps over node identities that carry each answer along the edges.
+
+    The answered nodes lie far apart, so here too the ridge is fixed, and the intercept only
+    settles nodes that no answer reaches.
+    """
+    rows = smoothed.rows(["diffused"], nodes)["diffused"]
+    gram = (rows @ rows.T).astype(np.float64)
+    duals = evidence.inverse_of(gram + _FIXED_RIDGE * np.diag(gram.diagonal())) @ answers
+    tiebreak = 1e-6 * answers.mean(axis=0)
+    return {"diffused": np.vstack([rows.T @ duals.astype(np.float32), tiebreak])}

@@ -6,25 +6,31 @@ from typing import Self
 import numpy as np
 
 from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
+from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model, Stored
 from graphward.models.scaling import Scaling
 
+LIFTED = "lifted-"  # before a filter's name, marks a map of the lift's units
+
 
 class KernelModel(Model):
     """Logits are the sum over filters of filter(x · weights + bias).
 
-    Each filter's matrix holds its weights and then, as its last row, its bias.
+    Each filter's map holds its weights and then, as its last row, its bias.
     """
 
     kind = "kernel"
 
-    def __init__(self, scaling: Scaling, maps: Mapping[str, Array]) -> None:
-        self.scaling = scaling
-        self.maps = {name: maps[name].astype(np.float32) for name in FILTERS if name in maps}
-        self.classes = next(iter(self.maps.values())).shape[1]
+    def __init__(
+        self, scaling: Scaling, maps: Mapping[str, Array], lift: Lift | None = None
+    ) -> None:
+        known = (prefix + name for prefix in ("", LIFTED) for name in FILTERS)
+        self.maps = {name: maps[name].astype(np.float32) for name in known if name in maps}
+        self.scaling, self.classes = scaling, next(iter(self.maps.values())).shape[1]
+        self.lift = lift if any(name.startswith(LIFTED) for name in self.maps) else None
 
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         if inputs.features != len(self.scaling.scale):
@@ -32,15 +38,23 @@ class KernelModel(Model):
                 f"The surrogate takes {len(self.scaling.scale)} features, but the graph has "
                 f"{inputs.features}. Use the graph that it was stolen on."
             )
-        smoothed = Smoothed(inputs, self.scaling(inputs.x))
+        plain = Smoothed(inputs, self.scaling(inputs.x))
+        lifted = self.lift(plain) if self.lift else plain
         logits = np.zeros((inputs.nodes, self.classes), dtype=np.float32)
         for name, matrix in self.maps.items():
-            logits += smoothed.apply(name, smoothed.features_times(matrix[:-1]) + matrix[-1])
+            source = lifted if name.startswith(LIFTED) else plain
+            mapped = source.features_times(matrix[:-1]) + matrix[-1]
+            logits += source.apply(name.removeprefix(LIFTED), mapped)
         return logits if nodes is None else logits[nodes]
 
     def stored(self) -> Stored:
-        return Stored({}, {**self.maps, "shift": self.scaling.shift, "scale": self.scaling.scale})
+        arrays = {**self.maps, "shift": self.scaling.shift, "scale": self.scaling.scale}
+        if self.lift:
+            return Stored({"lift": self.lift.filter}, {**arrays, "lift": self.lift.matrix})
+        return Stored({}, arrays)
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        return cls(Scaling(stored.arrays["shift"], stored.arrays["scale"]), stored.arrays)
+        arrays = stored.arrays
+        lift = Lift(stored.config["lift"], arrays["lift"]) if "lift" in arrays else None
+        return cls(Scaling(arrays["shift"], arrays["scale"]), arrays, lift)

@@ -1,0 +1,85 @@
+"""The figures of docs/extraction.md: `python benchmarks/extraction.py TABLE [DATASET...]`."""
+
+import sys
+
+import numpy as np
+from common import (
+    SEEDS,
+    graph_named,
+    one_thread,
+    print_header,
+    print_row,
+    subject_named,
+    train_plain,
+)
+
+from graphward.tracks import registry
+from graphward.tracks.extraction import run_extraction
+from graphward.tracks.threat import REGIMES, Threat
+
+BUDGETS = (0.05, 0.10, 0.25, 0.50, 1.00)
+SEVEN = ("Cora", "CiteSeer", "PubMed", "Computers", "Photo", "CoauthorCS", "CoauthorPhysics")
+TWELVE = [name for name in registry.entries("extraction") if name != "kernel"][:12]
+
+
+def records(dataset, attack, **threat):
+    method = registry.create("extraction", attack)
+    subjects = {seed: subject_named(dataset, seed) for seed in SEEDS}
+    return [
+        run_extraction(subject, method, Threat(**threat), seed, independent=False).record
+        for seed, subject in subjects.items()
+    ]
+
+
+def mean(dataset, attack, metric="fidelity", **threat):
+    return np.mean([record.metrics[metric] for record in records(dataset, attack, **threat)])
+
+
+def kernel(*datasets):
+    """`kernel` in regime `both`, from scores and from labels."""
+    print_header("Data set", "Answers", *BUDGETS)
+    for dataset in datasets or SEVEN:
+        for answers in ("scores", "labels"):
+            cells = [mean(dataset, "kernel", budget=b, answers=answers) for b in BUDGETS]
+            print_row(dataset, answers, *(f"{cell:.3f}" for cell in cells))
+
+
+def regimes(*datasets):
+    """`kernel` where the view hides something, and the data-free attacks."""
+    print_header("Data set", "Attack", "Regime", *BUDGETS)
+    runs = [("kernel", regime) for regime in REGIMES if regime != "both"]
+    runs += [(attack, "data_free") for attack in TWELVE[-3:]]
+    for dataset in datasets or SEVEN[:2]:
+        for attack, regime in runs:
+            cells = [mean(dataset, attack, budget=b, regime=regime) for b in BUDGETS]
+            print_row(dataset, f"`{attack}`", f"`{regime}`", *(f"{cell:.3f}" for cell in cells))
+
+
+def heterophily(*datasets):
+    """κ at budget 1.00 on graphs whose neighbours differ in class."""
+    print_header("Data set", "`kernel`", "Best of the twelve", "Its κ")
+    for dataset in datasets or ("Actor", "Tolokers"):
+        kappas = {attack: mean(dataset, attack, "kappa", budget=1) for attack in TWELVE}
+        best, ours = max(kappas, key=kappas.get), mean(dataset, "kernel", "kappa", budget=1)
+        print_row(dataset, f"{ours:.3f}", f"`{best}`", f"{kappas[best]:.3f}")
+
+
+def cost():
+    """CPU time on Cora at budget 0.25, as a share of one plain-PyG training of the target."""
+    train_plain(graph_named("Cora"), epochs=2)
+    plain, ratios = np.mean([train_plain(graph_named("Cora"), seed=s)[0] for s in SEEDS]), {}
+    print_header("Attack", "Fidelity over `majority`", "CPU time")
+    for attack in [*TWELVE, "kernel"]:
+        found = records("Cora", attack, budget=0.25)
+        ratios[attack] = np.mean([record.cost["cpu_seconds"] for record in found]) / plain
+        lead = np.mean([r.metrics["fidelity"] - r.controls["majority"] for r in found])
+        print_row(f"`{attack}`", f"{lead:+.3f}", f"{ratios[attack]:.2f}×")
+    print_row("Geometric mean", "", f"{np.exp(np.mean(np.log([*ratios.values()]))):.2f}×")
+
+
+if __name__ == "__main__":
+    one_thread()
+    tables = {table.__name__: table for table in (kernel, regimes, heterophily, cost)}
+    if len(sys.argv) < 2 or sys.argv[1] not in tables:
+        sys.exit(f"Name a table: {', '.join(tables)}")
+    tables[sys.argv[1]](*sys.argv[2:])

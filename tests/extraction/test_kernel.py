@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from graphward.attacks.extraction.kernel import evidence
+from graphward.attacks.extraction.kernel.attack import Kernel
+from graphward.attacks.extraction.kernel.design import Design
+from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
+from graphward.attacks.extraction.kernel.surrogate import KernelModel
+from graphward.core.arrays import dense
+from graphward.graph.inputs import GivenEdges, Inputs
+from graphward.models.scaling import Scaling
+from graphward.tracks.extraction import run_extraction
+from graphward.tracks.subject import local_subject
+from graphward.tracks.threat import Threat
+
+
+@pytest.mark.parametrize("count", [5, 300])  # few rows go backward, many go forward
+def test_filtered_rows_equal_the_dense_form(demo, count):
+    graph = demo.inputs.subgraph(np.arange(300))
+    x, links = dense(graph.x)[:, :40], dense(graph.adjacency).astype(float)
+    looped = links + np.eye(300)
+    directed = np.tril(links)
+    weighted = directed * np.random.default_rng(0).uniform(0.5, 2, links.shape)
+    counts, (targets, sources) = np.maximum(directed.sum(1, keepdims=True), 1), directed.nonzero()
+    given = GivenEdges(np.stack([sources, targets]), weighted[targets, sources])
+
+    def normalised(matrix):
+        degrees = matrix.sum(1) + 1
+        return (matrix + np.eye(300)) / np.sqrt(np.outer(degrees, degrees))
+
+    operators = {
+        "symmetric": normalised(links),
+        "mean": links / np.maximum(links.sum(1, keepdims=True), 1),
+        "walk": looped / looped.sum(1, keepdims=True),
+        "sum": looped,
+        "given sum": directed,
+        "given mean": directed / counts,
+        "given symmetric": normalised(directed),
+        "weighted sum": weighted,
+        "weighted mean": weighted / counts,
+        "weighted share": weighted / np.maximum(weighted.sum(1, keepdims=True), 1e-9),
+        "weighted symmetric": normalised(weighted),
+    }
+    nodes = np.random.default_rng(0).permutation(300)[:count]
+    rows = Smoothed(Inputs(graph.x, graph.edges, given), graph.x[:, :40]).rows([*FILTERS], nodes)
+    for name, (operator, coefficients) in FILTERS.items():
+        powers = (np.linalg.matrix_power(operators[operator], k) for k in range(len(coefficients)))
+        expected = sum(c * power for c, power in zip(coefficients, powers, strict=True)) @ x
+        np.testing.assert_allclose(rows[name], expected[nodes], atol=1e-4, err_msg=name)
+
+
+def test_each_query_most_reduces_the_weighted_posterior_variance():
+    rng = np.random.default_rng(0)
+    own, other = (rng.normal(size=(n, 12)).astype(np.float32) for n in (25, 40))
+    design = Design(own @ own.T, own @ other.T, 8)
+    among, across, chosen = design.among + np.diag(design.noise), design.across, []
+    for _ in range(2):
+        importance = rng.random(40)
+
+        def explained(nodes, importance=importance):
+            solved = np.linalg.solve(among[np.ix_(nodes, nodes)], across[nodes])
+            return (across[nodes] * solved).sum(axis=0) @ importance
+
+        for node in design.choose(4, importance, np.ones(25)):
+            assert node == max(set(range(25)) - set(chosen), key=lambda n: explained([*chosen, n]))
+            chosen.append(node)
+
+
+def test_kernel_logistic_regression_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(60, 80)) / 4, rng.integers(3, size=60)
+    duals = evidence.softmax_duals(x @ x.T, np.eye(3)[labels])
+    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x, labels).predict_proba(x)
+    np.testing.assert_allclose(softmax(x @ x.T @ duals, axis=1), expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["own", "gcn2", "mean1", "gin2"])
+def test_it_finds_how_an_unknown_model_propagates(demo, name):
+    features = demo.inputs.features
+    weights = np.random.default_rng(0).normal(size=(features + 1, demo.classes)) / 30
+    weights[-1] = 0
+    subject = local_subject(demo, KernelModel(Scaling.none(features), {name: weights}), {})
+    theft = run_extraction(subject, Kernel(), Threat(queries=500), 0, independent=False)
+    assert name in theft.surrogate.maps
+    assert theft.record.metrics["fidelity"] > 0.97
+
+
+@pytest.mark.parametrize(
+    ("threat", "least"),
+    [
+        (Threat(budget=0.05), 0.8),
+        (Threat(budget=0.25), 0.92),
+        (Threat(budget=0.25, answers="labels"), 0.87),
+        (Threat(budget=0.25, regime="x_only"), 0.87),
+        (Threat(budget=0.25, regime="a_only"), 0.78),
+        (Threat(budget=1, regime="data_free"), 0.88),
+    ],
+)
+def test_it_steals_cora(cora_subject, threat, least):
+    theft = run_extraction(cora_subject, Kernel(), threat, 0, independent=False)
+    assert theft.record.metrics["fidelity"] >= least
