@@ -13,18 +13,22 @@ import numpy as np
 from graphward.attacks.inversion.controls import Prior
 from graphward.attacks.inversion.graphmi import GraphMi
 from graphward.core.cost import measure
-from graphward.core.errors import NotApplicableError, unknown
+from graphward.core.errors import InputError, NotApplicableError, unknown
 from graphward.core.records import Record, record_id
 from graphward.core.seeds import stream
+from graphward.models.network import Network
 from graphward.tracks import registry
 from graphward.tracks.inversion import attack_scores, quick_auc
+from graphward.tracks.privacy import private_subject
 from graphward.tracks.studies_influence import edge_influence, influence_groups, recovered
 from graphward.tracks.subject import Subject
+from graphward.tracks.training import target_scores
 
 LABEL_SHARES = (0.1, 0.3, 0.5, 0.7, 1.0)
 STEPS = (0, 5, 10, 25, 50, 100)
 ALPHAS = (0.0, 0.01, 0.1, 1.0, 10.0)
 BETAS = (0.0, 1e-4, 1e-3, 1e-2, 1e-1)
+EPSILONS = (1.0, 5.0, 10.0)
 INFLUENCE_EDGES = 10_000
 
 
@@ -35,24 +39,27 @@ class Point(NamedTuple):
     fields: dict[str, Any]  # of its record
 
 
+def _attacked(subject: Subject, attack: GraphMi, seed: int) -> dict[str, Any]:
+    with measure() as cost:
+        scores = attack_scores(subject, attack, seed)
+    prior = attack_scores(subject, Prior(label_fraction=attack.label_fraction), seed)
+    if scores.sources is not None:
+        prior.covering(scores.sources, scores.targets)
+    return {
+        "metrics": {"auc": quick_auc(scores, subject.graph, seed)},
+        "controls": {"prior": quick_auc(prior, subject.graph, seed)},
+        "cost": cost,
+        "details": dict(scores.details),
+        "notes": [*subject.notes, *scores.notes],
+    }
+
+
 def _varying(
     setting: str, values: tuple[float, ...], subject: Subject, base: GraphMi, seed: int
 ) -> Iterator[Point]:
     for value in values:
         attack = base.changed({setting: value})
-        with measure() as cost:
-            scores = attack_scores(subject, attack, seed)
-        prior = attack_scores(subject, Prior(label_fraction=attack.label_fraction), seed)
-        if scores.sources is not None:
-            prior.covering(scores.sources, scores.targets)
-        fields = {
-            "metrics": {"auc": quick_auc(scores, subject.graph, seed)},
-            "controls": {"prior": quick_auc(prior, subject.graph, seed)},
-            "cost": cost,
-            "details": dict(scores.details),
-            "notes": [*scores.notes],
-        }
-        yield Point(setting, value, attack, fields)
+        yield Point(setting, value, attack, _attacked(subject, attack, seed))
 
 
 def _alpha_and_beta(subject: Subject, base: GraphMi, seed: int) -> Iterator[Point]:
@@ -92,11 +99,26 @@ def _edge_influence(subject: Subject, attack: GraphMi, seed: int) -> Iterator[Po
         yield Point("influence", name, attack, fields)
 
 
+def _gradient_noise(subject: Subject, attack: GraphMi, seed: int) -> Iterator[Point]:
+    if not isinstance(subject.model, Network):
+        raise NotApplicableError("Gradient noise retrains the target, so it needs a built-in one.")
+    for epsilon in EPSILONS:
+        try:
+            mechanism = registry.create("privacy", "gradient-noise", {"epsilon": epsilon})
+            private = private_subject(subject.graph, mechanism, subject.recipe, seed)
+        except InputError as error:
+            raise NotApplicableError(str(error)) from error
+        fields = _attacked(private, attack, seed)
+        fields["metrics"]["accuracy"] = target_scores(private)["accuracy"]
+        yield Point("epsilon", epsilon, attack, fields)
+
+
 STUDIES: dict[str, Callable[[Subject, GraphMi, int], Iterator[Point]]] = {
     "label-share": partial(_varying, "label_fraction", LABEL_SHARES),
     "convergence": partial(_varying, "steps", STEPS),
     "alpha-beta": _alpha_and_beta,
     "edge-influence": _edge_influence,
+    "gradient-noise": _gradient_noise,
 }
 
 

@@ -29,7 +29,7 @@ class Descent(InversionAttack):
 
     Steps move candidate pairs only. A search of all pairs renews the candidates: it drops those
     at zero and adds each node's `partners` strongest. With a search at every step, that is the
-    dense algorithm for as long as no node would gain more partners in one step.
+    dense algorithm for as long as every pair that leaves zero is among the strongest of one end.
     """
 
     label_fraction: float = Field(default=1.0, gt=0, le=1)

@@ -1,0 +1,32 @@
+"""The attack that reads edges from weights."""
+
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import InversionView
+from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.graphmi.descent import white_box
+from graphward.attacks.inversion.graphmi.sampled import OnSample, sampled
+from graphward.attacks.inversion.scores import PairScores
+from graphward.attacks.inversion.weights.classifier import fitted, log_odds
+from graphward.attacks.inversion.weights.signals import read_signals
+
+
+class Weights(InversionAttack):
+    """Our own, with GraphMI's knowledge: weights, features and labels, and no answer.
+
+    It also reads features better than `prior` does, so judge the model by the edge-free control.
+    """
+
+    label_fraction: float = Field(default=1.0, gt=0, le=1)
+    max_nodes: int = Field(default=100_000, ge=2)  # a larger graph is cut to a random sample
+
+    def knowledge(self) -> Knowledge:
+        return Knowledge(features=True, labels=self.label_fraction, model=True)
+
+    def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
+        part, nodes = sampled(view, self.max_nodes, rng)
+        assert part.y is not None
+        scores = log_odds(read_signals(white_box(part), part.x, part.y, rng), fitted())
+        return scores if part is view else OnSample(scores, nodes, view.nodes)
