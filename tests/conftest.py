@@ -13,6 +13,19 @@ from graphward.graph.loading import load_graph  # noqa: E402
 from graphward.tracks.subject import default_subject  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a skip, unless it is for a GPU.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    is_forbidden = item.config.getoption("--no-skips") and "GPU" not in str(report.longrepr)
+    if report.skipped and is_forbidden:
+        report.outcome, report.longrepr = "failed", f"Skipped under --no-skips: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keeps tests out of the user's own cache."""

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SITE := -c 'import site; print(site.getsitepackages()[0])'
+
+.PHONY: audit test lint
+
+audit: .venv/.installed
+	$(BIN)/graphward audit demo --out out/demo --overwrite
+
+test: .venv/.dev .venv-mlserver/.installed
+	GRAPHWARD_MLSERVER_PYTHON=$(CURDIR)/.venv-mlserver/bin/python \
+		$(BIN)/pytest -q -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e '.[opacus,tables]'
+	touch $@
+
+.venv/.dev: .venv/.installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
+
+# MLServer pins libraries of its own, so it lives apart and borrows only what it lacks.
+.venv-mlserver/.installed: examples/mlserver/requirements.txt | .venv/.installed
+	$(BIN)/python -m venv .venv-mlserver
+	.venv-mlserver/bin/pip install -q --no-deps -r $<
+	echo "import site; site.addsitedir(r'$$($(BIN)/python $(SITE))')" \
+		> "$$(.venv-mlserver/bin/python $(SITE))/borrowed.pth"
+	touch $@

@@ -1,0 +1,64 @@
+"""Training speed against PyG's own layers, on one thread: `python benchmarks/engine.py [all]`."""
+
+import sys
+import time
+
+import numpy as np
+from common import SEEDS, graph_named, one_thread, print_header, print_row, train_plain
+
+from graphward.core.seeds import stream
+from graphward.models.fitting import Lesson, fit_many
+from graphward.models.recipe import ARCHITECTURES, Recipe
+from graphward.tracks.subject import training_answers
+
+BATCH = 16
+# Plain PyG needs minutes for 200 epochs on the larger graphs, so a few are timed and scaled up.
+PLAIN_EPOCHS = {"Cora": 40, "PubMed": 15, "Computers": 5, "CoauthorPhysics": 2}
+
+
+def train_ours(graph, arch, seeds, epochs=200):
+    """CPU seconds per model, set-up included, and the mean test accuracy."""
+    inputs = graph.inputs.with_edges(graph.inputs.edges)  # nothing cached
+    lessons = [Lesson(graph.split.train, training_answers(graph), stream(s)) for s in seeds]
+    started = time.process_time()
+    models = fit_many(Recipe(arch=arch, epochs=epochs), inputs, lessons)
+    seconds, test = time.process_time() - started, graph.split.test
+    right = [model.logits(inputs, test).argmax(axis=1) == graph.y[test] for model in models]
+    return seconds / len(seeds), np.mean(right)
+
+
+def default_gcn():
+    cora = graph_named("Cora")
+    train_plain(cora, epochs=2), train_ours(cora, "gcn", [0], epochs=2)
+    runs = [
+        (train_plain(cora, seed=seed), train_ours(cora, "gcn", [seed]))
+        + (train_ours(cora, "gcn", range(BATCH * seed, BATCH * (seed + 1))),)
+        for seed in SEEDS
+    ]
+    means = np.mean(runs, axis=0)
+    print_header("200 epochs of the default GCN on Cora", "Seconds a model", "Speed-up", "Accuracy")
+    names = ("Plain `GCNConv`", "Alone", f"In a batch of {BATCH}")
+    for name, (seconds, accuracy) in zip(names, means, strict=True):
+        print_row(name, f"{seconds:.3f}", f"{means[0, 0] / seconds:.1f}×", f"{accuracy:.3f}")
+
+
+def every_architecture():
+    print_header("Alone / batched", *(f"`{arch}`" for arch in ARCHITECTURES))
+    ratios = []
+    for name, epochs in PLAIN_EPOCHS.items():
+        graph = graph_named(name)
+        for arch in ARCHITECTURES:
+            plain = train_plain(graph, arch, epochs)[0] / epochs
+            alone = train_ours(graph, arch, [0])[0] / 200
+            batched = train_ours(graph, arch, range(BATCH), epochs=25)[0] / 25
+            ratios.append((plain / alone, plain / batched))
+        print_row(name, *(f"{a:.1f}× / {b:.1f}×" for a, b in ratios[-len(ARCHITECTURES) :]))
+    alone, batched = np.exp(np.log(ratios).mean(axis=0))
+    print(f"\nGeometric mean: {alone:.1f}× alone, {batched:.1f}× batched.")
+
+
+if __name__ == "__main__":
+    one_thread()
+    default_gcn()
+    if "all" in sys.argv:
+        every_architecture()
