@@ -293,7 +293,7 @@ def test_expect_passes_the_same_model_and_stops_another(graph, answers, tmp_path
     ("text", "words"),
     [
         ("node,prediction\n999,0\n", "'999' is not a node"),
-        ("node,prediction\n1,fraud\n", "'fraud'"),
+        ("node,prediction\n2,0\n1,fraud\n", "line 3, column 'prediction': 'fraud'"),
         ("node,prediction\n1,\n2,\n", "no node"),
         ("node,prediction\n", "no rows"),
         ("prediction\n1\n0\n", "160 nodes"),

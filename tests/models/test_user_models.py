@@ -233,9 +233,22 @@ def with_dense_degrees(self, x, edge_index):
     return self.inner(x / (1 + degrees), edge_index)
 
 
-@pytest.mark.parametrize(("run", "is_exact"), [(reordered, True), (with_dense_degrees, False)])
-def test_an_approximate_gradient_is_called_so(graph, run, is_exact):
-    subject = open_subject(graph, Around(run), {})
+def with_an_assigned_matrix(self, x, edge_index):
+    adjacency = torch.eye(len(x))
+    adjacency[edge_index[0], edge_index[1]] = 1
+    return self.inner(adjacency @ x / adjacency.sum(dim=1, keepdim=True), edge_index)
+
+
+def with_numpy_degrees(self, x, edge_index):
+    degrees = np.bincount(edge_index[1].numpy(), minlength=len(x))
+    return self.inner(x / torch.tensor(1 + degrees)[:, None], edge_index)
+
+
+@pytest.mark.parametrize(
+    "run", [reordered, with_dense_degrees, with_an_assigned_matrix, with_numpy_degrees]
+)
+def test_an_approximate_gradient_is_called_so(graph, run):
+    subject, is_exact = open_subject(graph, Around(run), {}), run is not with_numpy_degrees
     assert subject.model.has_exact_edge_gradients == is_exact
     assert any("approximate" in note for note in subject.notes) != is_exact
 

@@ -102,11 +102,21 @@ def read_expected(path: Path, graph: Graph, id_column: str | None) -> tuple[Arra
         return nodes[labels >= 0], labels[labels >= 0]
     if (scores := _scores_in(table, columns, names)) is not None:
         return nodes, scores
-    held = f" It holds {listing(coded(table.columns[columns[0]]).values, 4)}." if columns else ""
     raise InputError(
-        f"Cannot find predictions in {path}, in {table.listing(columns)}.{held} Give a column "
-        f"named prediction with classes ({listing(names)}), or a probability for each class."
+        f"{_first_fault(table, columns, names)}. Give a column named prediction with classes "
+        f"({listing(names)}), or a probability for each class."
     )
+
+
+def _first_fault(table: Table, columns: list[int], names: tuple[str, ...]) -> str:
+    spelt = [*map(str.casefold, names), *map(str, range(len(names)))]
+    for column in columns:
+        cells, numbers = coded(table.columns[column]), read_numbers(table, column)[0]
+        is_class = np.asarray(cells.values.str.casefold().isin(spelt))[cells.codes]
+        if (wrong := ~(is_class | ((numbers >= 0) & (numbers <= 1)))).any():
+            row = np.argmax(wrong)
+            return f"{table.place(column, row)}: {cells.text(row)!r} is no class or probability"
+    return f"Cannot find predictions in {table.path}, in {table.listing(columns)}"
 
 
 def check_expected(subject: Subject, path: Path, nodes: Array, expected: Array) -> str:

@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from graphward.core.arrays import digest
 from graphward.core.errors import InputError
 from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes, listing
@@ -62,6 +63,11 @@ def read_model(folder: Path, graph: Graph, notes: Notes) -> Model:
     _check_names(folder, "classes", about.get("class_names"), graph.class_names, notes)
     if graph.feature_names:
         _check_names(folder, "features", about.get("feature_names"), graph.feature_names, notes)
+    if "node_ids" in about and about["node_ids"] != digest(graph.ids.astype(str)):
+        raise InputError(
+            f"The model in {folder} holds noised edges for other nodes, or for these in another "
+            "order. Use the node table that it was trained on, or train again."
+        )
     model = load_model(folder, model_kinds())
     if model.classes != graph.classes:
         raise InputError(

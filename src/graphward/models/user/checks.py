@@ -141,7 +141,7 @@ def edge_gradients(runner: Runner, inputs: Inputs) -> tuple[bool, bool]:
         with torch.enable_grad():
             weight = tensor(kept, np.float32).requires_grad_()
             listed = listed_weights(inputs, weight)
-            with WeightedEdges(feed.edge_index, listed).applied_to(runner.module):
+            with WeightedEdges(feed.edge_index, listed, inputs.nodes).applied_to(runner.module):
                 relaxed = runner.scores(feed)
             torch.autograd.grad(relaxed.sum(), weight)
     except RuntimeError:  # the model failed, or the weights play no part in its answers

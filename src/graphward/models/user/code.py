@@ -8,6 +8,7 @@ not changed since.
 import ast
 import hashlib
 import inspect
+import re
 import sys
 import sysconfig
 from collections import deque
@@ -18,6 +19,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
+import torch
 from platformdirs import user_cache_path
 from torch import Tensor, nn
 
@@ -120,6 +122,8 @@ def code_digest(module: nn.Module) -> str:
     """Changes with the module's layers, their settings and the code of the user's classes."""
     seen: set[int] = set()
     parts = [(name, _described(type(part), seen)) for name, part in module.named_modules()]
+    if isinstance(module, torch.jit.ScriptModule):
+        parts.append(("script", re.sub(r"___torch_mangle_\d+\.", "", module.code)))
     stored = {id(values) for values in module.state_dict(keep_vars=True).values()}
     settings = {
         slot.path: _described(slot.value, seen)

@@ -54,7 +54,11 @@ def _inside(value: Any) -> Any:
 
 def holders(module: nn.Module) -> Iterator[tuple[str, Any]]:
     """Every dict and list in which the module can keep something, with its path."""
-    waiting: list[tuple[str, Any]] = [(name, vars(part)) for name, part in module.named_modules()]
+    waiting: list[tuple[str, Any]] = [
+        (name, vars(part))
+        for name, part in module.named_modules()
+        if not isinstance(part, torch.jit.ScriptModule)
+    ]
     seen = set()
     while waiting:
         path, holder = waiting.pop()

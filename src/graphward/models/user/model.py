@@ -139,13 +139,14 @@ class UserModel(WhiteBox):
         if not self.traits.has_edge_gradients:
             raise NotApplicableError(
                 "The model cannot be differentiated with respect to edges: it "
-                + ("keeps its own graph." if self.traits.holds_graph else "never sums over them.")
+                + ("keeps its own graph." if self.traits.holds_graph else "reads them in no sum.")
             )
         feed, listed = self.feed(inputs), listed_weights(inputs, weight)
         if listed.requires_grad:  # a degree of zero has an infinite slope
             listed.register_hook(lambda gradient: gradient.nan_to_num(0.0, 0.0, 0.0))
         self.runner.place()
-        with self._frozen(), WeightedEdges(feed.edge_index, listed).applied_to(self.runner.module):
+        weighting = WeightedEdges(feed.edge_index, listed, inputs.nodes)
+        with self._frozen(), weighting.applied_to(self.runner.module):
             scores, hidden = self.runner.states(feed)
         # The zero keeps the result differentiable for a model that reads no edge.
         return States(self._logits(scores) + 0 * weight.sum(), hidden)

@@ -17,10 +17,12 @@ from graphward.models.outputs import OutputKind, detect_kind
 from graphward.models.sparse import array
 from graphward.models.user import checks, code
 from graphward.models.user.caches import empty_caches
-from graphward.models.user.calling import Feed, convention_of
+from graphward.models.user.calling import Feed, Role, convention_of
 from graphward.models.user.model import Traits, UserModel
 from graphward.models.user.runner import ForwardError, Runner
 from graphward.models.user.weights import load_state, read_state
+
+_EDGE_VALUES: dict[Role, str] = {"weight": "weights", "attributes": "attributes"}
 
 
 def name_code(source: Any) -> None:
@@ -134,14 +136,14 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
 def describe(traits: Traits, inputs: Inputs, notes: Notes) -> None:
     """Say how the model is read, and what it does not allow."""
     notes.say(f"The model's output is read as {traits.output}.")
-    given, roles = inputs.given, traits.convention.keywords.values()
-    for role in ("weight", "attributes"):
-        what = "weights" if role == "weight" else role
+    given = inputs.given
+    names = {role: name for name, role in traits.convention.keywords.items()}
+    for role, what in _EDGE_VALUES.items():
         if given is not None and getattr(given, role) is not None:
-            if role in roles:
+            if role in names:
                 notes.say(
-                    f"The model receives the edge {what} as given. Edges that an attacker makes "
-                    "up get their median."
+                    f"The model receives the edge {what} as given, in {names[role]}. Edges that "
+                    "an attacker makes up get their median."
                 )
             else:
                 notes.say(f"The graph has edge {what}, which the model's forward does not take.")
@@ -155,7 +157,12 @@ def describe(traits: Traits, inputs: Inputs, notes: Notes) -> None:
             "The model ignores the edges that it is given and uses a graph of its own, so "
             "white-box attacks do not apply. Make forward read edge_index."
         )
-    elif traits.has_edge_gradients and not traits.has_exact_edge_gradients:
+    elif not traits.has_edge_gradients:
+        notes.warn(
+            "The model cannot be differentiated with respect to its edges, so attacks that need "
+            "that gradient do not apply. Have it pass edge_index to its layers as it is."
+        )
+    elif not traits.has_exact_edge_gradients:
         notes.say(
             "The gradient with respect to edges is approximate: on this model, weights of 0 and 1 "
             "do not reproduce the real subgraph."

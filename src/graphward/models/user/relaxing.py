@@ -22,6 +22,7 @@ from graphward.models.sparse import tensor
 
 _SUMS = ("scatter_add", "scatter_add_", "index_add", "index_add_")
 _REDUCTIONS = ("scatter_reduce", "scatter_reduce_")
+_SCATTER_ARGUMENTS = ("input", "dim", "index", "src", "source")
 
 
 def listed_weights(inputs: Inputs, weight: Tensor) -> Tensor:
@@ -34,13 +35,19 @@ def listed_weights(inputs: Inputs, weight: Tensor) -> Tensor:
     return torch.cat([weight, weight.new_ones(1)])[tensor(position)]
 
 
+def _is_cell_list(matrix: Tensor, key: Any) -> bool:
+    """Whether an assignment has the form `adjacency[rows, columns] = values`."""
+    is_pair = matrix.dim() == 2 and isinstance(key, tuple) and len(key) == 2
+    are_lists = is_pair and all(isinstance(ends, Tensor) and ends.dim() == 1 for ends in key)
+    return are_lists and matrix.is_floating_point()
+
+
 class WeightedEdges(TorchFunctionMode):
     """While active, a sum whose index is one end of `edge_index` counts each edge by its weight."""
 
-    def __init__(self, edge_index: Tensor, weight: Tensor) -> None:
+    def __init__(self, edge_index: Tensor, weight: Tensor, nodes: int) -> None:
         super().__init__()
-        self.edge_index, self.weight = edge_index, weight
-        self.weighted = 0  # how many operations were recognised
+        self.edge_index, self.weight, self.nodes = edge_index, weight, nodes
         self._takes_extremes = False
 
     @cached_property
@@ -49,10 +56,9 @@ class WeightedEdges(TorchFunctionMode):
         ends, weight = self.edge_index, self.weight
         proper = ends[0] != ends[1]
         lists = [(ends[:, proper], weight[proper]), (ends, weight)]
-        base = int(ends.max()) + 1
         for index, values in lists[:2]:
             for first in (0, 1):
-                order = (index[first] * base + index[1 - first]).argsort()
+                order = (index[first] * self.nodes + index[1 - first]).argsort()
                 lists.append((index[:, order], values[order]))
         return lists
 
@@ -66,24 +72,35 @@ class WeightedEdges(TorchFunctionMode):
             return None
         for ends, weight in self._lists():
             start = index[: len(weight)]
-            if torch.equal(start, ends[1]) or torch.equal(start, ends[0]):
-                self.weighted += 1
+            if (
+                torch.equal(start, ends[1])
+                or torch.equal(start, ends[0])
+                or torch.equal(start, ends[0] * self.nodes + ends[1])  # cells of a dense matrix
+            ):
                 return torch.cat([weight, weight.new_ones(len(index) - len(weight))])
         return None
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        if name in _SUMS + _REDUCTIONS and len(args) >= 4 and args[3].is_floating_point():
-            return self._scatter(func, name, args, kwargs)
-        if name == "bincount" and len(args) == 1 and "weights" not in kwargs:
+        name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
+        if name in _SUMS + _REDUCTIONS:
+            args += tuple(kwargs.pop(key) for key in _SCATTER_ARGUMENTS if key in kwargs)
+            if len(args) >= 4 and args[3].is_floating_point():
+                return self._scatter(func, name, args, kwargs)
+        elif name == "bincount" and len(args) == 1 and "weights" not in kwargs:
             if (weight := self._weights_for(args[0])) is not None:
                 return weight.new_zeros(len(func(*args, **kwargs))).index_add(0, args[0], weight)
-        elif name == "sparse_coo_tensor" and len(args) >= 2 and isinstance(args[0], Tensor):
-            weight = self._weights_for(args[0][0])
-            if weight is not None and args[1].shape == weight.shape:
-                args = (args[0], args[1] * weight, *args[2:])
+        elif name == "sparse_coo_tensor":
+            args += tuple(kwargs.pop(key) for key in ("indices", "values") if key in kwargs)
+            if len(args) >= 2 and isinstance(args[0], Tensor):
+                weight = self._weights_for(args[0][0])
+                if weight is not None and args[1].shape == weight.shape:
+                    args = (args[0], args[1] * weight, *args[2:])
+        elif name == "__setitem__" and _is_cell_list(*args[:2]):
+            weight = self._weights_for(args[1][0])
+            if weight is not None:
+                args = (*args[:2], weight.to(args[0].dtype) * args[2])
         return func(*args, **kwargs)
 
     def _scatter(self, func: Any, name: str, args: tuple[Any, ...], kwargs: Any) -> Tensor:

@@ -1,5 +1,6 @@
 """Train a copy of a user's module, on a loss of the caller's own."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +30,8 @@ def _forget(module: nn.Module, trained: list[Tensor], seed: int) -> None:
     with own_randomness(seed):
         for part in reversed(list(module.modules())):  # a parent's own scheme has the last word
             if callable(reset := getattr(part, "reset_parameters", None)):
-                reset()
+                with suppress(AttributeError):  # a weight that a hook derives is absent
+                    reset()
         for values, before in former:
             if not any(values is item for item in trained):
                 values.copy_(before)

@@ -136,7 +136,8 @@ def load_state(module: nn.Module, state: State, source: object) -> None:
     for name, values in state.items():
         owner, _, leaf = name.rpartition(".")
         part = dict(module.named_modules()).get(owner)
-        if part is not None and part._buffers.get(leaf, 0) is None:  # filled by the first call
+        is_unfilled = part is not None and leaf in part._buffers and part._buffers[leaf] is None
+        if part is not None and is_unfilled:  # until the first call
             part._buffers[leaf] = values.clone()
     own = {name: item for name, item in module.state_dict().items() if isinstance(item, Tensor)}
     # A sparse buffer has no place in a safetensors file, and comes from the constructor.
