@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import user_zoo
 from scipy import sparse
 from torch_geometric.nn.models import GraphSAGE
 
+import graphward
 from graphward.access.service import LocalService
 from graphward.core.arrays import dense
 from graphward.core.seeds import stream
@@ -174,3 +176,10 @@ def test_integrity_tells_altered_from_untouched(offers, protected, demo, demo_su
     )
     assert verdict(weights + 0.03 * rng.standard_normal(weights.shape)) == "altered"
     assert verdict(weights * np.nan) == "altered"
+
+
+@pytest.mark.parametrize("name", BRIEF)
+def test_a_model_tied_to_its_nodes_takes_only_the_methods_that_look_nodes_up(name):
+    model, data = user_zoo.trained("embedding")
+    record = graphward.protect(data, model, defense=name, settings=BRIEF[name], seed=0)
+    assert record.status == ("ok" if name in ("keyed", "integrity") else "not_applicable")

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from graphward.access.service import LocalService
-from graphward.core.arrays import digest
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError
 from graphward.core.records import Record, record_id
@@ -65,42 +64,27 @@ def _own_check(
     return metrics, [_DID_NOT_TAKE] if has_failed else []
 
 
-def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:
-    """Without a seed, the key comes from the operating system."""
-    graph, name, threshold = subject.graph, registry.name_of(defense), subject.service.threshold
-    deciding = ["ownership", subject.fingerprint, registry.identity(defense), seed]
-    heading: dict[str, Any] = {
-        "track": "ownership",
-        "dataset": graph.name,
-        "method": name,
-        "seed": seed,
-        "params": {**subject.params, "settings": defense.flat()},
-    }
+def _protect(
+    subject: Subject, defense: OwnershipDefense, seed: int | None, heading: dict[str, Any]
+) -> Protection:
+    if subject.model is None:
+        raise NotApplicableError("A model behind a URL cannot be protected. Give its files.")
+    graph, name, threshold = subject.graph, heading["method"], subject.service.threshold
     secret = Secret.draw(seed, name)
-    try:
-        if subject.model is None:
-            raise NotApplicableError("A model behind a URL cannot be protected. Give its files.")
-        with measure() as cost:
-            marked = defense.protect(Owner(graph, subject.model, threshold), secret)
-    except NotApplicableError as error:
-        reason = {"status": "not_applicable", "reason": str(error)}
-        record = Record(id=record_id(*deciding), **heading | reason)
-        return Protection(record, subject, None, defense, subject)
-
+    with measure() as cost:
+        marked = defense.protect(Owner(graph, subject.model, threshold), secret)
     about = {"defense": name, "settings": defense.flat(), "seeded": seed is not None}
     key = Key.seal(secret, marked.arrays, graph, threshold=threshold, **about)
     # Only the public commitment tells two unseeded runs apart.
-    identity = record_id(*deciding, key.commitment if seed is None else None)
+    identity = record_id(heading["id"], key.commitment if seed is None else None)
     service = LocalService(marked.model, graph.inputs, threshold)
-    deployed = Subject(
-        graph, service, marked.model, {**subject.params, "defense": name}, digest(identity)
-    )
+    service.offers = subject.service.offers
+    deployed = Subject(graph, service, marked.model, {**subject.params, "defense": name}, identity)
     with measure() as checking:
         checked, doubts = _own_check(defense, key, deployed)
     doubts += [] if seed is None else [SEEDED]
     record = Record(
-        id=identity,
-        **heading,
+        **heading | {"id": identity},
         metrics={**_utility(subject, deployed), **checked, **marked.metrics},
         controls={"undefended_accuracy": target_scores(subject)["accuracy"]},
         cost={**cost, "verification_seconds": checking["seconds"]},
@@ -108,3 +92,20 @@ def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -
         notes=[*subject.notes, *marked.notes, *doubts],
     )
     return Protection(record, deployed, key, defense, subject, tuple(doubts))
+
+
+def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:
+    """Without a seed, the key comes from the operating system."""
+    heading: dict[str, Any] = {
+        "id": record_id("ownership", subject.fingerprint, registry.identity(defense), seed),
+        "track": "ownership",
+        "dataset": subject.graph.name,
+        "method": registry.name_of(defense),
+        "seed": seed,
+        "params": {**subject.params, "settings": defense.flat()},
+    }
+    try:
+        return _protect(subject, defense, seed, heading)
+    except NotApplicableError as error:
+        record = Record(**heading, status="not_applicable", reason=str(error))
+        return Protection(record, subject, None, defense, subject)

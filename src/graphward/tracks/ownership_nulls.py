@@ -16,6 +16,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from graphward.core import device, memory, progress
+from graphward.core.arrays import Array
 from graphward.core.errors import GraphwardError
 from graphward.core.files import write_bytes
 from graphward.core.records import record_id
@@ -53,7 +54,7 @@ def _train(graph: Graph, width: int) -> list[Network]:
 
 
 def _write(path: Path, models: list[Network]) -> None:
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for arch in MIXTURE:
         weights = [model.weights() for model in models if model.recipe.arch == arch]
         arrays |= {

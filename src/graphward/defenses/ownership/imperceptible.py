@@ -39,6 +39,7 @@ from graphward.models.stack import Stack, initial_weights
 _OWNER_CODE = (0.1, 0.3, 0.5, 0.7, 0.9)
 _GENERATOR = Recipe(hidden=64, dropout=0)
 _MODEL_STEPS = 5
+_GENERATING_SHARE = 0.75
 
 
 class _TriggerGenerator:
@@ -129,8 +130,8 @@ class ImperceptibleWm(OwnershipDefense):
             for _ in range(_MODEL_STEPS):
                 logits = training.forward(added=(generated, rows.detach())).logits
                 training.step(task.loss(logits) + mark(logits[-2 * count :]))
-            # The key is the last triggers that the model was trained on.
-            if round_ < self.rounds - 1:
+            # The triggers are frozen for the last rounds, so that the model catches up with them.
+            if round_ + 1 < _GENERATING_SHARE * self.rounds:
                 logits = training.forward(dropout=False, added=(generated, rows)).logits
                 likeness = (generator.directions(rows[:count]) @ anchors).mean()
                 coding = binary_cross_entropy(outputs[:, generator.coded], generator.code)

@@ -109,14 +109,15 @@ class Keyed(OwnershipDefense):
             notes.append("The suspect was asked about synthetic nodes, which is the weaker test.")
         rows = SmoothRows(Smoothing.restore(arrays), inputs, nodes)
         scores = decision_logits(unmarked, key.about.threshold)
-        residual = keyed_score.unexplained(answers, scores)
+        weigh: keyed_score.Weighing = np.asarray
         if self.answers == "scores":
-            estimate = keyed_score.ridge_estimate(rows, residual)
+            residual = keyed_score.unexplained(answers, scores)
         else:
-            residual = keyed_score.near_ties(residual, scores, arrays["strength"][0])
-            estimate = rows.transposed_times(residual)
+            weigh = keyed_score.near_ties(scores, arrays["strength"][0])
+            residual = keyed_score.unexplained_by_labels(answers, scores, weigh)
+        estimate = keyed_score.ridge_estimate(rows, residual, weigh)
         directions = directions_of(key.secret, *estimate.shape)
         score = keyed_score.cosine(estimate, directions)
         nulls = keyed_score.decoy_cosines(estimate, _DECOY_KEYS, key.secret)
-        follows = (rows.times(directions) * residual).sum(axis=1) > 0
+        follows = (rows.times(directions) * weigh(residual)).sum(axis=1) > 0
         return Evidence(follows.mean(), score, nulls, notes=notes)

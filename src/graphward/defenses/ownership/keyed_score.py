@@ -4,6 +4,8 @@ Under the null hypothesis that estimate is independent of the key, whatever the 
 key's direction is uniform on a sphere, and so is every decoy's, which makes the ranking exact.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import betaincinv, softmax
@@ -11,6 +13,8 @@ from scipy.special import betaincinv, softmax
 from graphward.core.arrays import Array, centred_log
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.smoothing import SmoothRows
+
+Weighing = Callable[[Array], Array]
 
 _RIDGE_PER_NODE = 1 / 256
 _ITERATIONS = 10
@@ -31,21 +35,30 @@ def unexplained(answers: Array, unmarked: Array) -> Array:
     return residual * (residual.std() > _ROUNDING * max(logits.std(), 1))
 
 
-def near_ties(residual: Array, unmarked: Array, strength: float) -> Array:
-    """The residual between classes that nearly tie, the only ones that a signal can swap."""
-    shares = softmax(unmarked / (_TIE_WIDTH * strength), axis=1)
-    return shares * (residual - (shares * residual).sum(axis=1, keepdims=True))
-
-
-def ridge_estimate(rows: SmoothRows, residual: Array) -> Array:
+def ridge_estimate(rows: SmoothRows, residual: Array, weigh: Weighing = np.asarray) -> Array:
     """The matrix that best maps the rows to the residual, by a few conjugate gradient steps."""
-    target, ridge = rows.transposed_times(residual), _RIDGE_PER_NODE * len(residual)
+    target, ridge = rows.transposed_times(weigh(residual)), _RIDGE_PER_NODE * len(residual)
 
     def normal_equations(flat: Array) -> Array:
-        return rows.transposed_times(rows.times(flat.reshape(target.shape))).ravel() + ridge * flat
+        fitted = weigh(rows.times(flat.reshape(target.shape)))
+        return rows.transposed_times(fitted).ravel() + ridge * flat
 
     operator = LinearOperator((target.size, target.size), normal_equations, dtype=np.float64)
     return cg(operator, target.ravel(), maxiter=_ITERATIONS)[0].reshape(target.shape)
+
+
+def near_ties(unmarked: Array, strength: float) -> Weighing:
+    """Keeps what lies between classes that nearly tie, the only ones that a signal can swap."""
+    shares = softmax(unmarked / (_TIE_WIDTH * strength), axis=1)
+    return lambda values: 4 * shares * (values - (shares * values).sum(axis=1, keepdims=True))
+
+
+def unexplained_by_labels(answers: Array, unmarked: Array, weigh: Weighing) -> Array:
+    """The residuals of the suspect's scores and of its bare labels, in equal parts."""
+    parts = [unexplained(answers, unmarked)]
+    if parts[0].any():
+        parts.append(unexplained(np.eye(answers.shape[1])[answers.argmax(axis=1)], unmarked))
+    return np.sum([part / max(weigh(part).std(), 1e-30) for part in parts], axis=0)
 
 
 def _centred(matrix: Array) -> Array:
