@@ -38,8 +38,8 @@ def two_cores(monkeypatch):
     monkeypatch.setattr(conduct, "usable_cores", lambda: 2)
 
 
-def interrupt_linkteller(run):
-    if run.method == "linkteller":
+def interrupt_probe(run):
+    if run.method == "probe":
         raise KeyboardInterrupt
 
 
@@ -47,7 +47,7 @@ def test_an_interrupted_audit_resumes_to_the_same_result(
     finished, tables, tmp_path, before_each_run
 ):
     out = tmp_path / "out"
-    before_each_run(interrupt_linkteller)
+    before_each_run(interrupt_probe)
     with pytest.raises(KeyboardInterrupt):
         graphward.audit(tables[0], out=out, workers=1, **QUICK)
     kept = list(out.rglob("*.npy"))
@@ -58,7 +58,7 @@ def test_an_interrupted_audit_resumes_to_the_same_result(
     performed = []
     before_each_run(performed.append)
     resumed = graphward.audit(tables[0], out=out, workers=1, **QUICK)
-    assert performed[0].method == "linkteller" and len(performed) <= 2
+    assert [run.method for run in performed] == ["probe"]
     assert results(resumed) == results(finished[0])
     edges = "exposed_edges.csv"
     assert (out / edges).read_text() == (finished[1] / edges).read_text()
@@ -73,7 +73,7 @@ def test_another_model_reuses_nothing_and_old_results_outlive_an_interruption(
     counts = []
     for arch in ("gcn", "mlp"):
         performed = []
-        before_each_run(lambda run, seen=performed: (interrupt_linkteller(run), seen.append(run)))
+        before_each_run(lambda run, seen=performed: (interrupt_probe(run), seen.append(run)))
         with pytest.raises(KeyboardInterrupt):
             graphward.audit(tables[0], arch=arch, **arguments)
         counts.append(len(performed))
@@ -85,7 +85,7 @@ def test_a_failed_run_is_reported_fails_its_gate_and_is_retried(
     tables, cli, tmp_path, before_each_run
 ):
     def break_probing(run):
-        if run.method in ("linkteller", "probe"):
+        if run.method == "probe":
             raise ZeroDivisionError("<b>broken")
 
     before_each_run(break_probing)
@@ -103,7 +103,7 @@ def test_a_failed_run_is_reported_fails_its_gate_and_is_retried(
     performed = []
     before_each_run(performed.append)
     assert cli(*command, "--overwrite", "--fail-if", "leakage.auc>1").exit_code == 0
-    assert {run.method for run in performed} <= {"linkteller", "probe"}
+    assert {run.method for run in performed} == {"probe"}
 
 
 def test_workers_give_the_same_records(finished, tables, tmp_path, two_cores, before_each_run):

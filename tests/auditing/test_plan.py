@@ -67,13 +67,13 @@ def test_every_method_is_planned_or_said_to_be_left_out(local, name):
 
 
 @pytest.mark.parametrize("size", [1, 20, 1000])
-def test_defenses_meet_every_served_attack_that_the_model_met(local, size, monkeypatch):
+def test_defenses_meet_the_strongest_attacks_on_the_service(local, size, monkeypatch):
     monkeypatch.setattr(effort, "load", lambda inputs: size)
     plan = make_plan(local, "standard", QUESTIONS, 0)
-    served = {"link-stealing", "linkteller", "probe"}
-    undefended = {run.method for run in plan.runs if run.question == "leakage"} & served
+    served = {"link-stealing", "probe"}
+    assert served <= {run.method for run in plan.runs if run.question == "leakage"}
     for defense in {run.defense for run in plan.runs if run.question == "defenses"}:
-        assert undefended <= {run.method for run in plan.runs if run.defense == defense}
+        assert served <= {run.method for run in plan.runs if run.defense == defense}
     assert any("graph is large" in sentence for sentence in plan.left_out) == (size > 1)
 
 

@@ -14,7 +14,7 @@ from graphward.auditing.target import summarise_target, target_finding
 from graphward.auditing.theft import summarise_theft, theft_finding
 from graphward.core.records import environment
 from graphward.reporting.audit.summary import Finding, GraphFacts, Summary, Target, Unfinished
-from graphward.reporting.audit.words import counted
+from graphward.reporting.audit.words import counted, listed
 from graphward.tracks.subject import Subject
 
 
@@ -74,7 +74,7 @@ def _doubted(finding: Finding, target: Target, outcomes: Sequence[Outcome]) -> F
 
 def _notes(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
     """What was assumed or sampled. Each attack speaks once, through its first seed."""
-    notes = [*subject.graph.notes, *subject.notes]
+    speakers: dict[str, list[object]] = {}
     spoken = set()
     for outcome in outcomes:
         run = outcome.run
@@ -84,8 +84,10 @@ def _notes(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
             own = [note for note in outcome.record.notes if note not in subject.notes]
             # Seeded keys and noise are a rehearsal's: the audit writes no model to deploy.
             own = [note for note in own if "not for deployment" not in note.lower()]
-            notes += [f"{speaker}: {' '.join(own)}"] if own and run.task != "score" else []
-    return notes
+            if own and run.task != "score":
+                speakers.setdefault(" ".join(own), []).append(speaker)
+    said = (f"{listed(names)}: {text}" for text, names in speakers.items())
+    return [*subject.graph.notes, *subject.notes, *said]
 
 
 def conclude(

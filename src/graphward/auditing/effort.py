@@ -18,7 +18,7 @@ class Scope:
     thieves: tuple[Thief, ...]  # tried at the largest only
     inversions: tuple[str, ...]
     inversion_seeds: int
-    slow_inversions: tuple[str, ...] = ()  # one seed only
+    slow_inversions: tuple[str, ...] = ()  # with one seed, and against no defense
     defenses: tuple[Defense, ...]
     defense_seeds: int = 1
     marks: tuple[Defense, ...]
@@ -42,7 +42,7 @@ _QUICK = Scope(
     most_queries=2000,
     curves=(("kernel", "scores"), ("kernel", "labels")),
     thieves=(("mea0", "labels"), ("kernel", "no_data")),
-    inversions=("attributes", "prior", "weights", "link-stealing", "linkteller"),
+    inversions=("attributes", "prior", "weights", "link-stealing", "probe"),
     inversion_seeds=1,
     defenses=(_guard("top1"), _guard("round")),
     marks=_marks("keyed"),
@@ -55,7 +55,7 @@ _STANDARD = Scope(
     thieves=(("kernel", "no_data"),),
     inversions=_QUICK.inversions,
     inversion_seeds=3,
-    slow_inversions=("probe", "graphmi"),
+    slow_inversions=("linkteller", "graphmi"),
     defenses=(
         *_QUICK.defenses,
         _guard("noise"),
@@ -74,7 +74,7 @@ _THOROUGH = Scope(
         *((attack, "labels") for attack in ("mea1", "mea2", "mea4", "realistic")),
         *((attack, "no_data") for attack in ("kernel", "dfea1", "dfea2", "dfea3")),
     ),
-    inversions=(*_STANDARD.inversions, "probe", "graphmi"),
+    inversions=(*_STANDARD.inversions, *_STANDARD.slow_inversions),
     inversion_seeds=5,
     slow_inversions=("map", "mcgra"),
     defenses=(

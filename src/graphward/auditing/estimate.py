@@ -43,6 +43,7 @@ def forward_seconds(subject: Subject) -> float | None:
         return None
     if timed := getattr(subject.model, "forward_seconds", None):
         return float(timed)
+    subject.model.logits(subject.graph.inputs)  # the first pass also prepares the graph
     started = time.perf_counter()
     subject.model.logits(subject.graph.inputs)
     return time.perf_counter() - started

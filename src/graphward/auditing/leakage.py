@@ -64,6 +64,7 @@ def exposure_of(seeds: Sequence[Outcome], others: Sequence[Outcome] = ()) -> Exp
         attacker=attacker_of(method),
         **means(metrics, METRICS),
         guesses=details["guesses"],
+        queries=seeds[0].record.cost.get("queries"),
         sampled=bool(details["intervals"]),
         no_model=_stronger(_control(seeds, "prior"), PairFigures(**means(same_pairs, METRICS))),
         edge_free=_control(seeds, "edge_free"),
@@ -117,6 +118,8 @@ def _sentence(exposure: Exposure, edges: int) -> str:
         f"{counted(exposure.guesses, 'guess', 'guesses')}{where} ({share}), against "
         f"{_hits(exposure, without)} ({percent(without)}) with no model."
     )
+    if exposure.queries:
+        sentence += f" That takes {counted(exposure.queries, 'query', 'queries')}."
     if (blind := exposure.edge_free.precision_at_edges) is not None and blind > (without or 0):
         sentence += f" A model that never saw an edge would give them {percent(blind)}."
     if exposure.level == "moderate" and (exposure.precision_gain or 0) < NOTABLE_GAIN:

@@ -34,10 +34,15 @@ def _share_removed(before: float, after: float) -> float:
 
 
 def _leak_removed(before: Exposure, after: Sequence[Exposure]) -> float:
-    """Judged on the first figure in which the undefended attacker beat the controls."""
-    order = ("precision_at_edges", "auc", "tpr_at_fpr_001")
-    metric = next(name for name in order if gain(before, name) >= margin(before, name))
-    return _share_removed(gain(before, metric), max(gain(attack, metric) for attack in after))
+    """Of the figures in which the attacker beat the controls, the one that falls least decides.
+
+    Noise can spoil the top guesses and leave the AUC at 0.998, with the edges there to be averaged.
+    """
+    return min(
+        _share_removed(gain(before, metric), max(gain(attack, metric) for attack in after))
+        for metric in METRICS
+        if gain(before, metric) >= margin(before, metric)
+    )
 
 
 @dataclass(frozen=True)

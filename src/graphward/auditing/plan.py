@@ -15,8 +15,8 @@ from graphward.tracks.subject import Subject
 
 _MODULE_STEPS = 30
 _FAMILIES = {
-    "theft": {"extraction": "Ways to steal a model"},
-    "leakage": {"inversion": "Ways to recover edges"},
+    "theft": {"extraction": "Theft attacks"},
+    "leakage": {"inversion": "Edge attacks"},
     "defenses": {"guards": "Guards", "privacy": "Kinds of private training"},
     "ownership": {"ownership": "Ownership methods"},
 }
@@ -59,15 +59,13 @@ def _leakage(scope: Scope, seeds: range) -> Iterator[Run]:
 
 
 def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
-    # Every attack that the undefended model met comes back, or a defense would get credit for it.
-    attacks = [name for name in scope.inversions + scope.slow_inversions if attacker_of(name)]
+    attacks = [name for name in scope.inversions if attacker_of(name) in ("outputs", "probes")]
     for seed in seeds[: scope.defense_seeds]:
         for defense in scope.defenses:
             yield Run("defenses", "defend", defense.method, seed, defense=defense)
             yield Run("defenses", "steal", "kernel", seed, "scores", budget, defense)
             for attack in attacks:
-                if attacker_of(attack) != "weights":
-                    yield Run("defenses", "invert", attack, seed, defense=defense)
+                yield Run("defenses", "invert", attack, seed, defense=defense)
 
 
 def _ownership(scope: Scope, budget: float, seed: int) -> Iterator[Run]:

@@ -81,9 +81,9 @@ def share_cap(runs: Sequence[Run], subject: Subject) -> tuple[list[Run], list[st
     first_seed = min(run.seed for run in runs)
     left_out = []
     # One probe costs as much as every lookup together, so probing is done once.
-    probing = [r for r in runs if _is_probing(r) and r.seed == first_seed and not r.defense]
+    probing = [run for run in runs if _is_probing(run)][:1]
     if len(probing) < sum(map(_is_probing, runs)):
-        left_out.append("To spare the server, probing has one seed, and is tried on no guard.")
+        left_out.append("To spare the server, it is probed once, and with no guard.")
     runs = [run for run in runs if not _is_probing(run) or run in probing]
     if cap is None:
         return runs, left_out

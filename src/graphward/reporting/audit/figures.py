@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 from graphward.core.records import Record
 from graphward.reporting.audit.summary import Copy, Defenses, Option, Theft
 from graphward.reporting.audit.words import ATTACKER_NAMES
-from graphward.reporting.style import FAINT, GREEN, GREY, INK, panels, series, styled, svg_text
+from graphward.reporting.style import GREEN, GREY, INK, panels, series, styled, svg_text
 from graphward.tracks.agreement import WORKING_COPY_KAPPA
 
 _ROUTES = {"scores": "from scores", "labels": "from the predicted class", "no_data": "with no data"}
@@ -118,7 +118,7 @@ def defense_figure(defenses: Defenses) -> str | None:
                 each.axhline(before, color=INK, ls="--", lw=1, label="no defense")
             for index, (option, drop) in enumerate(zip(options, drops, strict=True)):
                 if (value := risk(option)) is not None:
-                    look = {**series(index), "linestyle": "none", "mec": FAINT, "alpha": 0.9}
+                    look = {**series(index), "linestyle": "none", "mfc": "none", "mew": 1.8}
                     each.plot(drop, value, ms=9, label=option.name, clip_on=False, **look)
             each.set(xlabel="Points of accuracy lost", xlim=span, ylim=(-0.03, 1.05))
         axes[0].axhline(WORKING_COPY_KAPPA, color=GREY, ls=":", label="a working copy")

@@ -84,6 +84,7 @@ class Exposure(PairFigures):
     attack: str | None = None
     attacker: str | None = None
     guesses: int | None = None  # how many top pairs `precision_at_edges` is over
+    queries: int | None = None
     sampled: bool | None = None
     no_model: PairFigures = PairFigures()
     edge_free: PairFigures = PairFigures()
