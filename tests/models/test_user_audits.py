@@ -38,8 +38,10 @@ def test_a_cached_model_leaks_no_more_than_an_uncached_one(attack):
     uncached = user_zoo.Gcn(cached=False)
     uncached.load_state_dict(cached.state_dict())
     assert cached.conv1._cached_edge_index is not None
+    settings = {"steps": 10} if attack == "graphmi" else {}
     one, other = (
-        graphward.invert(data, attack=attack, model=model) for model in (cached, uncached)
+        graphward.invert(data, attack=attack, model=model, settings=settings)
+        for model in (cached, uncached)
     )
     assert one.status == "ok" and one.metrics == other.metrics
 

@@ -105,6 +105,7 @@ def largest_array_side(root):
 def test_no_trace_of_the_graph_stays_in_the_copy(name):
     model, graph, _ = opened(name)
     model.embeddings(graph.inputs) if name != "embedding" else model.logits(graph.inputs)
+    next(model.edited_logits(graph.inputs, [Edit(np.array([0]), graph.inputs.x[1:2])]))
     weight = torch.ones(graph.inputs.edges.shape[1], requires_grad=True)
     model.relaxed(graph.inputs, weight).logits.sum().backward()
     assert largest_array_side(model) <= 24
@@ -259,6 +260,7 @@ def test_quick_edits_move_exactly_the_rows_that_full_passes_move(name):
     rng, x = np.random.default_rng(0), graph.inputs.x
     nodes = [rng.choice(NODES, size, replace=False) for size in (1, 1, 3)]
     edits = [Edit(some, rng.normal(size=(len(some), FEATURES)).astype("f")) for some in nodes]
+    edits += [edits[0], edits[0]._replace(rows=edits[1].rows)]
     with torch.no_grad():
         editing = locality.Edits(model.runner, model.feed(graph.inputs), small=0)
     base = model.logits(graph.inputs)

@@ -18,7 +18,7 @@ from graphward.core import device
 from graphward.core.errors import InputError
 
 # Global random state and a module's attributes are both swapped for the length of a call.
-_LOCK = threading.RLock()
+LOCK = threading.RLock()
 _NOT_STATE = frozenset(vars(nn.Module())) - {"_buffers"} | {"inspector", "_user_args"}
 
 
@@ -138,7 +138,7 @@ def move(module: nn.Module, name: str) -> None:
 def own_randomness(seed: int = 0) -> Iterator[None]:
     """Seed torch for the block, then put back the state of torch, NumPy and `random`."""
     gpus = [] if device.current() == "cpu" else [torch.device(device.current()).index or 0]
-    with _LOCK, torch.random.fork_rng(devices=gpus):
+    with LOCK, torch.random.fork_rng(devices=gpus):
         python_state, numpy_state = random.getstate(), np.random.get_state()
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:

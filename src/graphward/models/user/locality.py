@@ -8,21 +8,28 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
-from graphward.core.arrays import dense
+from graphward.core.arrays import dense, digest
 from graphward.models.base import Edit
 from graphward.models.sparse import tensor
 from graphward.models.user.calling import Feed
+from graphward.models.user.isolation import LOCK
 from graphward.models.user.runner import Runner
 
 _SMALL_LAYER = 300_000  # rows and edges times width, below which a layer is as quick run whole
 _WORTHWHILE_SHARE = 0.3  # of the nodes, above which a part is no quicker than the whole
+_REMEMBERED_SCORES = 30_000_000
+
+
+def _edges_touching(edge_index: Tensor, inside: Tensor) -> Tensor:
+    sources, targets = (inside.index_select(0, ends) for ends in edge_index)
+    return (sources | targets).nonzero().flatten()
 
 
 def grown(edge_index: Tensor, inside: Tensor, hops: int) -> Tensor:
     """A mask of nodes, widened by `hops` edges in either direction."""
     for _ in range(hops):
-        touching = inside.index_select(0, edge_index.flatten()).view(2, -1).any(dim=0)
-        inside = inside.index_fill(0, edge_index[:, touching].flatten(), True)
+        ends = edge_index.index_select(1, _edges_touching(edge_index, inside))
+        inside = inside.index_fill(0, ends.flatten(), True)
     return inside
 
 
@@ -43,8 +50,7 @@ class Part(NamedTuple):
         nodes = inside.nonzero().flatten()
         position = torch.full_like(inside, len(nodes), dtype=torch.int64)
         position[nodes] = torch.arange(len(nodes), device=nodes.device)
-        touching = inside.index_select(0, edge_index.flatten()).view(2, -1).any(dim=0)
-        edges = touching.nonzero().flatten()
+        edges = _edges_touching(edge_index, inside)
         return cls(nodes, position, edges, position[edge_index[:, edges]])
 
     def rows(self, values: Tensor) -> Tensor:
@@ -93,18 +99,34 @@ class Edits:
         self.runner, self.small = runner, small
         self.feed = feed._replace(x=feed.x.to(runner.dtype, copy=True))
         self.calls: list[_Call | None] = []
-        runner.scores(self.feed, intercept=self._record)
+        self._base = runner.scores(self.feed, intercept=self._record).clone()
+        # An audit repeats the same edits for each seed and each guard.
+        self._known: dict[str, tuple[Tensor, Tensor]] = {}
+        self._room = _REMEMBERED_SCORES
 
     def scores(self, edits: Iterable[Edit]) -> Iterator[Tensor]:
-        x = self.feed.x
-        for nodes, rows in edits:
-            self._nodes, self._waiting = tensor(nodes, np.int64), iter(self.calls)
-            self._former = x[self._nodes]
-            with torch.no_grad():
-                x[self._nodes] = tensor(dense(rows)).to(x.dtype)
-                scores = self.runner.scores(self.feed, intercept=self._replay).clone()
-                x[self._nodes] = self._former
+        for edit in edits:
+            key = digest(*edit)
+            if key in self._known:
+                yield self._base.index_copy(0, *self._known[key])
+                continue
+            scores = self._edited(edit)
+            if self._room > 0:
+                moved = (scores != self._base).any(dim=1).nonzero().flatten()
+                self._known[key] = (moved, scores[moved])
+                self._room -= (len(moved) + 100) * (scores.shape[1] + 2)
             yield scores
+
+    def _edited(self, edit: Edit) -> Tensor:
+        x = self.feed.x
+        with LOCK, torch.no_grad():
+            self._nodes, self._waiting = tensor(edit.nodes, np.int64), iter(self.calls)
+            self._former = x[self._nodes]
+            try:
+                x[self._nodes] = tensor(dense(edit.rows)).to(x.dtype)
+                return self.runner.scores(self.feed, intercept=self._replay).clone()
+            finally:
+                x[self._nodes] = self._former
 
     def _record(self, layer: nn.Module, forward: Any, *arguments: Any, **keywords: Any) -> Any:
         h, others = arguments[0] if arguments else None, [*arguments[1:], *keywords.values()]
@@ -136,7 +158,7 @@ class Edits:
         if call.h is self.feed.x:
             changed = h.new_zeros(len(h), dtype=torch.bool).index_fill(0, self._nodes, True)
         else:
-            changed = (h != call.h).any(dim=1)
+            changed = (h - call.h).abs_().sum(dim=1) != 0
         if not changed.any():
             return call.out.clone()
         edge_index = others[0] if call.hops else self._nodes.new_zeros((2, 0))

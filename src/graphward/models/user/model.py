@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from graphward.core import device
 from graphward.core.arrays import Array, digest
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.core.settings import Settings
@@ -21,7 +23,7 @@ from graphward.models.stack import States
 from graphward.models.user import code
 from graphward.models.user.caches import Emptying, empty_again
 from graphward.models.user.calling import Convention, Feed
-from graphward.models.user.isolation import private_copy
+from graphward.models.user.isolation import LOCK, private_copy
 from graphward.models.user.locality import Edits, receptive_field
 from graphward.models.user.relaxing import WeightedEdges, listed_weights
 from graphward.models.user.runner import Runner
@@ -29,6 +31,8 @@ from graphward.models.user.training import UserTraining
 from graphward.models.user.weights import load_state
 
 _LARGE_GRAPH = 20_000  # nodes, below which finding a receptive field saves nothing
+# Kept apart from the models, which must hold no graph.
+_latest_edits: WeakKeyDictionary[Any, tuple[Inputs, str, Edits]] = WeakKeyDictionary()
 
 
 class Traits(Settings):
@@ -106,8 +110,11 @@ class UserModel(WhiteBox):
 
     def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
         small = {} if self.traits.has_local_layers else {"small": 2**62}
-        with torch.no_grad():
-            editing = Edits(self.runner, self.feed(inputs), **small)
+        graph, place, editing = _latest_edits.get(self, (None, None, None))
+        if editing is None or graph is not inputs or place != device.current():
+            with torch.no_grad():
+                editing = Edits(self.runner, self.feed(inputs), **small)
+            _latest_edits[self] = (inputs, device.current(), editing)
         return (array(self._logits(scores)) for scores in editing.scores(edits))
 
     def weights(self) -> dict[str, Array]:
@@ -146,7 +153,7 @@ class UserModel(WhiteBox):
             listed.register_hook(lambda gradient: gradient.nan_to_num(0.0, 0.0, 0.0))
         self.runner.place()
         weighting = WeightedEdges(feed.edge_index, listed, inputs.nodes)
-        with self._frozen(), weighting.applied_to(self.runner.module):
+        with LOCK, self._frozen(), weighting.applied_to(self.runner.module):
             scores, hidden = self.runner.states(feed)
         # The zero keeps the result differentiable for a model that reads no edge.
         return States(self._logits(scores) + 0 * weight.sum(), hidden)
