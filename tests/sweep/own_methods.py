@@ -7,9 +7,7 @@ from pathlib import Path
 
 import torch
 
-from graphward.attacks.extraction.base import ExtractionAttack
-from graphward.models.fitting import fit
-from graphward.models.recipe import Recipe
+from graphward.plugin import ExtractionAttack, Recipe, fit
 
 
 class Quick(ExtractionAttack):

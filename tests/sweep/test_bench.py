@@ -7,7 +7,7 @@ import pytest
 import graphward
 from graphward.sweep import runner
 from graphward.sweep.store import open_store
-from graphward.tracks import extraction
+from graphward.tracks import extraction_controls
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -47,10 +47,16 @@ def test_a_finished_sweep_does_nothing_and_a_wider_one_only_the_rest(sweep, tmp_
 def test_a_target_is_trained_once_across_workers_and_restarts(sweep, calls):
     targets = calls(runner, "train_target")
     sweep(workers=3, regimes=["both", "x_only"], budgets=[0.5, 1], seeds=[0, 1])
-    controls = calls(extraction, "fit")
+    controls = calls(extraction_controls, "fit_many")
     sweep(workers=3, regimes=["a_only"], budgets=[0.5, 1], seeds=[0, 1])
     assert sorted(seed for *_, seed in targets) == [0, 1]
     assert not controls
+
+
+def test_surrogates_on_one_graph_train_as_one_batch(tiny, tmp_path):
+    spec = {"extraction": {"datasets": tiny, "attacks": "mea0", "budgets": [0.2, 0.5, 1]}}
+    sweep = graphward.bench(spec, out=tmp_path / "out", workers=2, report=False)
+    assert [record.cost["batch"] for record in sweep.records] == [3, 3, 3]
 
 
 def test_a_damaged_target_is_trained_again(sweep, tmp_path):
@@ -86,6 +92,17 @@ def test_changed_data_or_code_replaces_every_old_record(
     (line,) = stored(tmp_path / "out")
     assert line["id"] not in old
     assert len((tmp_path / "out/superseded.jsonl").read_text().splitlines()) == 2
+
+
+def test_an_edit_to_a_file_that_a_method_imports_is_noticed(sweep, methods):
+    helper = methods.with_name("helper_of_own.py")
+    helper.write_text("SIZE = 1")
+    methods.write_text(methods.read_text() + "\nimport helper_of_own\n")
+    sweep()
+    methods.with_name("unrelated.py").write_text("")
+    assert sweep().reused == 1
+    helper.write_text("SIZE = 22")
+    assert sweep().reused == 0
 
 
 def test_a_failed_cell_is_a_record_and_runs_again(cli, write_spec, tiny, methods, tmp_path, stored):
@@ -145,15 +162,13 @@ def test_a_moved_folder_is_still_finished(sweep, tmp_path, tiny):
         (
             "extraction",
             {"attacks": "kernel", "guards": "noise", "regimes": "x_only"},
-            lambda g: graphward.extract(
-                g, attack="kernel", guards="noise", regime="x_only", seed=1
-            ),
+            lambda g: graphward.extract(g, attack="kernel", guard="noise", regime="x_only", seed=1),
         ),
         ("inversion", {"attacks": "prior"}, lambda g: graphward.invert(g, attack="prior", seed=1)),
         (
             "ownership",
             {"defenses": "keyed"},
-            lambda g: graphward.protect(g, defense="keyed", seed=1, out=f"{g}.owner"),
+            lambda g: graphward.protect(g, defense="keyed", seed=1),
         ),
         ("privacy", {"mechanisms": "none"}, lambda g: graphward.train(g, seed=1)),
         (

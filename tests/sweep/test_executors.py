@@ -128,7 +128,7 @@ def cluster():
                 with (log := Path(home, f"{len(nodes)}.log")).open("w") as file:
                     streams = {"stdout": file, "stderr": file}
                     nodes.append(subprocess.Popen([*start, *flags], env=environment, **streams))
-                wait_until(lambda: "started." in log.read_text() or nodes[-1].poll() is not None)  # noqa: B023
+                wait_until(lambda: "started." in log.read_text() or nodes[-1].poll() is not None)
                 assert nodes[-1].poll() is None, log.read_text()
             yield address, environment, [psutil.Process(node.pid) for node in nodes]
         finally:

@@ -18,7 +18,7 @@ GOOD = '[extraction]\ndatasets = ["Cora"]\nattacks = ["mea0"]\n'
         (GOOD.replace('"Cora"', '{path = "Cora", label = "y"}'), "Did you mean 'label_column'?"),
         (GOOD + 'regimes = ["xonly"]', "Did you mean 'x_only'?"),
         (GOOD + 'answers = ["label"]', "Did you mean 'labels'?"),
-        (GOOD + 'archs = ["gnc"]', "Did you mean 'gcn'?"),
+        (GOOD + 'archs = ["gcnn"]', "Did you mean 'gcn'?"),
         (GOOD + 'guards = ["nois"]', "Did you mean 'noise'?"),
         (GOOD + "settings.mea0.alpah = 1", "Did you mean 'alpha'?"),
         (GOOD + "search.mea0.alpah = [1]", "Did you mean 'alpha'?"),

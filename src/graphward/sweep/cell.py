@@ -10,6 +10,7 @@ from typing import Any, Literal
 from graphward.core.records import record_id
 from graphward.graph.labelled import Graph
 from graphward.models.recipe import Recipe
+from graphward.sweep.own_code import source_hashes
 from graphward.sweep.sections import Track
 from graphward.tracks import registry
 from graphward.tracks.threat import Threat
@@ -52,6 +53,7 @@ class Choice:
             name, facts = made.arch, {"settings": made.flat()}
         else:
             name, facts = registry.name_of(made), registry.identity(made)
+            facts["files"] = source_hashes(type(made))
         code = _hash({**facts, "settings": None})
         written = json.dumps(changes, sort_keys=True)
         return cls(kind, reference, name, written, _hash(facts), code, grid)

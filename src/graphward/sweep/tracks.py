@@ -158,7 +158,7 @@ def _records(bench: Bench, cells: Mapping[str, Cell]) -> Iterator[tuple[str, Rec
         if cell.track == "extraction" and cell.threat and not cell.guards
     }
     if plain:
-        thefts = (extraction.run_extraction(bench.subject, *run) for run in plain.values())
+        thefts = extraction.run_extractions(bench.subject, plain.values())
         yield from zip(plain, (theft.record for theft in thefts), strict=True)
     for key, cell in cells.items():
         if key not in plain:

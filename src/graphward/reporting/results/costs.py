@@ -36,7 +36,8 @@ _COSTS = {
 _CHARTED = ("cost.seconds", "per_point", "cost.peak_mb", "surrogate_latency", "money")
 _SCOPE = (
     "Time is the method's own, without loading, the target's training or the controls. Memory is "
-    "the whole worker's peak. Latency is for answering all test nodes."
+    "the whole worker's peak. Latency is for answering all test nodes. Surrogates that trained as "
+    "one batch split its time evenly."
 )
 
 

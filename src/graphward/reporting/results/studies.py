@@ -20,6 +20,7 @@ _AXES = {
     "steps": ("Steps", "auc", "control.prior"),
     "alpha": ("α, the weight of feature smoothness", "auc", "control.prior"),
     "beta": ("β, the weight of the norm", "auc", "control.prior"),
+    "epsilon": ("ε of gradient noise", "auc", "control.prior"),
     "influence": ("Influence of an edge on accuracy", "recall", "control.prior_recall"),
 }
 _METRICS = {"auc": "AUC", "recall": "Recall at 10% FPR"}
