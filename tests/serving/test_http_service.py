@@ -138,6 +138,14 @@ def test_every_kind_of_score_reads_the_same(server, graph, spell):
     np.testing.assert_allclose(answers, softmax(LOGITS[:20], axis=1))
 
 
+@pytest.mark.parametrize("coarsen", [lambda p: p.round(1), lambda p: p * (p > 0.15)])
+def test_coarse_probabilities_are_not_taken_for_logits(server, graph, coarsen):
+    coarse = coarsen(softmax(LOGITS, axis=1))
+    server.answer = lambda nodes: outputs(coarse[nodes])
+    answers = open_service(graph, server.url, {"batch_size": 50}).lookup(np.arange(151))
+    np.testing.assert_allclose(answers, (coarse / coarse.sum(axis=1, keepdims=True))[:151])
+
+
 @pytest.mark.parametrize("is_probability", [False, True])
 def test_one_column_stands_for_the_second_class(server, is_probability):
     second = 1 / (1 + np.exp(-LOGITS[:, 0]))

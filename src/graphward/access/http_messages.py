@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from graphward.core.arrays import Array
 from graphward.models.base import as_probabilities
 from graphward.models.fitting import one_hot
-from graphward.models.outputs import OutputKind, as_logits, detect_kind, fits
+from graphward.models.outputs import OutputKind, are_shares, as_logits, detect_kind, fits
 
 _SCORE_WORDS = ("prob", "logit", "score")
 
@@ -123,12 +123,15 @@ class Reader:
         found = detect_kind(values)
         if "logit" in name:
             found = "logits" if values.shape[1] > 1 else "a single logit"
+        elif "prob" in name and values.shape[1] > 1 and are_shares(values):
+            found = "probabilities"
         self.kind = self.kind or found
         if self.kind in ("probabilities", "a single probability"):
-            if found != self.kind:
+            if not are_shares(values):
                 raise MalformedError(f"it holds {found}, and earlier answers held {self.kind}")
             # Kept as sent, since an exact zero and a threshold's edge both matter.
             values = values if values.shape[1] > 1 else np.hstack([1 - values, values]).clip(0, 1)
+            values[~values.any(axis=1)] = 1  # every class was rounded away
             total = values.sum(axis=1, keepdims=True)
             return values / np.where(abs(total - 1) < 1e-12, 1, total)
         return as_probabilities(as_logits(torch.from_numpy(values), self.kind).numpy())

@@ -12,7 +12,7 @@ from graphward.core.arrays import Array
 OutputKind = Literal[
     "logits", "log-probabilities", "probabilities", "a single logit", "a single probability"
 ]
-_SUM_TOLERANCE = 0.02  # admits half precision, and answers rounded to two decimals
+_SUM_TOLERANCE = 0.25  # of a typical row: admits rounded answers, and the top few classes alone
 _SMALLEST_PROBABILITY = 1e-30
 _INFINITE_LOGIT = 1e4
 
@@ -21,13 +21,16 @@ def fits(shape: tuple[int, ...], nodes: int, classes: int) -> bool:
     return shape == (nodes, classes) or (classes == 2 and shape in ((nodes,), (nodes, 1)))
 
 
+def are_shares(values: Array) -> bool:
+    return bool(((values >= 0) & (values <= 1 + 1e-6)).all())
+
+
 def detect_kind(values: Array) -> OutputKind:
     """The kind of a (nodes, columns) sample of outputs. Rows with a NaN have no say."""
     values = values[~np.isnan(values).any(axis=1)].astype(np.float64)
-    are_shares = ((values >= 0) & (values <= 1 + 1e-6)).all()
     if values.shape[1] == 1:
-        return "a single probability" if are_shares else "a single logit"
-    if are_shares and (abs(values.sum(axis=1) - 1) < _SUM_TOLERANCE).all():
+        return "a single probability" if are_shares(values) else "a single logit"
+    if are_shares(values) and np.median(abs(values.sum(axis=1) - 1)) < _SUM_TOLERANCE:
         return "probabilities"
     if (abs(logsumexp(values, axis=1)) < 1e-3).all():
         return "log-probabilities"
