@@ -19,7 +19,7 @@ PLAIN_EPOCHS = {"Cora": 40, "PubMed": 15, "Computers": 5, "CoauthorPhysics": 2}
 def train_ours(graph, arch, seeds, epochs=200):
     """CPU seconds per model, set-up included, and the mean test accuracy."""
     inputs = graph.inputs.with_edges(graph.inputs.edges)  # nothing cached
-    lessons = [Lesson(graph.split.train, training_answers(graph), stream(s)) for s in seeds]
+    lessons = [Lesson(graph.split.train, training_answers(graph), stream(s, "target")) for s in seeds]
     started = time.process_time()
     models = fit_many(Recipe(arch=arch, epochs=epochs), inputs, lessons)
     seconds, test = time.process_time() - started, graph.split.test

@@ -70,5 +70,7 @@ def load_model(folder: Path, kinds: Mapping[str, str]) -> Model:
         stored = Stored(description["config"], load(weights), parts)
         return pkgutil.resolve_name(kinds[description["kind"]]).restore(stored)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
+        if isinstance(error, InputError) and ". " in str(error):
+            raise  # it names its own fix
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"Cannot read the model folder {folder}: {cause}. {_FIX}") from None

@@ -10,7 +10,8 @@ def _number(value: float) -> str:
 
 
 def _section(title: str, values: Mapping[str, float]) -> list[str]:
-    lines = [f"  {name:<28}{_number(value)}" for name, value in values.items()]
+    width = max([26, *map(len, values)])
+    lines = [f"  {name:<{width}}  {_number(value)}" for name, value in values.items()]
     return [title, *lines] if lines else []
 
 
