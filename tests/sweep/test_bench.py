@@ -53,10 +53,17 @@ def test_a_target_is_trained_once_across_workers_and_restarts(sweep, calls):
     assert not controls
 
 
-def test_surrogates_on_one_graph_train_as_one_batch(tiny, tmp_path):
-    spec = {"extraction": {"datasets": tiny, "attacks": "mea0", "budgets": [0.2, 0.5, 1]}}
-    sweep = graphward.bench(spec, out=tmp_path / "out", workers=2, report=False)
-    assert [record.cost["batch"] for record in sweep.records] == [3, 3, 3]
+def test_a_batch_is_the_same_for_any_workers_and_after_a_restart(tiny, tmp_path, stored):
+    def batches(budgets, workers):
+        spec = {"extraction": {"datasets": tiny, "attacks": ["mea0", "cega"], "budgets": budgets}}
+        graphward.bench(spec, out=tmp_path, workers=workers, report=False)
+        return [line["cost"]["batch"] for line in stored(tmp_path)]
+
+    assert batches([0.5, 1], workers=3) == [4] * 4
+    path = tmp_path / "records.jsonl"
+    path.write_bytes(path.read_bytes()[:-50])
+    assert batches([0.5, 1], workers=1) == [4] * 4
+    assert batches([0.5, 1, 0.8], workers=1) == [4] * 4 + [2] * 2
 
 
 def test_a_damaged_target_is_trained_again(sweep, tmp_path):

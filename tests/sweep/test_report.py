@@ -152,7 +152,7 @@ def test_every_kind_of_figure_is_an_svg_and_a_pdf(swept):
         assert ElementTree.parse(svg).getroot().tag.endswith("svg")
         assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
     curves = ElementTree.parse(next((swept / "figures").glob("budget-curves*.svg")))
-    assert f"{ODD_NAME}: fidelity (%)" in curves.getroot().itertext()
+    assert ODD_NAME in curves.getroot().itertext()
 
 
 def test_the_page_keeps_names_as_text_and_links_only_to_its_own_files(swept):

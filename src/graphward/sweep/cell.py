@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from graphward.attacks.extraction.steps import TrainedAttack
 from graphward.core.records import record_id
 from graphward.graph.labelled import Graph
 from graphward.models.recipe import Recipe
@@ -40,6 +41,7 @@ class Choice:
     changes: str  # JSON: the settings that are not the defaults
     identity: str  # changes with the settings and with an outside method's code
     code: str  # changes with that code alone
+    batch: str | None  # equal for attacks whose surrogates can train side by side
     grid: str | None = None  # JSON: the settings to search, or those that were searched
 
     @classmethod
@@ -56,7 +58,8 @@ class Choice:
             facts["files"] = source_hashes(type(made))
         code = _hash({**facts, "settings": None})
         written = json.dumps(changes, sort_keys=True)
-        return cls(kind, reference, name, written, _hash(facts), code, grid)
+        batch = _hash(made.recipe.flat()) if isinstance(made, TrainedAttack) else None
+        return cls(kind, reference, name, written, _hash(facts), code, batch, grid)
 
     @property
     def settings(self) -> dict[str, Any]:

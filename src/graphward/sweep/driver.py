@@ -29,6 +29,7 @@ class _Seat:
     is_idle: bool = False
     last: Planned | None = None  # a cell of its latest job
     running: dict[str, Planned] = field(default_factory=dict)
+    has_target: bool = False
     is_training: bool = False
     sent: set[Any] = field(default_factory=set)  # keys of the shared work that it has
 
@@ -79,16 +80,16 @@ class Driver:
             if seat.thread is not None:
                 seat.thread.join(timeout=5)
 
-    def run(self, cells: Sequence[Planned], keep: Callable[[Planned, Record], None]) -> None:
-        """Run every cell, and call `keep` with each record as it arrives."""
-        while self._spare and len(self._seats) < len(cells):
+    def run(self, jobs: Sequence[list[Planned]], keep: Callable[[Planned, Record], None]) -> None:
+        """Run every job, and call `keep` with each record as it arrives."""
+        while self._spare and len(self._seats) < len(jobs):
             seat = _Seat(self._spare.pop())
             self._seats.append(seat)
             seat.thread = threading.Thread(target=_attend, args=(seat, self._events), daemon=True)
             seat.thread.start()
-        schedule, done, started = Schedule(cells), 0, None
-        progress.report("Starting the workers", 0, len(cells))
-        while done < len(cells):
+        schedule, done, total, started = Schedule(jobs), 0, sum(map(len, jobs)), None
+        progress.report("Starting the workers", 0, total)
+        while done < total:
             for seat in self._seats:
                 if seat.is_idle:
                     self._dispatch(seat, schedule)
@@ -97,31 +98,34 @@ class Driver:
             for planned, record in self._handle(seat, event, schedule):
                 keep(planned, record)
                 done += 1
-                left = (time.monotonic() - started) / done * (len(cells) - done)
-                activity = f"{done:,} of {len(cells):,} cells, about {_duration(left)} left"
-                progress.report(activity, done, len(cells))
+                left = (time.monotonic() - started) / done * (total - done)
+                activity = f"{done:,} of {total:,} cells, about {_duration(left)} left"
+                progress.report(activity, done, total)
 
     def _dispatch(self, seat: _Seat, schedule: Schedule) -> None:
         held = [(other, other.last) for other in self._seats if other is not seat and other.last]
         others = {last.subject_key for _, last in held}
         in_training = {last.target_key for other, last in held if other.is_training}
         last = seat.last
-        cells = schedule.take(last and last.subject_key, others, in_training, len(self._seats))
+        own = last.subject_key if last else None
+        cells = schedule.take(own, others, in_training)
         if not cells:
             return
         first = cells[0]
         if last is None or last.subject_key != first.subject_key:
-            seat.sent = set()
+            seat.sent, seat.has_target = set(), False
             if last and last.subject_key not in others and not schedule.has(last.subject_key):
                 self._targets.forget(last)
-        target = self._targets.trained(first) if needs_target(first.cell) else None
-        shared = {k: v for k, v in self._targets.shared(first).items() if k not in seat.sent}
+        target, shared = None, {}
         if needs_target(first.cell):
+            if not seat.has_target:
+                target = self._targets.trained(first)
+                seat.has_target, seat.is_training = target is not None, target is None
+            shared = {k: v for k, v in self._targets.shared(first).items() if k not in seat.sent}
             seat.sent.update(shared)
         graph = None if last and last.graph is first.graph else first.graph
         seat.running = {planned.id: planned for planned in cells}
         seat.is_idle, seat.last = False, first
-        seat.is_training = target is None and needs_target(first.cell)
         job_cells = {planned.id: planned.cell for planned in cells}
         seat.jobs.put(Job(job_cells, first.device, first.subject_key, graph, target, shared))
 
@@ -137,7 +141,7 @@ class Driver:
             seat.is_idle, seat.is_training = True, False
         elif isinstance(event, Trained) and seat.last:
             self._targets.keep_trained(seat.last, event)
-            seat.is_training = False
+            seat.has_target, seat.is_training = True, False
         elif isinstance(event, Shared) and seat.last:
             self._targets.keep_shared(seat.last, event.entries)
             seat.sent.update(event.entries)
@@ -155,5 +159,5 @@ class Driver:
         if lost:
             progress.say(f"{cause} Its unfinished cells run again.")
         for planned in lost:
-            schedule.retry_alone(planned)
+            schedule.add([planned])
         return []

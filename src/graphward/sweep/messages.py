@@ -42,7 +42,7 @@ class Job:
     device: str
     subject_key: str
     graph: Graph | None  # None when the worker's last job had the same one
-    target: Trained | None  # None when the worker is to train it, or the cells need none
+    target: Trained | None  # None when the worker has it or is to train it, or needs none
     shared: dict[Hashable, bytes]
 
 

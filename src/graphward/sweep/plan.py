@@ -73,11 +73,12 @@ class Planner:
                 raise InputError(f"The spec searches {each.cell.method} twice. Join the grids.")
         return list(planned.values())
 
-    def stamped(self, planned: Planned, record: Record, search: list[Any]) -> Record:
+    def stamped(self, planned: Planned, record: Record, bundle: str, search: list[Any]) -> Record:
         cell = planned.cell
         stamp = {
             "id": planned.id,
             "slot": planned.slot,
+            "bundle": bundle,
             "inputs": planned.inputs,
             "section": cell.track,
             "graph": self._statistics[planned.graph.fingerprint],

@@ -150,7 +150,7 @@ class Product:
 
     def cells(self) -> Iterator[Cell]:
         section = self.section
-        axes = {
+        axes: dict[str, list[Any]] = {
             "source": [self._source(table) for table in section.datasets],
             "target": self._all(TARGET, section.archs),
             "seed": section.seeds,

@@ -10,6 +10,7 @@ from graphward.core import progress
 from graphward.core.files import write_text
 from graphward.core.records import Record
 from graphward.reporting.record_file import RECORDS, cell_id, read_records
+from graphward.sweep.bundles import bundles, left_of
 from graphward.sweep.cell import Cell, Planned
 from graphward.sweep.driver import Driver
 from graphward.sweep.messages import Worker
@@ -48,21 +49,27 @@ class _Running:
 
     def fill(self, store: RecordStore, cells: list[Planned], facts: Mapping[Cell, Any]) -> int:
         """Run the cells that the store lacks, and return how many it had."""
+        store.supersede(outdated(store.records, cells))
+        finished = {each.id: record for each in cells if (record := store.finished(each.id))}
+        bundled = bundles(cells)
+        bundle_of = {planned.id: bundle.id for bundle in bundled for planned in bundle.cells}
 
         def keep(planned: Planned, record: Record) -> None:
-            store.add(self._planner.stamped(planned, record, facts.get(planned.cell, [])))
+            search = facts.get(planned.cell, [])
+            store.add(self._planner.stamped(planned, record, bundle_of[planned.id], search))
 
-        store.supersede(outdated(store.records, cells))
-        missing = [planned for planned in cells if not store.finished(planned.id)]
-        if missing and self._driver is None:
+        if jobs := [job for bundle in bundled if (job := left_of(bundle, finished))]:
+            if finished:
+                progress.say(f"{len(finished):,} of {len(cells):,} are already done.")
+            self._started().run(jobs, keep)
+        return len(finished)
+
+    def _started(self) -> Driver:
+        if self._driver is None:
             workers = self._stack.enter_context(self._executor.workers())
             driver = Driver(workers, Targets(self._folder), self._executor.retries)
             self._driver = self._stack.enter_context(closing(driver))
-        if missing and self._driver:
-            if len(missing) < len(cells):
-                progress.say(f"{len(cells) - len(missing):,} of {len(cells):,} are already done.")
-            self._driver.run(missing, keep)
-        return len(cells) - len(missing)
+        return self._driver
 
 
 def count(cells: list[Cell], folder: Path | None, device: str) -> Sweep:

@@ -67,8 +67,8 @@ class Runner:
         """Run cells together. If that fails, run the rest one by one, to find whose fault it is."""
         try:
             with device.use(job.device):
-                _check_code(left)
                 yield from self._prepare(job, bench, next(iter(left.values())))
+                _check_code(left)
                 for cell_id, record in run_cells(bench, dict(left)):
                     yield from self._new_work(bench)
                     del left[cell_id]
@@ -87,15 +87,14 @@ class Runner:
         if not needs_target(cell):
             return
         if bench.target is None:
-            trained = job.target
-            if trained is None:
+            if (trained := job.target) is None:
                 with measure() as cost:
                     model = train_target(bench.graph, cell.target.create(), cell.seed)
                 yield (trained := Trained(model, cost))
             bench.target = local_subject(bench.graph, trained.model, target_params(cell))
             bench.target_cost = trained.cost
-        for key in job.shared.keys() - bench.target.shared.keys():
-            bench.target.shared[key] = pickle.loads(job.shared[key])
+        for key in job.shared.keys() - bench.subject.shared.keys():
+            bench.subject.shared[key] = pickle.loads(job.shared[key])
         self._known.update(job.shared)
 
     def _new_work(self, bench: Bench) -> Iterator[Shared]:

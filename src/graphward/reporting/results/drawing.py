@@ -80,7 +80,7 @@ def quartile_dots(axes: Axes, rows: Sequence[Sequence[float]]) -> None:
 
 def shared_legend(figure: Figure) -> None:
     """One legend under all panels, for which the figure grows."""
-    lines = [artist for axes in figure.axes for artist in (*axes.lines, *axes.containers)]
+    lines: list[Any] = [a for axes in figure.axes for a in (*axes.lines, *axes.containers)]
     handles = {str(line.get_label()): line for line in lines}
     handles = {label: line for label, line in handles.items() if not label.startswith("_")}
     if handles:

@@ -24,7 +24,7 @@ def _against_budget(runs: Runs, attacks: list[str]) -> Figure:
             if metric == "fidelity":
                 spent = tables.fullest(own)
                 drawing.curve(axes, spent, "budget", "control.independent", control, 100)
-            axes.set_title(style.plain(f"{dataset}: {words} (%)"))
+            axes.set(title=style.plain(dataset), ylabel=f"{words[0].upper()}{words[1:]} (%)")
     for axes in panels[-3:]:
         drawing.log_ticks(axes, (run.budget or 0 for run in runs))
         axes.set_xlabel("Budget (× test nodes)")

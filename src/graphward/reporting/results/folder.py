@@ -104,7 +104,7 @@ def write_report(
         write_csv(folder / f"{stem}.csv", header, text.csv_rows(table))
         write_text(folder / f"{stem}.tex", latex.tabular(table))
     write_text(folder / "tables.tex", latex.document({f"{s}.tex": t for s, t in tables.items()}))
-    drawn = {}
+    drawn: dict[str, str] = {}
     for stem, chart in charts.items():
         progress.report(f"Drawing figure {len(drawn) + 1} of {len(charts)}")
         with style.styled():

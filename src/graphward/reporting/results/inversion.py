@@ -112,7 +112,8 @@ def _main_table(runs: Runs, metric: str, name: str) -> Table:
 
 def _main_chart(table: Table, runs: Runs) -> Figure:
     attacks = [row for row in table.rows if not row.is_control]
-    size = (2.3 + 0.05 * max(len(row.labels[0]) for row in attacks) / 2, 0.9 + 0.2 * len(attacks))
+    labels = 0.07 * max(len(row.labels[0]) for row in attacks) / min(len(table.headers), 4)
+    size = (2.5 + labels, 0.9 + 0.2 * len(attacks))
     figure, panels = style.panels(len(table.headers), 4, size, sharey=True)
     drawing.name_rows(panels[0], [row.labels[0] for row in attacks])
     for column, (axes, dataset) in enumerate(zip(panels, table.headers, strict=True)):

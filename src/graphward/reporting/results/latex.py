@@ -55,7 +55,7 @@ def _character(char: str) -> str:
         return _REPLACED[char]
     if char.isascii() or char.isspace():
         return char if char.isprintable() else " "
-    letter, *marks = unicodedata.normalize("NFD", char)
+    letter, *marks = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"U+{ord(char):04X} "  # pdfLaTeX has no font for it, and would stop

@@ -92,7 +92,9 @@ def frontier(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
 def _trade_offs(runs: Runs, stolen: Runs) -> Figure:
     defenses = grouped(runs, "defense")
     looks = drawing.looks(defenses)
-    protections = [("Verification of the protected model (%)", runs, "verification", np.median)]
+    protections: list[tuple[str, Runs, str, Any]] = [
+        ("Verification (%)", runs, "verification", np.median)
+    ]
     if values(stolen, "detected"):
         protections.append(("Stolen copies detected (%)", stolen, "detected", np.mean))
     figure, (first, *others) = style.panels(1 + len(protections), size=(3.5, 3.1))
@@ -107,9 +109,9 @@ def _trade_offs(runs: Runs, stolen: Runs) -> Figure:
     for axes, (words, scored, name, centre) in zip(others, protections, strict=True):
         points = []
         for defense, own in defenses.items():
-            drops = _percents(own, "accuracy_drop")
-            if drops and (found := _percents(where(scored, defense=defense), name)):
-                points.append((float(np.median(drops)), float(centre(found))))
+            lost = _percents(own, "accuracy_drop")
+            if lost and (found := _percents(where(scored, defense=defense), name)):
+                points.append((float(np.median(lost)), float(centre(found))))
                 # Hollow marks of several sizes, since defenses often land on the same point.
                 mark = {"linestyle": "", "mfc": "none", "mew": 1.6, "ms": 5 + len(points) % 7}
                 axes.plot(*points[-1], **{**looks[defense], **mark})

@@ -55,7 +55,7 @@ def _chart(runs: Runs) -> Figure:
             drawing.curve(axes, own, "epsilon", column.name, looks[mechanism])
         own = where(runs, **column.only)
         if exposed := values(where(own, defense=""), column.name):
-            axes.axhline(np.mean(exposed), color=style.INK, linewidth=1, label="no privacy")
+            axes.axhline(float(np.mean(exposed)), color=style.INK, linewidth=1, label="no privacy")
         if blind := values(own, "control.prior" if column.name == "auc" else "control.edge_free"):
             label = "control: no model (AUC), no edge (accuracy)"
             axes.axhline(np.median(blind), label=label, **{**drawing.CONTROL, "linewidth": 1.2})
