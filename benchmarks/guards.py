@@ -1,6 +1,6 @@
 """Each guard's cost to honest users, against the best theft and against LinkTeller.
 
-python benchmarks/guards.py [GRAPH]
+python benchmarks/guards.py [GRAPH [GUARD ...]]
 """
 
 import sys
@@ -24,9 +24,9 @@ def label(text):
     return f"`{text}`" if text else "none"
 
 
-def honest_users(name):
+def honest_users(name, cases):
     print_header("Guard", "Accuracy", "Drop, points", "Score shift", "False alarms", "Added ms")
-    for text in CASES:
+    for text in cases:
         records = [run_guards(subject_named(name, s), parse_guards(text), s) for s in SEEDS]
         metrics = {key: [record.metrics[key] for record in records] for key in records[0].metrics}
         print_row(
@@ -46,10 +46,10 @@ def linkteller_auc(subject, guards, seed):
     return quick_auc(scores, subject.graph, seed)
 
 
-def attackers(name):
+def attackers(name, cases):
     theft = ("Fidelity, first tactic", "Fidelity, best", "Best tactic", "Wait, s", "Flagged")
     print_header("Guard", *theft, "`linkteller` AUC")
-    for text in CASES:
+    for text in cases:
         guards, subjects = parse_guards(text), {s: subject_named(name, s) for s in SEEDS}
         records = [
             best_attack_against(subject, guards, Threat(), seed, independent=False).record
@@ -70,5 +70,5 @@ def attackers(name):
 if __name__ == "__main__":
     one_thread()
     graph = sys.argv[1] if len(sys.argv) > 1 else "Cora"
-    honest_users(graph)
-    attackers(graph)
+    honest_users(graph, sys.argv[2:] or CASES)
+    attackers(graph, sys.argv[2:] or CASES)

@@ -22,6 +22,7 @@ from graphward.models.trainer import Trainer
 _RECIPE = Recipe(arch="mlp", epochs=100)
 _MOST_NODES = 20_000
 _CANDIDATES = 200
+_MARGIN = 1.28  # standard errors: the highest tau that just passes tends to be a lucky one
 
 
 def confidence(answers: Array, threshold: float | None) -> Array:
@@ -50,7 +51,7 @@ def _train_liar(site: Site, rng: Generator) -> Callable[[Features], Array]:
 class Misinformation(Guard):
     """Answer from a model trained to be wrong wherever the target's confidence is below tau."""
 
-    # Without `tau`, it is the highest that costs no more than this on validation nodes.
+    # Without `tau`, it is the highest that validation nodes show to cost no more than this.
     accuracy_loss: float = Field(default=0.02, ge=0, le=1)
     tau: float | None = Field(default=None, ge=0, le=1)
     steepness: float = Field(default=1000.0, gt=0)
@@ -88,7 +89,8 @@ class Misinformation(Guard):
             lost = 1.0 * was_right - (decide(mixed, site.threshold) == truth)
             # Accuracy alone would let it wipe out a rare class, so mean recall is held too.
             by_class = np.bincount(truth, lost)[sizes > 0] / sizes[sizes > 0]
-            if max(lost.mean(), by_class.mean()) > self.accuracy_loss:
+            margin = _MARGIN * lost.std() / len(lost) ** 0.5
+            if max(lost.mean() + margin, by_class.mean()) > self.accuracy_loss:
                 break
             chosen = float(tau)
         return chosen
