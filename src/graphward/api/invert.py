@@ -40,6 +40,10 @@ def _refuse_a_model(flag: str, model: Any, options: Mapping[str, Any]) -> None:
         )
 
 
+def _is_same_folder(first: str | Path, second: str | Path) -> bool:
+    return Path(first).is_dir() and Path(first).resolve() == Path(second).resolve()
+
+
 def _write(folder: Path, record: Record, graph: Graph, top: TopPairs | None) -> None:
     write_text(folder / "record.json", record.to_json() + "\n")
     if top is not None:
@@ -81,6 +85,8 @@ def invert(
         raise InputError("Canaries test the training, which no guard changes. Leave out --guard.")
     recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
     check_output(out, overwrite=overwrite)
+    if out is not None and isinstance(graph, str | Path) and _is_same_folder(graph, out):
+        raise InputError(f"{out} holds the graph, whose edges would be lost. Choose another --out.")
     with devices.use(device):
         loaded, bound = open_graph(graph, options, SubjectOptions), None
         if canaries is not None:

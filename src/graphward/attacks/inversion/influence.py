@@ -15,7 +15,7 @@ from graphward.models.base import Edit
 
 DEFAULT_QUERIES = 100_000_000
 FEWEST_PROBES = 4
-_KEPT_ENTRIES = 15_000_000
+_KEPT_ENTRIES = 8_000_000
 _EDIT_ENTRIES = 2**25  # services hold an edit's rows in dense form
 
 

@@ -75,6 +75,8 @@ def _recover(tool: Instrument, allowance: Allowance, order: Array, rng: Generato
         eigenpair = ranking.top_eigenvector(tool, nodes, min(allowance.probes // 5, _LANCZOS_STEPS))
     found, crowded = packing.measure(tool, allowance, order, rng)
     matrix, sources = found.matrix(), found.sources
+    if eigenpair is None and len(sources) < nodes and allowance.probes:
+        eigenpair = ranking.top_eigenvector(tool, nodes, min(allowance.probes, _LANCZOS_STEPS))
     if tool.reading is not None:
         note = "One direction of the answers moves for neighbours alone, and shows them directly."
         scores = both_ways(ranking.by_own_response(matrix), sources).noting(note)

@@ -78,8 +78,13 @@ def _straightest(start: Instrument, pilot: Array, probes: int) -> tuple[Instrume
     responses: dict[int, Array] = {}
     best, shown = start, np.zeros((0, start.meter.base.shape[1]))
     for power in _POWERS[: probes - 1]:
-        for needed in {power, power + 1} - responses.keys():
-            responses[needed] = start.response(pilot, 4.0**needed)
+        try:
+            for needed in sorted({power, power + 1} - responses.keys()):
+                responses[needed] = start.response(pilot, 4.0**needed)
+        except (InputError, RunError):
+            if power <= 0:
+                raise
+            break  # The model cannot answer for so long a step.
         short, long = responses[power], responses[power + 1] / 4
         large = sizes(short) > max(0.05 * sizes(short).max(), 3 * start.floor)
         if large.any():

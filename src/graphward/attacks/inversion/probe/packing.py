@@ -21,6 +21,13 @@ _SINGLY_UP_TO = 4000
 _ADDITIVE = 5e-3  # the bend under which responses add up
 
 
+def _shares(sources: int, rng: Generator) -> Array:
+    """(queries, sources). Each source takes part in a third of the queries, and none is empty."""
+    is_pushed = rng.random((QUERIES, sources)).argsort(axis=0) < QUERIES // 3
+    is_pushed[~is_pushed.any(axis=1), 0] = True
+    return is_pushed * rng.uniform(0.3, 1, is_pushed.shape)
+
+
 def _decode(moves: Array, shares: Array, floor: float) -> tuple[Array, Array, Array, Array]:
     """Split each row of `moves` among the columns of `shares`.
 
@@ -50,9 +57,7 @@ def _decode(moves: Array, shares: Array, floor: float) -> tuple[Array, Array, Ar
 
 def _batch(tool: Instrument, sources: Array, found: Influence, rng: Generator) -> tuple[Array, int]:
     """Returns the nodes that were near too many sources, and the number that moved at all."""
-    is_pushed = rng.random((QUERIES, len(sources))).argsort(axis=0) < QUERIES // 3
-    shares = is_pushed * rng.uniform(0.3, 1, is_pushed.shape)
-    shares[~is_pushed.any(axis=1), 0] = 1
+    shares = _shares(len(sources), rng)
     readings = list(tool.read((sources[row > 0], row[row > 0]) for row in shares))
     moved = np.unique(np.concatenate([nodes for nodes, _ in readings]))
     moves = np.zeros((len(moved), QUERIES))
