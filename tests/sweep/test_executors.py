@@ -18,6 +18,15 @@ from graphward.sweep.cluster_session import private_environment
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
+# A head with no CPU, so that all work is on the worker node. Its GPU exists in name only.
+_CLUSTER = """
+from ray.cluster_utils import Cluster
+cluster, both = Cluster(), {"node_ip_address": "127.0.0.1", "object_store_memory": 80_000_000}
+cluster.add_node(num_cpus=0, include_dashboard=False, dashboard_agent_listen_port=0, **both)
+cluster.add_node(num_cpus=2, num_gpus=1, **both)
+print(cluster.address, flush=True)
+input()
+"""
 _GPU_SHARES = """
 import sys, time, ray
 from graphward.sweep.cluster import ray_workers
@@ -103,47 +112,30 @@ def test_a_sweep_killed_three_times_ends_like_one_left_alone(
     assert results(stored(tmp_path / "out")) == results(stored(tmp_path / "alone"))
 
 
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
 @pytest.fixture
 def cluster():
-    """A head with no CPU, and a worker node with two CPUs and one GPU in name only."""
     pytest.importorskip("ray")
-    address, nodes = f"127.0.0.1:{free_port()}", []
     # Ray's sockets need a short path.
     with tempfile.TemporaryDirectory(prefix="ray") as home:
-        environment = {**os.environ, **private_environment(Path(home)), "PYTHONUNBUFFERED": "1"}
-        start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block"]
-        start += ["--node-ip-address=127.0.0.1", "--object-store-memory=80000000"]
-        start += ["--disable-usage-stats", "--dashboard-agent-listen-port=0"]
-        start += ["--min-worker-port=0", "--max-worker-port=0"]
-        head = ["--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false"]
-        head += ["--num-cpus=0", "--num-gpus=0", f"--temp-dir={home}"]
-        try:
-            for flags in (head, [f"--address={address}", "--num-cpus=2", "--num-gpus=1"]):
-                with (log := Path(home, f"{len(nodes)}.log")).open("w") as file:
-                    streams = {"stdout": file, "stderr": file}
-                    nodes.append(subprocess.Popen([*start, *flags], env=environment, **streams))
-                wait_until(lambda: "started." in log.read_text() or nodes[-1].poll() is not None)
-                assert nodes[-1].poll() is None, log.read_text()
-            yield address, environment, [psutil.Process(node.pid) for node in nodes]
-        finally:
-            alive = [psutil.Process(node.pid) for node in nodes if node.poll() is None]
-            ours = [p for node in alive for p in (node, *node.children(recursive=True))]
-            for process in ours:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            wait_until(lambda: all(has_ended(process.pid) for process in ours))
+        environment = {**os.environ, **private_environment(Path(home)), "RAY_TMPDIR": home}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", _CLUSTER], env=environment, **pipes) as holder:
+            owner = psutil.Process(holder.pid)
+            try:
+                address = next(line for line in holder.stdout if line.startswith("127.0.0.1:"))
+                yield address.strip(), environment, owner
+            finally:
+                ours = [*owner.children(recursive=True), owner]
+                for process in ours:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+                wait_until(lambda: all(has_ended(process.pid) for process in ours))
 
 
 def test_ray_matches_processes_and_retries_when_a_worker_dies(
     cluster, tmp_path, tiny, methods, write_spec, command, stored, in_process
 ):
-    address, environment, (_, worker_node) = cluster
+    address, environment, owner = cluster
     spec = write_spec(
         datasets=[tiny],
         attacks=["own.py:Dies", "mea0", "kernel"],
@@ -156,7 +148,13 @@ def test_ray_matches_processes_and_retries_when_a_worker_dies(
     assert "A Ray worker died" in result.stderr
     graphward.bench(spec, out=tmp_path / "local", report=False)
     assert results(stored(tmp_path / "ray")) == results(stored(tmp_path / "local"))
-    assert worker_node.is_running()  # the sweep leaves a cluster that it did not start
+    # The sweep leaves a cluster that it did not start, which has kept to loopback.
+    assert sum(process.name() == "raylet" for process in owner.children()) == 2
+    hosts = set()
+    for process in owner.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            hosts |= {connection.laddr.ip for connection in process.net_connections()}
+    assert hosts and hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
     # Ray counts GPUs without opening them, so shares can be checked on any machine.
     arguments = [sys.executable, "-c", _GPU_SHARES, address]

@@ -1,6 +1,7 @@
 """Join a Ray cluster, or start one that stays on this machine."""
 
 import os
+import secrets
 import site
 import socket
 import tempfile
@@ -16,6 +17,7 @@ from graphward.sweep.processes import usable_cores
 
 _FIX = "Start a cluster with `ray start --head`, and give its address as --address HOST:PORT."
 _CONNECT_SECONDS = 10
+_TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the first that it meets
 
 
 def require_ray() -> None:
@@ -48,6 +50,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "USERPROFILE": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # means loopback only, on every system
     }
@@ -96,6 +99,6 @@ def session(address: str | None) -> Iterator[tuple[Any, dict[str, str]]]:
                 stack.callback(ray.shutdown)
                 try:
                     ray.init(**options)
-                except (OSError, ValueError, RuntimeError) as error:
+                except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
                     raise RunError(f"Cannot start or join Ray: {error} {_FIX}") from None
         yield ray, variables
