@@ -77,6 +77,8 @@ def test_a_surrogate_that_flags_nobody_is_not_a_copy(theft):
         ({"value": 0.5}, "high"),
         ({"value": 0.15}, "moderate"),
         ({"value": 0.11}, "low"),
+        ({"value": 0.015, "prior": 0.001}, "moderate"),
+        ({"value": 0.525, "prior": 0.5}, "unknown"),
         ({"value": 0.9, "prior": 0.9}, "low"),
         ({"value": 0.9, "edge_free": 0.9}, "low"),
         ({"value": 0.2, "interval": (0.0, 0.4)}, "unknown"),

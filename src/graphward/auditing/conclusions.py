@@ -34,7 +34,7 @@ def _facts(subject: Subject) -> GraphFacts:
 def _description(subject: Subject, invocation: Invocation) -> str:
     model = invocation.model
     if model is None:
-        return f"a {subject.recipe.arch.upper()} that Graphward trained, as no model was given"
+        return f"the built-in {subject.recipe.arch.upper()}, trained here since no model was given"
     if subject.model is None:
         return "the model behind your endpoint"
     return f"your model {model if isinstance(model, str | Path) else type(model).__name__}"

@@ -1,6 +1,7 @@
 """The second question: which edges the model gives away."""
 
 from collections.abc import Sequence
+from math import sqrt
 
 from graphward.auditing.averages import grouped, highest, means, spreads, why_missing
 from graphward.auditing.runs import ATTACKERS, Outcome, attacker_of
@@ -37,9 +38,14 @@ def gain(exposure: Exposure, metric: str) -> float:
 
 
 def margin(exposure: Exposure, metric: str) -> float:
-    """The smallest gain that is worth a mention, and more than seeds or sampling explain."""
+    """The smallest gain that is worth a mention, and more than seeds, sampling or luck explain."""
+    control = floor(exposure, metric)
+    # Among a million nodes all shares are small, and twice the control is thousands of edges.
+    notable = min(NOTABLE_GAIN, max(control, NOTABLE_GAIN / 10))
+    pooled = (control + getattr(exposure, metric)) / 2
+    luck = 2 * sqrt(pooled * (1 - pooled) / (exposure.guesses or 1))
     low, high = exposure.intervals.get(metric, (0, 0))
-    return max(NOTABLE_GAIN, 2 * exposure.spread.get(metric, 0), (high - low) / 2)
+    return max(notable, luck, 2 * exposure.spread.get(metric, 0), (high - low) / 2)
 
 
 def _level(exposure: Exposure) -> Level:
@@ -113,16 +119,17 @@ def _sentence(exposure: Exposure, edges: int) -> str:
     if span := exposure.intervals.get("precision_at_edges"):
         share = f"{percent(precision)}; 95% interval {percent(span[0])} to {percent(span[1])}"
     where = " on a sample of the nodes" if exposure.guesses < edges else ""
+    if exposure.queries:
+        who += f", and spends {counted(exposure.queries, 'query', 'queries')},"
     sentence = (
         f"{who} is right in {_hits(exposure, precision)} of their top "
         f"{counted(exposure.guesses, 'guess', 'guesses')}{where} ({share}), against "
         f"{_hits(exposure, without)} ({percent(without)}) with no model."
     )
-    if exposure.queries:
-        sentence += f" That takes {counted(exposure.queries, 'query', 'queries')}."
     if (blind := exposure.edge_free.precision_at_edges) is not None and blind > (without or 0):
         sentence += f" A model that never saw an edge would give them {percent(blind)}."
-    if exposure.level == "moderate" and (exposure.precision_gain or 0) < NOTABLE_GAIN:
+    at_the_top = gain(exposure, "precision_at_edges") >= margin(exposure, "precision_at_edges")
+    if exposure.level == "moderate" and not at_the_top:
         if gain(exposure, "auc") >= margin(exposure, "auc"):
             sentence += (
                 " Further down their list the model does help: AUC "
@@ -159,7 +166,7 @@ def leakage_finding(leakage: Leakage, edges: int) -> Finding:
     elif worst.level == "unknown":
         headline = "The measurement is too coarse to tell whether the model gives edges away."
     else:
-        headline = "No attack that was tried guesses edges better with the model than without it."
+        headline = "No attack that was tried guesses edges clearly better with the model."
         if unmet := [WHO[e.attacker] for e in everyone if e.guesses is None]:
             headline += f" That leaves out anyone who {listed(unmet, 'or')}."
     sentences.append(

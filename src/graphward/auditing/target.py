@@ -63,6 +63,8 @@ def target_finding(target: Target, graph: GraphFacts) -> Finding:
         sentences.append(
             f"It calls {target.flagged_nodes:,} of the test nodes “{target.flagged_class}”."
         )
+    if min(graph.test_nodes, target.flagged_nodes or graph.test_nodes) < _FEW_NODES:
+        sentences.append("With so few nodes, one more or less moves these figures a lot.")
     if target.inconclusive:
         return Finding(
             question="target",
@@ -72,9 +74,7 @@ def target_finding(target: Target, graph: GraphFacts) -> Finding:
                 score,
                 *sentences,
                 "Check the weights, the label column, the preprocessing and the threshold, and "
-                "run the audit again. The figures below prove neither risk nor safety.",
+                "run the audit again. The figures below are no all-clear.",
             ],
         )
-    if min(graph.test_nodes, target.flagged_nodes or graph.test_nodes) < _FEW_NODES:
-        sentences.append("With so few nodes, one more or less moves the figures for theft a lot.")
     return Finding(question="target", level="info", headline=score, sentences=sentences)
