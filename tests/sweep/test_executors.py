@@ -145,7 +145,7 @@ def test_ray_matches_processes_and_retries_when_a_worker_dies(
     arguments = command("bench", spec, "--out", tmp_path / "ray", *flags)
     result = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=240)
     assert result.returncode == 0, result.stderr
-    assert "A Ray worker died" in result.stderr
+    assert result.stderr.count("A Ray worker died") == 1
     graphward.bench(spec, out=tmp_path / "local", report=False)
     assert results(stored(tmp_path / "ray")) == results(stored(tmp_path / "local"))
     # The sweep leaves a cluster that it did not start, which has kept to loopback.

@@ -62,7 +62,12 @@ def test_a_full_disk_leaves_whole_lines(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [(b"{oops", "Line 1 .* damaged"), (b'{"schema": 2}', "newer"), (b"[1]", "not a record")],
+    [
+        (b"{oops", "Line 1 .* damaged"),
+        (b'{"schema": 2}', "newer"),
+        (b"[1]", "not a record"),
+        (record("b").to_json().replace('"params":{}', '"params":{"budget":"1"}').encode(), "not a"),
+    ],
 )
 def test_a_bad_line_before_the_last_is_named_and_left_alone(tmp_path, line, message):
     path = fill(tmp_path, "a")

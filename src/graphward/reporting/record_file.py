@@ -4,10 +4,43 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict, Field
+
+from graphward.core import progress
 from graphward.core.errors import InputError
 from graphward.core.records import SCHEMA, Record
 
 RECORDS = "records.jsonl"
+
+
+# What a report reads from a record's free-form fields, so that a line edited by hand is refused.
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class _Method(_Strict):
+    kind: str
+    name: str
+    changed: dict[str, Any]
+    epsilon: float = 0
+    searched: list[str] = []
+
+
+class _Stamp(_Strict):
+    id: str
+    section: str
+    inputs: dict[str, str]
+    graph: dict[str, float | bool]
+    methods: list[_Method] = Field(min_length=1)
+
+
+class _Params(_Strict):
+    budget: float = 0
+    epsilon: float | None = None
+    regime: str = ""
+    answers: str = ""
+    settings: dict[str, Any] = {}
+    guards: list[str] = []
 
 
 def _parse(line: bytes, path: Path, number: int, *, is_last: bool) -> Record | None:
@@ -16,6 +49,7 @@ def _parse(line: bytes, path: Path, number: int, *, is_last: bool) -> Record | N
         fields = json.loads(line)
     except (ValueError, RecursionError):
         if is_last:
+            progress.say(f"The last line of {path} is incomplete, and is left out.")
             return None
         raise InputError(f"Line {number} of {path} is damaged. {fix}") from None
     version = fields.get("schema") if isinstance(fields, dict) else None
@@ -24,7 +58,11 @@ def _parse(line: bytes, path: Path, number: int, *, is_last: bool) -> Record | N
             f"Line {number} of {path} has schema {version}, newer than {SCHEMA}. Upgrade Graphward."
         )
     try:
-        return Record.model_validate({"environment": {}, **fields})
+        record = Record.model_validate({"environment": {}, **fields})
+        _Params.model_validate(record.params)
+        if "methods" in stamp_of(record):
+            _Stamp.model_validate(stamp_of(record))
+        return record
     except (ValueError, TypeError):
         raise InputError(f"Line {number} of {path} is not a record. {fix}") from None
 

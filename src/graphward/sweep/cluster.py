@@ -23,7 +23,9 @@ class _Actor:
     def ready(self) -> None: ...
 
     def run(self, job: bytes) -> Iterator[bytes]:
-        yield from map(pickle.dumps, self._runner.run(pickle.loads(job)))
+        # Ray sends values into the generator, which `yield from map(...)` could not take.
+        for message in self._runner.run(pickle.loads(job)):
+            yield pickle.dumps(message)
 
 
 class RayWorker:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from graphward.reporting import style
+from graphward.reporting.record_file import stamp_of
 from graphward.reporting.results import drawing
 from graphward.reporting.results.extraction_tables import SPREAD
 from graphward.reporting.results.runs import Runs, grouped, values, where
@@ -58,13 +59,8 @@ def _by_access(runs: Runs) -> list[tuple[list[str], Runs]]:
 
 
 def _is_sampled(runs: Runs) -> bool:
-    return any(
-        run.record.details.get("pairs", np.inf) < nodes * (nodes - 1) // 2
-        for run in runs
-        for nodes in [
-            (run.record.model_extra or {}).get("cell", {}).get("graph", {}).get("nodes", 0)
-        ]
-    )
+    nodes = stamp_of(runs[0].record).get("graph", {}).get("nodes", 0)
+    return any(run.record.details.get("pairs", np.inf) < nodes * (nodes - 1) // 2 for run in runs)
 
 
 def _leaderboard(dataset: str, runs: Runs, name: str, is_detail: bool) -> Table:

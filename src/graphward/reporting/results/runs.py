@@ -65,7 +65,7 @@ def _stamped_methods(stamp: Mapping[str, Any]) -> dict[str, Any]:
             changed.pop("epsilon", None)
         labels[method["kind"]].append(_label(method["name"], changed, method.get("searched", ())))
     return {
-        "target": labels["target"][0],
+        "target": "".join(labels["target"]),
         "attack": "".join(labels["extraction"] + labels["inversion"]),
         "defense": "".join(labels["ownership"] + labels["privacy"]),
         "guards": " + ".join(labels["guards"]),
@@ -115,7 +115,7 @@ def _run(record: Record, siblings: Sequence[Record]) -> Run:
             **{f"control.{name}": value for name, value in record.controls.items()},
             **{f"cost.{name}": value for name, value in record.cost.items()},
         },
-        **(_stamped_methods(stamp) if stamp else _own_methods(record, siblings)),
+        **(_stamped_methods(stamp) if "methods" in stamp else _own_methods(record, siblings)),
     )
 
 
