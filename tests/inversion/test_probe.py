@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from graphward.attacks.inversion.linkteller import LinkTeller
-from graphward.attacks.inversion.probe import Probe, packing, roots
+from graphward.attacks.inversion.probe import Probe, packing, ranking, roots
 from graphward.attacks.inversion.probe.elimination import eliminate, structure
 from graphward.core.arrays import unit_rows
 from graphward.core.errors import RunError
@@ -154,6 +154,21 @@ def test_a_sampled_probe_beats_linkteller(subject_of):
     subject, limits = subject_of(1500), Limits(queries=1500 * 150)
     ours = precision(subject, Probe(), limits=limits)
     assert ours > max(0.75, precision(subject, LinkTeller(), limits=limits))
+
+
+@pytest.mark.parametrize("steps", [12, 60])
+def test_degrees_from_noisy_products_do_not_drift_with_more_steps(steps):
+    inputs, rng = synthetic_graph(3000).inputs, np.random.default_rng(0)
+    squared = inputs.normalised @ inputs.normalised
+
+    class Noisy:
+        def everywhere(self, shares):
+            return squared @ shares + 3e-4 * rng.standard_normal(3000)
+
+    vector, _ = ranking.top_eigenvector(Noisy(), 3000, steps)
+    degrees, is_whole = ranking.sampled_degrees(vector, squared.diagonal(), np.arange(300))
+    assert is_whole
+    assert (degrees == inputs.degrees + 1).mean() > 0.95
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,6 +7,7 @@ from graphward.attacks.inversion.probe.instrument import Instrument
 from graphward.core.arrays import Array, Features
 
 _SETTLED = 1e-4
+_NEARLY_SETTLED = 3e-3
 
 
 def _off_diagonal(matrix: Features) -> tuple[Array, Array, Array]:
@@ -45,6 +46,7 @@ def top_eigenvector(tool: Instrument, nodes: int, probes: int) -> tuple[Array, f
     level = tool.everywhere(np.ones(nodes))
     basis, images = [np.full(nodes, nodes**-0.5)], [level * nodes**-0.5]
     vector, value = level / np.linalg.norm(level), float(level.mean())
+    best: tuple[float, Array, float] = np.inf, vector, value
     for _ in range(probes - 1):
         fresh = images[-1] - sum(known * (known @ images[-1]) for known in basis)
         if np.linalg.norm(fresh) < _SETTLED * value:
@@ -57,11 +59,14 @@ def top_eigenvector(tool: Instrument, nodes: int, probes: int) -> tuple[Array, f
         values, vectors = np.linalg.eigh((small + small.T) / 2)
         value, weights = float(values[-1]), vectors[:, -1]
         vector, image = (sum(map(np.multiply, weights, parts)) for parts in (basis, images))
-        if np.linalg.norm(image - value * vector) < _SETTLED * value:
+        residual = float(np.linalg.norm(image - value * vector)) / value
+        if residual < best[0]:
+            # The image is one product further on than the vector, and costs no probe.
+            best = residual, image / np.linalg.norm(image), value
+        # Once the residual is down to the rounding of the answers, more steps would fit that.
+        if residual < _SETTLED or (best[0] < _NEARLY_SETTLED and residual > best[0]):
             break
-        # One more product costs no probe, and smooths what the steps have left rough.
-        vector = image / np.linalg.norm(image)
-    return np.abs(vector), value
+    return np.abs(best[1]), best[2]
 
 
 def sampled_degrees(vector: Array, returns: Array, sources: Array) -> tuple[Array, bool]:

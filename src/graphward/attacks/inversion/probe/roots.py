@@ -98,7 +98,7 @@ def _explain(matrix: Features, edges: Array, depths: Iterable[int]) -> Solution:
     seen, residuals = matrix @ made, {}
     for depth in range(1, max(depths) + 1):
         made = graph.normalised @ made
-        residuals[depth] = float(np.linalg.norm(made - seen) / max(np.linalg.norm(seen), 1e-30))
+        residuals[depth] = float(np.linalg.norm(made - seen) / (np.linalg.norm(seen) + 1e-30))
     depth = min(depths, key=residuals.__getitem__)
     return Solution(graph.edges, residuals[depth], depth)
 
