@@ -210,7 +210,8 @@ def trained(name):
 
 def fresh_answers(name, data):
     """Probabilities from a new module with the trained weights, which has cached nothing."""
+    state = trained(name)[0].state_dict()
     with torch.random.fork_rng(), torch.no_grad():
         model = ZOO[name]()
-        model.load_state_dict(trained(name)[0].state_dict())
+        model.load_state_dict(state)
         return plain_logits(model.eval(), data).softmax(dim=1).numpy()

@@ -233,6 +233,7 @@ def test_a_slow_server_times_out_without_a_retry(server, graph):
     service, release = open_service(graph, server.url, {}), threading.Event()
     service.client._http.timeout = 0.05
     server.answer = lambda nodes: release.wait() and b""
+    server.handle_error = lambda *_: None  # the client will have hung up
     with pytest.raises(RunError, match="--timeout"):
         service.lookup(np.arange(2))
     release.set()
