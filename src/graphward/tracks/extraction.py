@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ from graphward.models.base import Model
 from graphward.models.fitting import Lesson, fit_many
 from graphward.models.recipe import Recipe
 from graphward.tracks import agreement, registry
-from graphward.tracks.extraction_controls import controls, train_independent
+from graphward.tracks.extraction_controls import controls
 from graphward.tracks.resolve import as_model
 from graphward.tracks.subject import Subject
 from graphward.tracks.threat import Threat
@@ -184,6 +184,11 @@ def run_extraction(
     return cell.scored(as_model(made, subject.graph), cost, independent)
 
 
+def is_batched(attack: ExtractionAttack) -> TypeGuard[TrainedAttack]:
+    """Whether the attack ends in one plain fit, which can share a pass with others."""
+    return isinstance(attack, TrainedAttack) and type(attack).run is TrainedAttack.run
+
+
 def run_extractions(
     subject: Subject, cells: Iterable[tuple[ExtractionAttack, Threat, int]]
 ) -> Iterator[Theft]:
@@ -194,9 +199,8 @@ def run_extractions(
     cells = list(cells)
     thefts: dict[int, Theft] = {}
     batches: dict[Any, dict[int, _Gathered]] = defaultdict(dict)
-    spent = defaultdict(list)
     for position, (attack, threat, seed) in enumerate(cells):
-        if isinstance(attack, TrainedAttack) and type(attack).run is TrainedAttack.run:
+        if is_batched(attack):
             cell = Cell(subject, attack, threat, seed)
             try:
                 with measure() as cost:
@@ -205,9 +209,6 @@ def run_extractions(
                 thefts[position] = cell.not_applicable(error)
             else:
                 batches[attack.recipe, data.inputs.fingerprint][position] = (cell, data, cost)
-                spent[seed].append(cell.endpoint.spent)
-    for seed, counts in spent.items():
-        train_independent(subject, counts, seed)
     batch_of = {position: key for key, batch in batches.items() for position in batch}
     for position, (attack, threat, seed) in enumerate(cells):
         if position in batch_of and position not in thefts:

@@ -1,45 +1,34 @@
 """What an attacker achieves with no answer from the target."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from graphward.core.arrays import Array
 from graphward.core.seeds import stream
 from graphward.graph.labelled import UNLABELLED
-from graphward.models.fitting import Lesson, balanced, fit_many
+from graphward.models.fitting import balanced, fit
 from graphward.tracks.agreement import copy_scores
 from graphward.tracks.subject import Subject
 
 
-def train_independent(subject: Subject, label_counts: Iterable[int], seed: int) -> None:
-    """Keep the test predictions of models that had so many true labels and never met the target."""
-    graph, split = subject.graph, subject.graph.split
-    wanted = sorted(
-        {n for n in label_counts if n and ("independent", n, seed) not in subject.shared}
-    )
-    if not wanted:
-        return
-    # Where the pool has too few labels, the control draws on all that are not test nodes'.
-    shuffled = map(stream(seed, "control").permutation, (split.pool, split.validation, split.train))
-    nodes: Array = np.concatenate([*shuffled])
-    nodes = nodes[graph.y[nodes] != UNLABELLED]
-    lessons = [
-        Lesson(nodes[:n], balanced(graph.y[nodes[:n]], graph.classes), stream(seed, "control", n))
-        for n in wanted
-    ]
-    for count, model in zip(wanted, fit_many(subject.recipe, graph.inputs, lessons), strict=True):
-        subject.shared["independent", count, seed] = model.logits(graph.inputs, split.test).argmax(
-            1
-        )
+def _independent_predictions(subject: Subject, labels: int, seed: int) -> Array:
+    """Test predictions of a model that had so many true labels, and never met the target."""
+    graph, split, key = subject.graph, subject.graph.split, ("independent", labels, seed)
+    if key not in subject.shared:
+        # Where the pool has too few labels, the control draws on all that are not test nodes'.
+        parts = (split.pool, split.validation, split.train)
+        nodes = np.concatenate([*map(stream(seed, "control").permutation, parts)])
+        nodes = nodes[graph.y[nodes] != UNLABELLED][:labels]
+        answers, rng = balanced(graph.y[nodes], graph.classes), stream(seed, "control", labels)
+        model = fit(subject.recipe, graph.inputs, nodes, answers, rng)
+        subject.shared[key] = model.logits(graph.inputs, split.test).argmax(axis=1)
+    return subject.shared[key]
 
 
 def controls(subject: Subject, queries: int, seed: int, independent: bool) -> dict[str, float]:
     target = subject.test_predictions
     found = {"majority": np.bincount(target).max() / len(target)}
     if independent and queries:
-        train_independent(subject, [queries], seed)
-        predictions = subject.shared["independent", queries, seed]
+        predictions = _independent_predictions(subject, queries, seed)
         scores = copy_scores(target, predictions, subject.graph.classes)
         found |= {"independent": scores["fidelity"], "independent_kappa": scores["kappa"]}
     return found
