@@ -175,6 +175,13 @@ def test_a_proof_is_significant_fair_and_affordable(outcome, copy, innocent, dro
 
 
 def test_rounding_never_claims_all_or_nothing():
-    shares = (0, 1e-6, 0.5, 0.99999, 1)
-    assert list(map(words.percent, shares)) == ["0%", "under 0.1%", "50.0%", "over 99.9%", "100%"]
+    shares = (0, 1e-6, 0.00086, 0.5, 0.99999, 1)
+    assert list(map(words.percent, shares)) == [
+        "0%",
+        "under 0.001%",
+        "0.086%",
+        "50.0%",
+        "over 99.9%",
+        "100%",
+    ]
     assert words.decimal(-1e-9) == "0.000"

@@ -49,7 +49,7 @@ def local(tables):
 
 def audit_server(local, server, questions=QUESTIONS):
     subject = Subject(local.graph, server, None, {"target": "url"}, "url")
-    bench = Workbench(subject, 0, is_default=False, is_quick=True)
+    bench = Workbench(subject, 0, is_default=False)
     plan = make_plan(subject, "quick", questions, 0)
     outcomes = list(execute(bench, plan.runs, 1))
     return conclude(subject, plan, outcomes, Invocation("graph", "url", {}), 0.02)

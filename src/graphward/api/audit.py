@@ -83,9 +83,9 @@ def audit(
         progress.report("Training the target" if model is None else "Loading the model")
         subject = open_subject(loaded, model, options, seed)
         require_memory(loaded.inputs, subject)
-        bench = Workbench(subject, seed, is_default=model is None, is_quick=effort == "quick")
+        bench = Workbench(subject, seed, is_default=model is None)
         plan = make_plan(subject, effort, asked, seed)
-        context = (subject.fingerprint, effort == "quick", seed, device)
+        context = (subject.fingerprint, seed, device)
         with open_checkpoint(out, context) as checkpoint:
             outcomes = conduct(bench, plan, checkpoint, workers)
         summary = conclude(subject, plan, outcomes, invocation, max_accuracy_drop)

@@ -37,7 +37,7 @@ def conduct(
         progress.say(f"Resuming: {len(done)} of {len(plan.runs)} runs were already finished.")
     waiting = [run for run in plan.runs if run not in done]
     forward, inputs = estimate.forward_seconds(subject), subject.graph.inputs
-    seconds = {r: estimate.run_seconds(r, inputs, bench.limits, forward or 0) for r in waiting}
+    seconds = {r: estimate.run_seconds(r, subject, forward or 0) for r in waiting}
     total = sum(seconds.values())
     workers = _workers(subject, total, workers)
     outlook = f"{counted(len(waiting), 'run')} should take about {duration(total / workers)}"

@@ -1,10 +1,13 @@
 """How much an audit tries, by the effort asked for and the size of the graph."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+from graphward.attacks.inversion.influence import DEFAULT_QUERIES
 from graphward.auditing.runs import Defense
 from graphward.core.errors import unknown
 from graphward.graph.inputs import Inputs
+from graphward.tracks.inversion import DEFAULT, QUICK, Limits
 
 Thief = tuple[str, str]  # an extraction attack, and its route
 
@@ -19,6 +22,8 @@ class Scope:
     inversions: tuple[str, ...]
     inversion_seeds: int
     slow_inversions: tuple[str, ...] = ()  # with one seed, and against no defense
+    limits: Limits = DEFAULT
+    side_limits: Limits = DEFAULT  # for linkteller, and for every attack against a defense
     defenses: tuple[Defense, ...]
     defense_seeds: int = 1
     marks: tuple[Defense, ...]
@@ -44,8 +49,10 @@ _QUICK = Scope(
     thieves=(("mea0", "labels"), ("kernel", "no_data")),
     inversions=("attributes", "prior", "weights", "link-stealing", "probe"),
     inversion_seeds=1,
+    limits=QUICK,
+    side_limits=QUICK,
     defenses=(_guard("top1"), _guard("round")),
-    marks=_marks("keyed"),
+    marks=(*_marks("keyed"), Defense("ownership", "keyed", (("answers", "labels"),))),
 )
 _STANDARD = Scope(
     seeds=3,
@@ -63,7 +70,7 @@ _STANDARD = Scope(
         *_private("noisy-aggregation", 4),
         *_private("lapgraph", 8),
     ),
-    marks=(*_QUICK.marks, Defense("ownership", "keyed", (("answers", "labels"),))),
+    marks=_QUICK.marks,
 )
 _THOROUGH = Scope(
     seeds=5,
@@ -89,6 +96,7 @@ _THOROUGH = Scope(
 EFFORTS = {"quick": _QUICK, "standard": _STANDARD, "thorough": _THOROUGH}
 # In units of `load`. Cora is 1, a graph of 20 thousand nodes about 20, a million nodes 1,000.
 _MEDIUM, LARGE = 8, 80
+_SIDE_PROBES = 400
 
 
 def check_effort(effort: str) -> None:
@@ -106,8 +114,17 @@ def scope_for(effort: str, inputs: Inputs) -> tuple[Scope, list[str]]:
     scope, size = EFFORTS[effort], load(inputs)
     if effort != "standard" or size < _MEDIUM:
         return scope, []
-    scope = replace(scope, curves=_QUICK.curves, thieves=_QUICK.thieves, inversion_seeds=1)
-    cuts = ["The graph is large, so edge attacks have one seed, and mea0 has one budget."]
+    fewer: dict[str, Any] = {
+        "curves": _QUICK.curves,
+        "thieves": _QUICK.thieves,
+        "budgets": _QUICK.budgets,
+    }
+    sampling = replace(QUICK, queries=min(_SIDE_PROBES * inputs.nodes, DEFAULT_QUERIES))
+    scope = replace(scope, **fewer, inversion_seeds=1, side_limits=sampling)
+    cuts = [
+        "The graph is large, so thieves have three budgets, and the edge attacks on defenses work "
+        "on samples."
+    ]
     if size >= LARGE:
         guards = tuple(defense for defense in scope.defenses if defense.method != "lapgraph")
         scope = replace(scope, slow_inversions=(), defenses=guards)

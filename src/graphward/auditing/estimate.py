@@ -2,19 +2,21 @@
 
 import time
 
+from graphward.attacks.inversion.influence import DEFAULT_QUERIES
 from graphward.auditing.effort import load
 from graphward.auditing.runs import Run, attacker_of
 from graphward.core import memory
 from graphward.graph.inputs import Inputs
 from graphward.models.base import WhiteBox
 from graphward.models.network import Network
-from graphward.tracks.inversion import Limits
+from graphward.tracks.inversion import DEFAULT
 from graphward.tracks.subject import Subject
 
 _INTERPRETER_BYTES = 600e6
-_SECONDS_PER_PAIR = 1e-8
+_SECONDS_PER_PAIR = 3e-8
 _SECONDS_PER_TRAINING = 0.25  # of the built-in GCN, for each unit of load
-_PASSES_PER_TRAINING = 600  # 200 epochs, with a backward pass at twice a forward one
+_SECONDS_PER_ANSWER = 3e-7
+_SECONDS_PER_THOUSAND = 2.0  # queries of kernel extraction
 
 
 def needed_bytes(inputs: Inputs, subject: Subject | None = None) -> float:
@@ -49,19 +51,31 @@ def forward_seconds(subject: Subject) -> float | None:
     return time.perf_counter() - started
 
 
-def run_seconds(run: Run, inputs: Inputs, limits: Limits, forward: float) -> float:
-    size = load(inputs)
-    training = _SECONDS_PER_TRAINING * max(size, 0.5) ** 0.8
-    if run.task != "invert":
-        return (
-            training * {"score": 1, "steal": 1.5, "defend": 2, "accuse": 3, "acquit": 2}[run.task]
-        )
+def _inversion_seconds(run: Run, inputs: Inputs, forward: float, training: float) -> float:
+    limits, attacker = run.limits or DEFAULT, attacker_of(run.method)
     pairs = inputs.nodes**2 / 2
     seconds = _SECONDS_PER_PAIR * (pairs if pairs <= limits.exact_pairs else limits.sampled_pairs)
-    if attacker_of(run.method) == "probes":
-        queries = min(cap for cap in (run.cap, limits.queries, 2e8) if cap is not None)
-        seconds += forward * min(inputs.nodes, queries / inputs.nodes)
-    elif attacker_of(run.method) == "weights":
-        passes = 0 if run.method == "weights" else _PASSES_PER_TRAINING
-        seconds += forward * (passes + _PASSES_PER_TRAINING * run.edge_free / 2)
-    return seconds * (2 if run.edge_free and attacker_of(run.method) else 1)
+    if attacker == "probes":
+        probes = min(inputs.nodes, (limits.queries or DEFAULT_QUERIES) / inputs.nodes)
+        return seconds + probes * (forward + _SECONDS_PER_ANSWER * inputs.nodes)
+    if run.method == "weights":
+        seconds *= 8  # its pair classifier reads many signals
+    elif attacker == "weights":
+        seconds = 10 * seconds + 3 * dict(run.settings).get("steps", 100) * forward
+    if run.edge_free and attacker:
+        return 2 * seconds + (max(training, 200 * forward) if attacker == "weights" else 0)
+    return seconds
+
+
+def run_seconds(run: Run, subject: Subject, forward: float) -> float:
+    inputs = subject.graph.inputs
+    training = _SECONDS_PER_TRAINING * max(load(inputs), 0.5) ** 0.7
+    if run.task == "invert":
+        return _inversion_seconds(run, inputs, forward, training)
+    if run.route is None or run.route == "no_data":
+        return training
+    # Choosing queries is quadratic in their number or worse, and hardly depends on the graph.
+    queries = run.threat.allowance(len(subject.graph.split.test))
+    regression = _SECONDS_PER_THOUSAND * (queries / 1000) ** 1.5 * (run.method == "kernel")
+    tactics = 2 if run.question == "defenses" else 1
+    return tactics * (regression + training / 2)

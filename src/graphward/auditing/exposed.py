@@ -5,10 +5,32 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphward.auditing.runs import Outcome, attacker_of
+from graphward.auditing.runs import Outcome, Run, attacker_of
 from graphward.core.arrays import Array
+from graphward.graph.inputs import Inputs
+from graphward.tracks.inversion import Leak
 
 HEADER = ("source", "target", "attacker", "attack", "rank")
+_MOST_GUESSES = 200_000
+_WORTH_A_SEARCH = 0.01  # the precision from which top pairs are sought on a large graph
+
+
+def with_true_edges(run: Run, leak: Leak, inputs: Inputs) -> Outcome:
+    """An attack's outcome, with the true edges among its top guesses."""
+    record, found, note = leak.record, None, None
+    guesses, is_large = record.details["guesses"], record.details["pairs"] > leak.limits.exact_pairs
+    if is_large and record.metrics["precision_at_edges"] < _WORTH_A_SEARCH:
+        note = "Under 1% of its top guesses are right, so exposed_edges.csv leaves them out."
+    else:
+        top = leak.top_pairs(min(guesses, _MOST_GUESSES))
+        scale = np.array([inputs.nodes, 1])
+        ranks = np.flatnonzero(np.isin(scale @ top.pairs, scale @ inputs.edges))
+        found = np.column_stack([*top.pairs[:, ranks], ranks + 1])
+        if guesses > _MOST_GUESSES or not top.is_exact:
+            search = "" if top.is_exact else ", found by an approximate search"
+            note = f"exposed_edges.csv draws on its top {top.pairs.shape[1]:,} guesses{search}."
+    noted = record.model_copy(update={"notes": [*record.notes, note]}) if note else record
+    return Outcome(run, noted, found)
 
 
 @dataclass(frozen=True, eq=False)

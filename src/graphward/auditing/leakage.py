@@ -106,8 +106,8 @@ def summarise_leakage(outcomes: Sequence[Outcome]) -> Leakage:
 
 
 def _hits(exposure: Exposure, share: float | None) -> str:
-    about = "about " if exposure.sampled else ""
-    return f"{about}{round((share or 0) * (exposure.guesses or 0)):,}"
+    hits = round((share or 0) * (exposure.guesses or 0))
+    return f"about {round(hits, min(3 - len(str(hits)), 0)):,}" if exposure.sampled else f"{hits:,}"
 
 
 def _sentence(exposure: Exposure, edges: int) -> str:

@@ -55,7 +55,8 @@ def _theft(scope: Scope, budgets: Sequence[float], seeds: range) -> Iterator[Run
 def _leakage(scope: Scope, seeds: range) -> Iterator[Run]:
     for seed in seeds[: scope.inversion_seeds]:
         for attack in scope.inversions + (scope.slow_inversions if seed == seeds[0] else ()):
-            yield Run("leakage", "invert", attack, seed, edge_free=True)
+            limits = scope.side_limits if attack == "linkteller" else scope.limits
+            yield Run("leakage", "invert", attack, seed, edge_free=True, limits=limits)
 
 
 def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
@@ -65,7 +66,9 @@ def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
             yield Run("defenses", "defend", defense.method, seed, defense=defense)
             yield Run("defenses", "steal", "kernel", seed, "scores", budget, defense)
             for attack in attacks:
-                yield Run("defenses", "invert", attack, seed, defense=defense)
+                yield Run(
+                    "defenses", "invert", attack, seed, defense=defense, limits=scope.side_limits
+                )
 
 
 def _ownership(scope: Scope, budget: float, seed: int) -> Iterator[Run]:

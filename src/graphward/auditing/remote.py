@@ -75,6 +75,12 @@ def _thefts_within(runs: Sequence[Run], graph: Graph, share: int) -> list[Run]:
     return kept
 
 
+def _capped(run: Run, queries: int) -> Run:
+    assert run.limits is not None
+    most = min(queries, run.limits.queries or queries)
+    return replace(run, limits=replace(run.limits, queries=most))
+
+
 def share_cap(runs: Sequence[Run], subject: Subject) -> tuple[list[Run], list[str]]:
     """The runs that the server's cap pays for, each with its share, and what that leaves out."""
     graph, cap = subject.graph, subject.service.cap
@@ -108,4 +114,4 @@ def share_cap(runs: Sequence[Run], subject: Subject) -> tuple[list[Run], list[st
             f"The {cap:,} queries left under the server's cap pay for {len(kept)} of {len(runs)} "
             "planned runs. Raise --max-queries for the rest."
         )
-    return [replace(run, cap=shares.get(run)) for run in kept], left_out
+    return [_capped(run, shares[run]) if run in shares else run for run in kept], left_out

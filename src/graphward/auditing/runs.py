@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from graphward.core.arrays import Array
 from graphward.core.records import Record, record_id
+from graphward.tracks.inversion import Limits
 from graphward.tracks.threat import Threat
 
 Task = Literal["score", "steal", "invert", "defend", "accuse", "acquit"]
@@ -51,7 +52,7 @@ class Run:
     defense: Defense | None = None
     settings: tuple[tuple[str, Any], ...] = ()  # of an inversion attack
     edge_free: bool = False  # whether an inversion attack is given that control
-    cap: int | None = None  # its share of a URL's queries
+    limits: Limits | None = None  # where an inversion attack starts to sample, and its queries
 
     def __str__(self) -> str:
         if self.task in ("defend", "acquit"):

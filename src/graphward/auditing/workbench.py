@@ -5,24 +5,23 @@ from typing import Any, Literal
 
 import numpy as np
 
+from graphward.auditing.exposed import with_true_edges
 from graphward.auditing.remote import Remembering
 from graphward.auditing.runs import Outcome, Run, attacker_of
 from graphward.auditing.target import score_target
-from graphward.core.arrays import Array
 from graphward.core.records import Record
 from graphward.core.seeds import stream
 from graphward.models.fitting import balanced, fit
 from graphward.tracks import registry
 from graphward.tracks.extraction import run_extraction
 from graphward.tracks.guards import best_attack_against, guard_params, guarded, run_guards
-from graphward.tracks.inversion import DEFAULT, QUICK, Leak, run_inversion
+from graphward.tracks.inversion import DEFAULT, run_inversion
 from graphward.tracks.joint import run_joint
 from graphward.tracks.ownership import run_protect
 from graphward.tracks.privacy import run_private_training
 from graphward.tracks.subject import Subject, default_subject
 from graphward.tracks.verification import run_verify
 
-MOST_LISTED = 200_000  # of an attack's top guesses, for exposed_edges.csv
 _INNOCENT_LABELS = 5000
 _TRACKS = {
     "score": "target",
@@ -36,19 +35,10 @@ _TRACKS = {
 }
 
 
-def _true_edges_among(leak: Leak, subject: Subject) -> Array:
-    pairs = leak.top_pairs(min(leak.record.details["guesses"], MOST_LISTED)).pairs
-    inputs = subject.graph.inputs
-    scale = np.array([inputs.nodes, 1])
-    ranks = np.flatnonzero(np.isin(scale @ pairs, scale @ inputs.edges))
-    return np.column_stack([*pairs[:, ranks], ranks + 1])
-
-
 class Workbench:
-    def __init__(self, subject: Subject, seed: int, *, is_default: bool, is_quick: bool) -> None:
+    def __init__(self, subject: Subject, seed: int, *, is_default: bool) -> None:
         """Where the target is the default one, each seed trains its own, as other commands do."""
         self.first_seed, self.is_default = seed, is_default
-        self.limits = QUICK if is_quick else DEFAULT
         self._server = Remembering(subject) if subject.model is None else None
         self._subjects = {seed: replace(subject, service=self._server) if self._server else subject}
         self._defended: dict[Any, Any] = {}
@@ -138,11 +128,14 @@ class Workbench:
             service=guarded(subject, guards, run.seed) if guards else None,
             params=guard_params(guards),
             edge_free=run.edge_free,
-            limits=self.limits if run.cap is None else replace(self.limits, queries=run.cap),
+            limits=run.limits or DEFAULT,
         )
         is_listed = run.seed == self.first_seed and attacker_of(run.method) and not run.defense
-        found = _true_edges_among(leak, subject) if is_listed and leak.scores else None
-        return Outcome(run, leak.record, found)
+        return (
+            with_true_edges(run, leak, subject.graph.inputs)
+            if is_listed and leak.scores
+            else Outcome(run, leak.record)
+        )
 
     def _accuse(self, run: Run) -> Record:
         attack = registry.create("extraction", run.method)
@@ -152,9 +145,9 @@ class Workbench:
         protection, subject = self._defense(run), self.subject(run.seed)
         if protection.key is None:
             return self.without_result(run, "not_applicable", protection.record.reason).record
-        graph, rng = subject.graph, stream(run.seed, "control", "innocent")
-        nodes = np.sort(rng.permutation(graph.split.train)[:_INNOCENT_LABELS])
-        innocent = fit(
-            subject.recipe, graph.inputs, nodes, balanced(graph.y[nodes], graph.classes), rng
-        )
-        return run_verify(protection, innocent, params={"suspect": "independent"})
+        if (key := ("innocent", run.seed)) not in subject.shared:
+            graph, rng = subject.graph, stream(run.seed, "control", "innocent")
+            nodes = np.sort(rng.permutation(graph.split.train)[:_INNOCENT_LABELS])
+            answers = balanced(graph.y[nodes], graph.classes)
+            subject.shared[key] = fit(subject.recipe, graph.inputs, nodes, answers, rng)
+        return run_verify(protection, subject.shared[key], params={"suspect": "independent"})

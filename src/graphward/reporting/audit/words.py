@@ -35,8 +35,8 @@ def percent(share: float | None) -> str:
     """A share that is neither 0 nor 1 is never rounded to either."""
     if share is None:
         return MISSING
-    if 0 < share < 0.0005:
-        return "under 0.1%"
+    if 0 < share < 0.00995:
+        return f"{100 * share:.2g}%" if share >= 1e-5 else "under 0.001%"
     if 0.9995 <= share < 1:
         return "over 99.9%"
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
