@@ -57,7 +57,7 @@ _QUICK = Scope(
 _STANDARD = Scope(
     seeds=3,
     budgets=(0.05, 0.1, 0.25, 0.5, 1.0),
-    most_queries=5000,
+    most_queries=4000,  # kernel spends no more
     curves=(*_QUICK.curves, ("mea0", "labels")),
     thieves=(("kernel", "no_data"),),
     inversions=_QUICK.inversions,
@@ -75,7 +75,7 @@ _STANDARD = Scope(
 _THOROUGH = Scope(
     seeds=5,
     budgets=_STANDARD.budgets,
-    most_queries=20_000,
+    most_queries=_STANDARD.most_queries,
     curves=(*_STANDARD.curves, ("cega", "labels")),
     thieves=(
         *((attack, "labels") for attack in ("mea1", "mea2", "mea4", "realistic")),
