@@ -73,7 +73,7 @@ def scale(nodes="1000000"):
     """Seed 0 under the quick limits. The target trains briefly, which changes no cost here."""
     subject = default_subject(synthetic_graph(int(nodes)), Recipe(epochs=10))
     print_header(f"{int(nodes):,} nodes", "sources", "precision_at_edges", "CPU s", "peak GB")
-    for name in ("link-stealing", "probe", "linkteller"):
+    for name in ("link-stealing", "probe"):
         started = time.process_time()
         record = run_inversion(subject, create("inversion", name), 0, limits=QUICK).record
         low, high = record.details["intervals"]["precision_at_edges"]

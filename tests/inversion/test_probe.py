@@ -126,6 +126,16 @@ def test_probe_recovers_the_graph(arch, layers):
     assert precision(subject, Probe()) > 0.97
 
 
+@pytest.mark.parametrize("sharpness", [10, 100])
+def test_probe_takes_no_step_that_saturates_attention(sharpness):
+    subject = default_subject(thinned(NODES), Recipe(arch="gat", epochs=30))
+    weights = subject.model.weights()
+    sharper = {name: sharpness * weights[name] for name in weights if "att_" in name}
+    sharp = local_subject(subject.graph, subject.model.with_weights(sharper), {})
+    least = 0.9 if sharpness == 10 else precision(sharp, LinkTeller()) - 0.05
+    assert precision(sharp, Probe()) > least
+
+
 @pytest.mark.parametrize("arch", ["gcn", "sage"])
 def test_probe_recovers_the_graph_from_two_classes_and_shifted_columns(arch):
     graph = thinned(NODES)

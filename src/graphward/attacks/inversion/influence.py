@@ -55,7 +55,7 @@ class Meter:
     def largest(self) -> float:
         return float(np.abs(self.base).max())
 
-    @property
+    @cached_property
     def is_uniform(self) -> bool:
         """Whether most nodes give one and the same answer."""
         apart = sizes(self.base - np.median(self.base, axis=0))

@@ -84,7 +84,7 @@ class LinkTeller(InversionAttack):
         push = _Push(Meter(allowance.endpoint, x), influence.typical_row(x, rng))
         if self.rising:
             tries = min(3 if nodes > 2000 else 12, allowance.probes // 4)
-            if tries and not push.moves_any(tries, rng):
+            if tries >= 2 and not push.moves_any(tries, rng):
                 # A model that normalises its rows is blind to scaling, but not to another row.
                 push = replace(push, scales=False)
                 if not push.moves_any(tries, rng):

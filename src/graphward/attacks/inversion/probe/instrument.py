@@ -18,7 +18,7 @@ from graphward.core.errors import BudgetExceededError, InputError, RunError
 from graphward.models.base import Edit
 from graphward.models.scaling import Scaling
 
-_POWERS = (0, -1, -2, -3, 1, 2, 3, 4)  # steps are powers of four
+_POWERS = (0, -1, -2, -3, -4, -5, 1, 2, 3, 4)  # steps are powers of four
 _STRAIGHT = 2e-4
 _TOO_BENT = 0.05
 _PARALLEL = 2e-3
@@ -73,10 +73,30 @@ class Instrument:
         return full
 
 
+def _bend(short: Array, long: Array, floor: float) -> float:
+    large = sizes(short) > max(0.05 * sizes(short).max(), 3 * floor)
+    if not large.any():
+        return np.inf
+    bend = np.linalg.norm((short - long)[large]) / np.linalg.norm(short[large])
+    # Weak influences must stand clear of the floor as well.
+    return float(bend + 0.1 * floor / np.median(sizes(short[large])))
+
+
+def _is_saturated(response: Array, floor: float) -> bool:
+    """Whether many nodes move as far as any does, as when all their attention is on the source."""
+    moved = sizes(response)[sizes(response) > 3 * floor]
+    return len(moved) > 0 and bool(np.mean(moved > 0.9 * moved.max()) > 0.4)
+
+
 def _straightest(start: Instrument, pilot: Array, probes: int) -> tuple[Instrument, Array]:
     """The step at which a response four times as large follows a step four times as long."""
     responses: dict[int, Array] = {}
-    best, shown = start, np.zeros((0, start.meter.base.shape[1]))
+    bends: dict[int, float] = {}
+
+    def shortest_good() -> int | None:
+        good = (p for p in sorted(bends) if bends[p] < min(_TOO_BENT, bends.get(p + 1, 0)))
+        return next(good, None)
+
     for power in _POWERS[: probes - 1]:
         try:
             for needed in sorted({power, power + 1} - responses.keys()):
@@ -85,17 +105,16 @@ def _straightest(start: Instrument, pilot: Array, probes: int) -> tuple[Instrume
             if power <= 0:
                 raise
             break  # The model cannot answer for so long a step.
-        short, long = responses[power], responses[power + 1] / 4
-        large = sizes(short) > max(0.05 * sizes(short).max(), 3 * start.floor)
-        if large.any():
-            bend = float(np.linalg.norm((short - long)[large]) / np.linalg.norm(short[large]))
-            # Weak influences must stand clear of the floor as well.
-            bend += 0.1 * start.floor / float(np.median(sizes(short[large])))
-            if bend < best.bend:
-                best, shown = replace(start, step=start.step * 4.0**power, bend=bend), short
-        if best.bend < _STRAIGHT:
+        bends[power] = _bend(responses[power], responses[power + 1] / 4, start.floor)
+        if start.meter.is_uniform and _is_saturated(responses[power], start.floor):
+            bends[power] = np.inf
+        if bends[power] < _STRAIGHT and (power > 0 or not start.meter.is_uniform):
             break
-    return best, shown
+    # Attention, which gives uniform answers here, turns proportional again once a long step has
+    # saturated it. That response hides the degrees, so the first good stretch is the one to take.
+    chosen = shortest_good() if start.meter.is_uniform else None
+    chosen = min(bends, key=bends.__getitem__) if chosen is None else chosen
+    return replace(start, step=start.step * 4.0**chosen, bend=bends[chosen]), responses[chosen]
 
 
 def _mixture(rows: Array) -> float:
