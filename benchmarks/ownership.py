@@ -168,10 +168,9 @@ def integrity(name="Cora"):
     subject = subject_named(name, 0)
     inputs, rng = subject.graph.inputs, stream(0, "tampering")
     before = subject.model.logits(inputs).argmax(axis=1)
-    keys = {
-        k: [protect(subject, "integrity", s, fingerprints=k) for s in range(10)] for k in (5, 20)
-    }
-    print_header("Suspect", "Median share changed", "5 nodes", "20 nodes", "20 synthetic probes")
+    papers = [protect(subject, "integrity", key, fingerprints=5, covering=0) for key in range(10)]
+    ours = [protect(subject, "integrity", key) for key in range(10)]
+    print_header("Suspect", "Median share changed", "Node ids", "Synthetic nodes", "The paper's 5")
     sources = {
         "bit flip": bit_flips(subject.model, rng),
         "poisoning": poisonings(subject, rng),
@@ -187,7 +186,7 @@ def integrity(name="Cora"):
                 continue
             served, by_graph = LocalService(suspect, inputs), LocalService(suspect, inputs)
             by_graph.offers = frozenset({"submit"})
-            tests = ((keys[5], served), (keys[20], served), (keys[20], by_graph))
+            tests = ((ours, served), (ours, by_graph), (papers, served))
             alarms.append([run_verify(k[len(alarms) % 10], s).metrics["altered"] for k, s in tests])
             shares.append(share)
         counts = (f"{count:.0f} of {PAIRS}" for count in np.sum(alarms, axis=0))

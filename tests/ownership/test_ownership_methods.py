@@ -183,3 +183,18 @@ def test_a_model_tied_to_its_nodes_takes_only_the_methods_that_look_nodes_up(nam
     model, data = user_zoo.trained("embedding")
     record = graphward.protect(data, model, defense=name, settings=BRIEF[name], seed=0)
     assert record.status == ("ok" if name in ("keyed", "integrity") else "not_applicable")
+
+
+@pytest.mark.parametrize("offers", [{"lookup"}, {"submit"}])
+def test_integrity_finds_a_flipped_bit_in_the_weight_of_a_rare_word(offers, cora, cora_subject):
+    protection = run_protect(cora_subject, create("ownership", "integrity"), 0)
+    model, name, rng = cora_subject.model, "convs.0.lin.weight", np.random.default_rng(0)
+    before, alarms = model.logits(cora.inputs).argmax(1), []
+    while len(alarms) < 25:
+        values = model.weights()[name]
+        values.reshape(-1).view(np.uint32)[rng.integers(values.size)] ^= np.uint32(1 << 30)
+        service = LocalService(model.with_weights({name: values}), cora.inputs)
+        service.offers = frozenset(offers)
+        if (service.model.logits(cora.inputs).argmax(1) != before).mean() >= 0.01:
+            alarms.append(run_verify(protection, service).metrics["altered"])
+    assert np.mean(alarms) >= 0.85

@@ -200,7 +200,8 @@ def test_a_server_that_takes_ids_gets_fingerprints_among_decoys(written, protect
         asked = received[0]["node_ids"]
         keyed = graphward.verify(demo, owner=written("keyed", 0, "k"), suspect=url, max_queries=300)
         marked = graphward.verify(demo, owner=written("random-wm", 0, "r"), suspect=url)
-    places = np.flatnonzero(np.isin(asked, protected("integrity").key.arrays["nodes"]))
-    assert len(places) == 20 and len(asked) > 80 and np.ptp(places) > 40
+    stored = protected("integrity").key.arrays["nodes"]
+    places = np.flatnonzero(np.isin(asked, stored))
+    assert len(places) == len(stored) < len(asked) / 3 and np.ptp(places) > len(asked) / 2
     assert not checked.metrics["altered"] and marked.status == "not_applicable"
     assert keyed.cost["queries"] == 300 and keyed.metrics["p_value"] < 0.01

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from pydantic import Field
+from scipy import sparse
 from scipy.special import softmax
 
 from graphward.access.service import decide
@@ -34,6 +35,8 @@ from graphward.models.base import WhiteBox
 _SAFE_LEAD = 2e-3
 _PROBE_LEAD = 0.02
 _MOST_CANDIDATES = 20_000
+_MOST_COVERING_CANDIDATES = 2000
+_TRACE = 1e-3
 _SHORTLIST = 3  # gradients are taken for this many nodes per fingerprint
 _DECOYS = 4  # per fingerprint
 _BISECTIONS = 16
@@ -57,6 +60,36 @@ def _gradient_norms(model: WhiteBox, inputs: Inputs, nodes: Array, rng: Generato
     return np.array(norms)
 
 
+def _covering(owner: Owner, nodes: Array, labels: Array, count: int) -> Array:
+    """Up to `count` of the nodes, which between them read the most features, in several classes.
+
+    A changed weight of a sparse feature reaches only the nodes near one that has the feature, and
+    moves them all to one class. Nodes near a tie miss that.
+    """
+    inputs, hops = owner.graph.inputs, getattr(owner.model, "hops", None)
+    if not sparse.issparse(inputs.x) or not len(nodes):
+        return nodes[:0]
+    reach = sparse.eye_array(inputs.nodes, dtype=np.float32, format="csr")[nodes]
+    for _ in range(2 if hops is None else min(hops, 2)):
+        reach = reach @ inputs.normalised
+    reads = sparse.csr_array((reach @ abs(inputs.x)).sign())
+    need, chosen = np.ones((inputs.features, owner.model.classes), np.float32), []
+    for _ in range(count):
+        gains = (reads @ need)[np.arange(len(nodes)), labels]
+        if not gains[best := gains.argmax()]:
+            break
+        chosen.append(best)
+        features = reads[[best]].indices
+        need[features] /= owner.model.classes
+        need[features, labels[best]] = 0
+    return nodes[chosen]
+
+
+def _faintly_full(columns: Columns, count: int, rng: Generator) -> Array:
+    """Ordinary rows with a trace of every feature, so that every weight reaches them."""
+    return dense(columns.ordinary_rows(count, rng)) + (_TRACE * columns.typical).astype(np.float32)
+
+
 class Integrity(OwnershipDefense):
     """Wu, Yuan, Wang, Li, Xue and Pan (S&P 2024). It changes nothing, and proves no ownership.
 
@@ -67,6 +100,7 @@ class Integrity(OwnershipDefense):
     trainings: ClassVar[float] = 1.0
 
     fingerprints: int = Field(default=20, ge=1, le=1000)
+    covering: int = Field(default=60, ge=0, le=1000)
     candidates: float = Field(default=0.3, gt=0, le=1)
     knowledge: Literal["full", "limited"] = "full"
 
@@ -77,14 +111,18 @@ class Integrity(OwnershipDefense):
         scores = decision_logits(owner.model.logits(inputs, nodes), owner.threshold)
         leads = _leads(scores)
         ranked = np.argsort(leads, kind="stable")
-        ranked = ranked[leads[ranked] > _SAFE_LEAD][: _SHORTLIST * self.fingerprints]
+        ranked = ranked[leads[ranked] > _SAFE_LEAD]
         if not len(ranked):
             raise NotApplicableError("The model gives no node a clear class.")
+        close = ranked[: _SHORTLIST * self.fingerprints]
         if self.knowledge == "full" and isinstance(owner.model, WhiteBox):
-            worth = _gradient_norms(owner.model, inputs, nodes[ranked], rng)
+            worth = _gradient_norms(owner.model, inputs, nodes[close], rng)
         else:
-            worth = 1 - softmax(scores[ranked], axis=1).max(axis=1)
-        return nodes[ranked[np.argsort(-worth, kind="stable")[: self.fingerprints]]]
+            worth = 1 - softmax(scores[close], axis=1).max(axis=1)
+        sensitive = close[np.argsort(-worth, kind="stable")[: self.fingerprints]]
+        others = ranked[~np.isin(ranked, sensitive)][:_MOST_COVERING_CANDIDATES]
+        wide = _covering(owner, nodes[others], scores[others].argmax(axis=1), self.covering)
+        return np.concatenate([nodes[sensitive], wide])
 
     def _probes(self, owner: Owner, columns: Columns, rng: Generator) -> dict[str, Array]:
         """Synthetic isolated nodes, each moved toward one of another class until it nearly ties."""
@@ -95,7 +133,7 @@ class Integrity(OwnershipDefense):
                 raise NotApplicableError("The model takes no other graph.")
             return decision_logits(logits, owner.threshold)
 
-        rows = dense(columns.ordinary_rows(10 * self.fingerprints, rng))
+        rows = _faintly_full(columns, 10 * self.fingerprints, rng)
         first = scores(rows)
         labels, starts = first.argmax(axis=1), np.flatnonzero(_leads(first) > _SAFE_LEAD)
         if not len(starts := starts[: self.fingerprints]):
@@ -134,7 +172,7 @@ class Integrity(OwnershipDefense):
             probes, expected = synthetic.restore_graph(key.arrays), key.arrays["probe_labels"]
             columns, count = Columns.restore(key.arrays), _DECOYS * probes.nodes
             # Blends of two rows, as the probes are.
-            ends = [dense(columns.ordinary_rows(count, rng)) for _ in range(2)]
+            ends = [_faintly_full(columns, count, rng) for _ in range(2)]
             blends = ends[0] + rng.random((count, 1)) * (ends[1] - ends[0])
             answers = suspect.submit_among(probes, [Inputs(as_features(blends))], rng)
         return float((suspect.labels(answers, key.about.threshold) == expected).mean())

@@ -112,8 +112,8 @@ def soft_nearest_neighbour_loss(points: Tensor, first_group: int, temperature: f
 class SurviveWm(KeyGraph):
     """Wang, Zhang, Chen and He (2023): the key's hidden states are mixed in among the task's.
 
-    The key graph has a fixed mean degree. With an edge probability of 0.3, two rounds of
-    averaging give all its nodes one state, and no labelling of them can be learned.
+    The key graph has a fixed mean degree. With the paper's edge probability of 0.3, two rounds of
+    averaging leave its nodes so alike that a GCN on Cora learns only half of their labels.
     """
 
     trainings: ClassVar[float] = 5.0

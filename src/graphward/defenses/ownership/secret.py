@@ -17,9 +17,8 @@ from graphward.core.seeds import stream
 class Secret:
     """Draws for different purposes are independent, and none gives away another.
 
-    `uniform` and `normal` are SHAKE-256 output, so they stay the same in every NumPy release,
-    and an owner cannot choose them to suit a suspect. Whatever is ranked among decoys comes from
-    these two.
+    `uniform` and `normal` are SHAKE-256 output, so they stay the same in every NumPy release.
+    Whatever is ranked among decoys comes from these two.
     """
 
     value: bytes = field(repr=False)
