@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 from graphward.attacks.inversion.controls import prior_scores
 from graphward.attacks.inversion.scores import Product, SameGroup, random_pairs
+from graphward.attacks.inversion.weights.attack import PRIOR_SHARE
 from graphward.attacks.inversion.weights.classifier import (
     BIAS,
     CLOSENESS,
@@ -30,7 +31,7 @@ from graphward.models.adam import Adam
 
 SHADOWS, HELD_BACK = 720, 72
 PAIRS = 600  # edges of each graph, and as many non-edges
-WIDTH, STEPS, BATCH = 32, 4000, 1024
+WIDTH, STEPS, BATCH = 32, 3000, 1024
 
 
 def examples(number, inputs, y, model):
@@ -56,7 +57,7 @@ def pair_log_odds(parameters, ends, overall, similar):
     return total + first[:, BIAS] + second[:, BIAS]
 
 
-def fit(ends, overall, similar, seed=0, decay=3e-4, noise=0.3, steps=STEPS):
+def fit(ends, overall, similar, seed=0, decay=2e-4, noise=0.2, steps=STEPS):
     random = torch.Generator().manual_seed(seed)
     sample = ends[:, ::40].flatten(0, 2)
     low, high = sample.quantile(torch.tensor([0.002, 0.998]), dim=0)
@@ -83,7 +84,7 @@ def fit(ends, overall, similar, seed=0, decay=3e-4, noise=0.3, steps=STEPS):
 def held_back_aucs(parameters, held_back):
     is_edge = np.arange(2 * PAIRS) < PAIRS
     for ends, overall, similar, prior in held_back:
-        own = pair_log_odds(parameters, ends, overall[None], similar)
+        own = pair_log_odds(parameters, ends, overall[None], similar) + PRIOR_SHARE * prior
         yield roc_auc_score(is_edge, own), roc_auc_score(is_edge, prior)
 
 

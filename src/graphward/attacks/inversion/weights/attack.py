@@ -6,11 +6,15 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.controls import prior_scores
 from graphward.attacks.inversion.graphmi.descent import white_box
 from graphward.attacks.inversion.graphmi.sampled import OnSample, sampled
-from graphward.attacks.inversion.scores import PairScores
+from graphward.attacks.inversion.scores import PairScores, Sum
 from graphward.attacks.inversion.weights.classifier import fitted, log_odds
 from graphward.attacks.inversion.weights.signals import read_signals
+
+# Limits the harm where the classifier misjudges a graph unlike its shadow graphs.
+PRIOR_SHARE = 0.3
 
 
 class Weights(InversionAttack):
@@ -29,4 +33,5 @@ class Weights(InversionAttack):
         part, nodes = sampled(view, self.max_nodes, rng)
         assert part.y is not None
         scores = log_odds(read_signals(white_box(part), part.x, part.y, rng), fitted())
+        scores = Sum((1, scores), (PRIOR_SHARE, prior_scores(part.x, part.y)))
         return scores if part is view else OnSample(scores, nodes, view.nodes)

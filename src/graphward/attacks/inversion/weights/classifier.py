@@ -34,13 +34,13 @@ def fitted() -> dict[str, Tensor]:
 
 
 def trust(parameters: Mapping[str, Tensor], signals: Tensor) -> Tensor:
-    """The mean output of the networks. Signals beyond the range of the shadow graphs are cut."""
+    """The network's outputs. Signals beyond the range of the shadow graphs are cut."""
     signals = signals.clamp(parameters["low"], parameters["high"])
     h = (signals - parameters["mean"]) / parameters["spread"]
     h = torch.nn.functional.silu(h @ parameters["w1"] + parameters["b1"])
     h = torch.nn.functional.silu(h @ parameters["w2"] + parameters["b2"])
     out = h @ parameters["w3"] + parameters["b3"]
-    return torch.cat([out[:, : GATES.start], torch.nn.functional.softplus(out[:, GATES])], dim=1)
+    return torch.cat([out[:, :CLOSENESS], torch.nn.functional.softplus(out[:, CLOSENESS:])], dim=1)
 
 
 class Closeness(PairScores):

@@ -42,6 +42,8 @@ def _words_and_measures(x: Features, y: Array) -> tuple[Features, Array]:
     """Mostly-zero columns weighted by rarity; the others as whitened ranks, less class means."""
     filled = np.asarray((x != 0).sum(axis=0)).ravel()
     is_measure = (filled > len(y) / 2) & (np.asarray((x == 1).sum(axis=0)).ravel() < filled)
+    # One common word among many rare ones does not make a table of measurements.
+    is_measure &= filled[is_measure].sum() > filled.sum() / 4
     rarity = (np.log(len(y) / np.maximum(filled, 1)) * (filled > 1)).astype(np.float32)
     words = x[:, np.flatnonzero(~is_measure)] * rarity[~is_measure]
     words = as_features(words) if words.shape[1] else np.zeros((len(y), 1), np.float32)
