@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from graphward.attacks.extraction.steps import TrainedAttack
 from graphward.core.records import record_id
 from graphward.graph.labelled import Graph
 from graphward.models.recipe import Recipe
 from graphward.sweep.own_code import source_hashes
 from graphward.sweep.sections import Track
 from graphward.tracks import registry
+from graphward.tracks.extraction import is_batched
 from graphward.tracks.threat import Threat
 
 TARGET = "target"
@@ -58,7 +58,7 @@ class Choice:
             facts["files"] = source_hashes(type(made))
         code = _hash({**facts, "settings": None})
         written = json.dumps(changes, sort_keys=True)
-        batch = _hash(made.recipe.flat()) if isinstance(made, TrainedAttack) else None
+        batch = _hash(made.recipe.flat()) if is_batched(made) else None
         return cls(kind, reference, name, written, _hash(facts), code, batch, grid)
 
     @property

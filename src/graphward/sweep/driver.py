@@ -143,7 +143,7 @@ class Driver:
             self._targets.keep_trained(seat.last, event)
             seat.has_target, seat.is_training = True, False
         elif isinstance(event, Shared) and seat.last:
-            self._targets.keep_shared(seat.last, event.entries)
+            self._targets.keep_shared(seat.last, event)
             seat.sent.update(event.entries)
         return []
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from graphward.core.arrays import Array
 from graphward.core.records import Record
 from graphward.graph.labelled import Graph
 from graphward.models.network import Network
@@ -23,6 +24,7 @@ class Shared:
     """Controls and other work on a target that later cells reuse, each one pickled."""
 
     entries: dict[Hashable, bytes]
+    arrays: dict[Hashable, Array]  # those that are small, plain arrays, and so can go to disk
 
 
 @dataclass(frozen=True)

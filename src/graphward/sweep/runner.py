@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Any
 
+import numpy as np
+
 from graphward.core import device
 from graphward.core.cost import measure
 from graphward.core.errors import GraphwardError, RunError
@@ -18,6 +20,7 @@ from graphward.sweep.tracks import Bench, needs_target, run_cells, target_params
 from graphward.tracks.subject import local_subject, train_target
 
 _MOST_SHARED_BYTES = 2**26  # larger work stays with the worker that did it
+_MOST_STORED_BYTES = 2**22
 
 
 def _is_portable(key: Any) -> bool:
@@ -27,6 +30,11 @@ def _is_portable(key: Any) -> bool:
     if is_dataclass(key) and type(key).__eq__ is not object.__eq__:
         return all(map(_is_portable, vars(key).values()))
     return isinstance(key, str | int | float | None)
+
+
+def _is_storable(value: Any) -> bool:
+    is_numeric = type(value) is np.ndarray and value.dtype.kind in "biuf"
+    return is_numeric and value.nbytes <= _MOST_STORED_BYTES
 
 
 def _check_code(cells: Mapping[str, Cell]) -> None:
@@ -107,4 +115,4 @@ class Runner:
                 if len(content := pickle.dumps(work[key])) <= _MOST_SHARED_BYTES:
                     entries[key] = content
         if entries:
-            yield Shared(entries)
+            yield Shared(entries, {key: work[key] for key in entries if _is_storable(work[key])})

@@ -17,10 +17,9 @@ from graphward.core.files import write_bytes
 from graphward.models.folder import load_model, read_description, save_model
 from graphward.models.network import Network
 from graphward.sweep.cell import Planned
-from graphward.sweep.messages import Trained
+from graphward.sweep.messages import Shared, Trained
 
 _KINDS = {Network.kind: f"{Network.__module__}:Network"}
-_MOST_KEPT_BYTES = 2**22
 
 
 class Targets:
@@ -57,23 +56,12 @@ class Targets:
                         self._shared[planned.subject_key][key] = pickle.dumps(values)
         return self._shared[planned.subject_key]
 
-    def keep_shared(self, planned: Planned, entries: dict[Hashable, bytes]) -> None:
-        self.shared(planned).update(entries)
-        for key, content in entries.items():
-            if len(content) > _MOST_KEPT_BYTES or not _is_plain(key):
-                continue
-            values = pickle.loads(content)
-            if type(values) is np.ndarray and values.dtype.kind in "biuf":
-                path = self._controls(planned) / f"{digest(repr(key), values)}.safetensors"
-                stored = save({repr(key): np.array(values, order="C")})
-                write_bytes(path, stored, private=True)
+    def keep_shared(self, planned: Planned, shared: Shared) -> None:
+        self.shared(planned).update(shared.entries)
+        for key, values in shared.arrays.items():
+            path = self._controls(planned) / f"{digest(repr(key), values)}.safetensors"
+            write_bytes(path, save({repr(key): np.array(values, order="C")}), private=True)
 
     def forget(self, planned: Planned) -> None:
         """Free the memory of a target that no cell is waiting for."""
         self._shared.pop(planned.subject_key, None)
-
-
-def _is_plain(key: Hashable) -> bool:
-    with suppress(ValueError, SyntaxError):
-        return bool(ast.literal_eval(repr(key)) == key)
-    return False
