@@ -87,10 +87,12 @@ def speed(name="Cora"):
     embeddings = form.forward(form.descend()[0])[1].numpy()
     dense_seconds = time.process_time() - started
     dense_auc = quick_auc(Product(decoded(embeddings, graph.inputs.x)), graph)
-    auc, seconds, _ = attacked(subject, attack, 0)
     print_header(f"100 steps on {name}", "AUC", "CPU s", "Speed")
     print_row("Dense", f"{dense_auc:.3f}", f"{dense_seconds:.1f}", "1×")
-    print_row("Sparse", f"{auc:.3f}", f"{seconds:.1f}", f"{dense_seconds / seconds:.1f}×")
+    for partners in (attack.partners, 24):
+        auc, seconds, _ = attacked(subject, attack.changed({"partners": partners}), 0)
+        ratio = f"{dense_seconds / seconds:.0f}×"
+        print_row(f"Sparse, `partners={partners}`", f"{auc:.3f}", f"{seconds:.1f}", ratio)
 
 
 def studies(name="Cora"):

@@ -55,17 +55,19 @@ class Pull:
         width = max(_TILE_ENTRIES // nodes, 64)
         if words is not None:
             width = max(1, min(width, 8 * _TILE_ENTRIES // words.shape[1]))
-        partners = []
+        # Allocated once: small results left between freed tiles fragment the heap by gigabytes.
+        partners = torch.empty((nodes, count), dtype=torch.int64, device=left.device)
+        room = left.new_empty((nodes + padding) * min(width, nodes))
         for start in range(0, nodes, width):
             part = slice(start, start + width)
-            tile = left.new_empty((nodes + padding, len(right[part])))
+            tile = room[: (nodes + padding) * len(right[part])].view(nodes + padding, -1)
             torch.mm(left, right[part].T, out=tile[:nodes])
             if words is not None:
                 tile[:nodes] += words.times(tensor(dense(words.scipy[part].T), np.float32))
             tile[nodes:] = -torch.inf
             tile[part].diagonal().fill_(-torch.inf)
-            partners.append(_largest_rows(tile, count))
-        return np.stack([np.repeat(np.arange(nodes), count), array(torch.cat(partners)).ravel()])
+            partners[part] = _largest_rows(tile, count)
+        return np.stack([np.repeat(np.arange(nodes), count), array(partners).ravel()])
 
 
 def _largest_rows(tile: Tensor, count: int) -> Tensor:
