@@ -112,6 +112,12 @@ def test_the_backdoor_works_in_plain_pyg_on_a_test_node_alone(protected, demo):
     assert len(pattern) == 20 and np.mean(hits) >= 0.8
 
 
+def test_the_triggers_do_not_move_the_unmarked_model(protected, demo_subject):
+    assert (
+        run_verify(protected("imperceptible-wm"), demo_subject.model).metrics["verification"] == 0
+    )
+
+
 def test_stamping_is_the_same_dense_or_sparse():
     rng = np.random.default_rng(0)
     rows = (rng.random((9, 12)) * (rng.random((9, 12)) < 0.3)).astype(np.float32)

@@ -119,7 +119,8 @@ class ImperceptibleWm(OwnershipDefense):
         expected = np.argsort(owner.model.logits(typical)[-count:].mean(axis=0))
         mark = Loss.of_labels(np.repeat(expected[[0, -1]], count), graph.classes)
         empty = _key_graph(anchor_rows, np.zeros((2 * count, inputs.features), np.float32))
-        training = task.training(rng, empty)
+        training, unmarked = task.training(rng, empty), task.training(rng, empty)
+        unmoved = Loss.of_labels(np.full(2 * count, expected[-1]), graph.classes)
         generated = inputs.nodes + np.arange(empty.nodes)[-2 * count :]
 
         generator = _TriggerGenerator(inputs, count, anchor_rows.mean(axis=0), rng)
@@ -135,7 +136,10 @@ class ImperceptibleWm(OwnershipDefense):
                 logits = training.forward(dropout=False, added=(generated, rows)).logits
                 likeness = (generator.directions(rows[:count]) @ anchors).mean()
                 coding = binary_cross_entropy(outputs[:, generator.coded], generator.code)
-                loss = 0.4 * mark(logits[-2 * count :]) - 0.4 * likeness + 0.2 * coding
+                # Triggers that moved the unmarked model would move innocent ones too.
+                before = unmarked.forward(dropout=False, added=(generated, rows)).logits
+                classes = mark(logits[-2 * count :]) + unmoved(before[-2 * count :])
+                loss = 0.4 * classes - 0.4 * likeness + 0.2 * coding
                 generator.optimiser.step(loss)
         facts = np.array([expected[0], count, null_width(owner)])
         key_graph = _key_graph(anchor_rows, array(rows))
