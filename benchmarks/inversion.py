@@ -18,9 +18,9 @@ PROBING = ("linkteller", "probe")
 ATTACKS = [
     ("attributes", {}),
     ("prior", {}),
-    ("link-stealing", {"features": False}),
     ("link-stealing", {}),
-    ("link-stealing", {"known_edges": 0.2}),
+    ("link-stealing", {"features": True}),
+    ("link-stealing", {"features": True, "known_edges": 0.2}),
     *((name, {}) for name in PROBING),
 ]
 

@@ -22,8 +22,11 @@ from graphward.core.arrays import Array, Features, centred_log, unit_rows
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
 
-_NEAREST = 1e-3  # answers closer than this, as one minus their cosine, count as equally close
-_FEATURE_WEIGHT = 0.25
+# These three are the best on made-up graphs: see benchmarks/fit_link_stealing.py.
+_NEAREST = 0.1  # answers closer than this, as one minus their cosine, count as equally close
+_FEATURE_WEIGHT = 0.5
+_CONSTANT = 0.25
+
 _FEWEST_EDGES = 10
 _MOST_EDGES = 20_000
 
@@ -86,7 +89,7 @@ class LinkStealing(InversionAttack):
     With `known_edges`, a pair classifier learns from that share of the edges.
     """
 
-    features: bool = True
+    features: bool = False
     known_edges: float = Field(default=0, ge=0, lt=1)
 
     def knowledge(self) -> Knowledge:
@@ -105,7 +108,7 @@ class LinkStealing(InversionAttack):
 
         logits = _logits(answers)
         # Without the constant, a cosine of two-class answers would know nothing but their sign.
-        placed = np.column_stack([_whitened(logits), np.full(len(nodes), 0.5)])
+        placed = np.column_stack([_whitened(logits), np.full(len(nodes), _CONSTANT)])
         parts: list[tuple[float, PairScores]] = [(1.0, Closeness(everywhere(placed)))]
         if view.x is not None:
             parts.append(standardised(cosine(_telling_features(view.x)), _FEATURE_WEIGHT))
