@@ -17,8 +17,7 @@ from graphward.tracks import registry
 from graphward.tracks.extraction import run_extraction
 from graphward.tracks.threat import REGIMES, Threat
 
-BUDGETS = (0.05, 0.10, 0.25, 0.50, 1.00)
-SEVEN = ("Cora", "CiteSeer", "PubMed", "Computers", "Photo", "CoauthorCS", "CoauthorPhysics")
+BUDGETS = (0.05, 0.25, 1.00)
 TWELVE = [name for name in registry.entries("extraction") if name != "kernel"][:12]
 
 
@@ -35,21 +34,12 @@ def mean(dataset, attack, metric="fidelity", **threat):
     return np.mean([record.metrics[metric] for record in records(dataset, attack, **threat)])
 
 
-def kernel(*datasets):
-    """`kernel` in regime `both`, from scores and from labels."""
-    print_header("Data set", "Answers", *BUDGETS)
-    for dataset in datasets or SEVEN:
-        for answers in ("scores", "labels"):
-            cells = [mean(dataset, "kernel", budget=b, answers=answers) for b in BUDGETS]
-            print_row(dataset, answers, *(f"{cell:.3f}" for cell in cells))
-
-
 def regimes(*datasets):
     """`kernel` where the view hides something, and the data-free attacks."""
     print_header("Data set", "Attack", "Regime", *BUDGETS)
     runs = [("kernel", regime) for regime in REGIMES if regime != "both"]
     runs += [(attack, "data_free") for attack in TWELVE[-3:]]
-    for dataset in datasets or SEVEN[:2]:
+    for dataset in datasets or ("Cora", "CiteSeer"):
         for attack, regime in runs:
             cells = [mean(dataset, attack, budget=b, regime=regime) for b in BUDGETS]
             print_row(dataset, f"`{attack}`", f"`{regime}`", *(f"{cell:.3f}" for cell in cells))
@@ -79,7 +69,7 @@ def cost():
 
 if __name__ == "__main__":
     one_thread()
-    tables = {table.__name__: table for table in (kernel, regimes, heterophily, cost)}
+    tables = {table.__name__: table for table in (regimes, heterophily, cost)}
     if len(sys.argv) < 2 or sys.argv[1] not in tables:
         sys.exit(f"Name a table: {', '.join(tables)}")
     tables[sys.argv[1]](*sys.argv[2:])

@@ -6,7 +6,13 @@ The names below, and the base classes in `graphward.plugin`, are the public inte
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from graphward.core.errors import GraphwardError, GraphwardWarning, InputError, RunError
+from graphward.core.errors import (
+    GraphwardError,
+    GraphwardWarning,
+    InputError,
+    RateLimitError,
+    RunError,
+)
 
 if TYPE_CHECKING:
     from graphward.api.audit import audit
@@ -27,6 +33,7 @@ __all__ = [
     "GraphwardWarning",
     "Guarded",
     "InputError",
+    "RateLimitError",
     "RunError",
     "audit",
     "bench",

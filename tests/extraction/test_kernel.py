@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import softmax
@@ -7,6 +9,7 @@ from graphward.attacks.extraction.kernel import evidence
 from graphward.attacks.extraction.kernel.attack import Kernel
 from graphward.attacks.extraction.kernel.design import Design
 from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
+from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.attacks.extraction.kernel.surrogate import KernelModel
 from graphward.core.arrays import dense
 from graphward.graph.inputs import GivenEdges, Inputs
@@ -101,3 +104,18 @@ def test_it_finds_how_an_unknown_model_propagates(demo, name):
 def test_it_steals_cora(cora_subject, threat, least):
     theft = run_extraction(cora_subject, Kernel(), threat, 0, independent=False)
     assert theft.record.metrics["fidelity"] >= least
+
+
+def test_it_follows_a_bent_model_over_directed_edges_to_its_threshold(demo):
+    rng, nodes = np.random.default_rng(0), demo.inputs.nodes
+    edges, x = demo.inputs.edges, rng.normal(size=(nodes, 4)).astype(np.float32)
+    inputs = Inputs(x, edges, GivenEdges(edges, rng.uniform(0.2, 2, edges.shape[1])))
+    lift = Lift("weighted-sum1", rng.normal(size=(9, 6)).astype(np.float32))
+    maps = {name: rng.normal(size=(7, 2)) / 8 for name in ("lifted-own", "lifted-weighted-sum1")}
+    target = KernelModel(Scaling.none(4), maps, lift)
+    graph = replace(demo, inputs=inputs, y=demo.y % 2, class_names=("honest", "fraud"))
+    threshold = np.quantile(target.probabilities(inputs)[:, 1], 0.85)
+    subject = local_subject(graph, target, {}, threshold=threshold)
+    theft = run_extraction(subject, Kernel(), Threat(queries=400), 0, independent=False)
+    assert theft.surrogate.lift.filter == "weighted-sum1"
+    assert theft.record.metrics["kappa"] > 0.85

@@ -51,9 +51,14 @@ class Endpoint:
     def offers(self) -> frozenset[Query]:
         return self.__offers
 
+    @property
+    def threshold(self) -> float | None:
+        """The score from which the service acts on the second of two classes, if it has one."""
+        return self.__service.threshold if self.__answers == "scores" else None
+
     def labels(self, answers: Array) -> Array:
         """The classes that the service would act on, for answers that it gave."""
-        return decide(answers, self.__service.threshold if self.__answers == "scores" else None)
+        return decide(answers, self.threshold)
 
     @property
     def spent(self) -> int:

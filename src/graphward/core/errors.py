@@ -24,6 +24,14 @@ class BudgetExceededError(RunError):
     """An attack asked for more answers than its budget allows."""
 
 
+class RateLimitError(RunError):
+    """A client is over its limit. `retry_after` is seconds, or None if no wait would do."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
 class NotApplicableError(GraphwardError):
     """A method needs something that this threat model or target does not offer."""
 

@@ -70,12 +70,12 @@ def _column_sums(x: Features) -> tuple[int, Array, Array, Array, Array]:
         values = x.data.astype(np.float64)
         parts = (values != 0, values, values**2, np.abs(values))
         sums = np.stack([np.bincount(x.indices, part, x.shape[1]) for part in parts])
-        rows = np.count_nonzero(np.diff(x.indptr))
+        rows = int(np.count_nonzero(np.diff(x.indptr)))
     else:
         sums, rows = np.zeros((4, x.shape[1])), 0
         step = max(1, 2**22 // max(x.shape[1], 1))
         for start in range(0, len(x), step):
             values = x[start : start + step].astype(np.float64)
             sums += [part.sum(0) for part in (values != 0, values, values**2, np.abs(values))]
-            rows += np.count_nonzero(values.any(axis=1))
-    return max(int(rows), 1), sums[0], sums[1], sums[2], sums[3]
+            rows += int(np.count_nonzero(values.any(axis=1)))
+    return max(rows, 1), sums[0], sums[1], sums[2], sums[3]

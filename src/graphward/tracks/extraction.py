@@ -213,7 +213,9 @@ def run_extractions(
     for position, (attack, threat, seed) in enumerate(cells):
         if position in batch_of and position not in thefts:
             thefts |= _train_batch(batch_of[position][0], batches.pop(batch_of[position]))
-        yield thefts.pop(position, None) or run_extraction(subject, attack, threat, seed)
+        if position not in thefts:
+            thefts[position] = run_extraction(subject, attack, threat, seed)
+        yield thefts.pop(position)
 
 
 def _train_batch(recipe: Recipe, batch: Mapping[int, _Gathered]) -> dict[int, Theft]:

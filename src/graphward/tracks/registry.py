@@ -66,7 +66,7 @@ def create(kind: str, method: str | Method, settings: Mapping[str, Any] | None =
     found = _load_class(kind, canonical_name(kind, method)) if isinstance(method, str) else method
     if isinstance(found, type) and issubclass(found, base):
         if inspect.isabstract(found):
-            missing = ", ".join(sorted(found.__abstractmethods__))
+            missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
             raise InputError(f"The class {found.__name__} is incomplete. Define: {missing}.")
         found = found()
     if not isinstance(found, base):
@@ -91,7 +91,11 @@ def name_of(method: Method) -> str:
 def identity(method: Method) -> dict[str, Any]:
     """All about a method that decides a result, for a record's id."""
     cls = type(method)
-    facts = {"name": name_of(method), "module": cls.__module__, "settings": method.flat()}
+    facts: dict[str, Any] = {
+        "name": name_of(method),
+        "module": cls.__module__,
+        "settings": method.flat(),
+    }
     if not cls.__module__.startswith("graphward."):
         # Outsiders edit their method between runs, and must not be served the old result.
         try:

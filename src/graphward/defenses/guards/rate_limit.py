@@ -5,16 +5,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from graphward.core.arrays import Array
-from graphward.core.errors import RunError
+from graphward.core.errors import RateLimitError
 from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
-
-
-class RateLimitError(RunError):
-    """A client is over its limit. `retry_after` is seconds, or None if no wait would do."""
-
-    def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 class RateLimit(Guard):

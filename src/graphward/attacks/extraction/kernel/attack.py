@@ -11,7 +11,7 @@ from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.attacks.extraction.kernel.design import Design
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
-from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, one_hop_like, random_lift
+from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, lift_for
 from graphward.attacks.extraction.kernel.regression import (
     likely_filters,
     principal_axes,
@@ -23,7 +23,7 @@ from graphward.attacks.extraction.kernel.regression import (
 from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
 from graphward.attacks.extraction.steps import random_features
 from graphward.attacks.extraction.transductive import Transductive, with_identities
-from graphward.core.arrays import Array, as_features, unit_rows
+from graphward.core.arrays import Array, as_features, centred_log, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.models.scaling import Scaling
@@ -89,16 +89,28 @@ class Kernel(ExtractionAttack):
         scaling = Scaling.fit(graph.x)
         smoothed = Smoothed(graph, scaling(graph.x))
         axes = principal_axes(smoothed, rng)
-        nodes, answers = self._query(smoothed, axes, pool, budget, endpoint.lookup, rng)
+        # Close calls lie at the service's threshold, so answers are tilted to put it at a tie.
+        tie = np.clip(endpoint.threshold or 0.5, 1e-9, 1 - 1e-9)
+        odds = np.array([1 - tie, tie]) if endpoint.classes == 2 else np.ones(endpoint.classes)
+
+        def ask(nodes: Array) -> Array:
+            answers = endpoint.lookup(nodes)
+            if endpoint.threshold is None:
+                return answers
+            return answers / odds / (answers / odds).sum(axis=1, keepdims=True)
+
+        nodes, answers = self._query(smoothed, axes, pool, budget, ask, rng)
         ones = np.ones((graph.nodes, 1), dtype=np.float32)
         reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
         names = likely_filters(smoothed, axes, nodes, answers)
         rows, lift = smoothed.rows(names, nodes), None
         if graph.features <= MOST_FEATURES:
-            lift = random_lift(smoothed, one_hop_like(names), rng)
+            lift = lift_for(smoothed, names, nodes, answers, rng)
             units = lift(smoothed).rows(["own", lift.filter], nodes)
             rows |= {LIFTED + name: values for name, values in units.items()}
-        return KernelModel(scaling, regress(rows, reach, axes, answers), lift)
+        maps = regress(rows, reach, axes, answers)
+        maps["own"][-1] += centred_log(odds)
+        return KernelModel(scaling, maps, lift)
 
     def _from_edges(
         self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
