@@ -85,5 +85,5 @@ def test_errors_name_the_fix(monkeypatch):
     with pytest.raises(InputError, match="No amount"):
         GradientNoise(epsilon=0.001).noise_multiplier(1.0)
     monkeypatch.setitem(sys.modules, "opacus.accountants.utils", None)
-    with pytest.raises(InputError, match=r"graphward\[opacus\]"):
+    with pytest.raises(InputError, match="pip install opacus"):
         GradientNoise().noise_multiplier(1.0)

@@ -89,7 +89,7 @@ class GradientNoise(PrivateTraining):
         except ImportError:
             raise InputError(
                 "gradient-noise needs Opacus for its accounting. Install it with "
-                "`pip install 'graphward[opacus]'`, or use noisy-aggregation."
+                "`pip install opacus`, or use noisy-aggregation."
             ) from None
         try:
             with warnings.catch_warnings():

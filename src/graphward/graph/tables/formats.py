@@ -41,7 +41,7 @@ def _extra(module: str, path: Path) -> Any:
     except ImportError:
         raise InputError(
             f"Reading {path} needs {module.partition('.')[0]}. Install it with "
-            "`pip install 'graphward[tables]'`."
+            "`pip install pyarrow openpyxl`."
         ) from None
 
 
