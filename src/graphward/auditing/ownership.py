@@ -6,7 +6,7 @@ from graphward.auditing.averages import grouped, why_missing
 from graphward.auditing.options import is_within
 from graphward.auditing.runs import Defense, Outcome
 from graphward.reporting.audit.summary import Finding, Option, Ownership, Proof
-from graphward.reporting.audit.words import accuracy_cost, counted, p_value
+from graphward.reporting.audit.words import accuracy_cost, counted, listed, p_value
 from graphward.tracks.ownership import LEVEL
 
 
@@ -78,6 +78,16 @@ def _evidence(best: Proof) -> Iterator[str]:
         )
 
 
+def _misses(ownership: Ownership, best: Proof) -> Iterator[str]:
+    others = (proof for proof in ownership.methods if proof != best and proof.labels_p_value)
+    missing = [proof.name for proof in others if not _is_evidence(proof.labels_p_value)]
+    if missing and _is_evidence(best.labels_p_value):
+        yield (
+            "The choice of mark matters: a thief who uses only the predicted class escaped "
+            f"{listed(missing)}{' with its defaults' if missing == ['keyed'] else ''}."
+        )
+
+
 def _beside(defense: Option | None, best: Proof) -> Iterator[str]:
     """The rehearsal had no defense on, and the reader is about to turn one on."""
     if defense is None:
@@ -114,6 +124,7 @@ def ownership_finding(ownership: Ownership, recommended: Option | None) -> Findi
         sentences=[
             rehearsal,
             *_evidence(best),
+            *_misses(ownership, best),
             *_beside(recommended if ownership.provable else None, best),
         ],
         command=best.command if ownership.provable else None,

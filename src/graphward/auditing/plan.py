@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from graphward.auditing.effort import Scope, scope_for
 from graphward.auditing.remote import share_cap
@@ -52,11 +53,17 @@ def _theft(scope: Scope, budgets: Sequence[float], seeds: range) -> Iterator[Run
                 yield Run("theft", "steal", attack, seed, route, budget)
 
 
+def _inversion(question: str, attack: str, seed: int, **rest: Any) -> Run:
+    # The control knows the features, so the attacker who is compared with it does too.
+    settings = (("features", True),) if attack == "link-stealing" else ()
+    return Run(question, "invert", attack, seed, settings=settings, **rest)
+
+
 def _leakage(scope: Scope, seeds: range) -> Iterator[Run]:
     for seed in seeds[: scope.inversion_seeds]:
         for attack in scope.inversions + (scope.slow_inversions if seed == seeds[0] else ()):
             limits = scope.side_limits if attack == "linkteller" else scope.limits
-            yield Run("leakage", "invert", attack, seed, edge_free=True, limits=limits)
+            yield _inversion("leakage", attack, seed, edge_free=True, limits=limits)
 
 
 def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
@@ -66,8 +73,8 @@ def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
             yield Run("defenses", "defend", defense.method, seed, defense=defense)
             yield Run("defenses", "steal", "kernel", seed, "scores", budget, defense)
             for attack in attacks:
-                yield Run(
-                    "defenses", "invert", attack, seed, defense=defense, limits=scope.side_limits
+                yield _inversion(
+                    "defenses", attack, seed, defense=defense, limits=scope.side_limits
                 )
 
 
