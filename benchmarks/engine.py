@@ -1,4 +1,4 @@
-"""Training speed against PyG's own layers, on one thread: `python benchmarks/engine.py [all]`."""
+"""Training speed against PyG's own layers, on one thread: `python benchmarks/engine.py [GRAPH]`."""
 
 import sys
 import time
@@ -42,11 +42,11 @@ def default_gcn():
         print_row(name, f"{seconds:.3f}", f"{means[0, 0] / seconds:.1f}×", f"{accuracy:.3f}")
 
 
-def every_architecture():
+def every_architecture(names):
     print_header("Alone / batched", *(f"`{arch}`" for arch in ARCHITECTURES))
     ratios = []
-    for name, epochs in PLAIN_EPOCHS.items():
-        graph = graph_named(name)
+    for name in names:
+        graph, epochs = graph_named(name), PLAIN_EPOCHS[name]
         for arch in ARCHITECTURES:
             plain = train_plain(graph, arch, epochs)[0] / epochs
             alone = train_ours(graph, arch, [0])[0] / 200
@@ -59,6 +59,6 @@ def every_architecture():
 
 if __name__ == "__main__":
     one_thread()
-    default_gcn()
-    if "all" in sys.argv:
-        every_architecture()
+    if not sys.argv[1:]:
+        default_gcn()
+    every_architecture(sys.argv[1:] or PLAIN_EPOCHS)
