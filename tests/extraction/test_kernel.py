@@ -13,8 +13,10 @@ from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.attacks.extraction.kernel.surrogate import KernelModel
 from graphward.core.arrays import dense
 from graphward.graph.inputs import GivenEdges, Inputs
+from graphward.models.folder import load_model, save_model
 from graphward.models.scaling import Scaling
 from graphward.tracks.extraction import run_extraction
+from graphward.tracks.resolve import model_kinds
 from graphward.tracks.subject import local_subject
 from graphward.tracks.threat import Threat
 
@@ -119,3 +121,11 @@ def test_it_follows_a_bent_model_over_directed_edges_to_its_threshold(demo):
     theft = run_extraction(subject, Kernel(), Threat(queries=400), 0, independent=False)
     assert theft.surrogate.lift.filter == "weighted-sum1"
     assert theft.record.metrics["kappa"] > 0.85
+
+
+def test_many_labels_add_a_network_and_the_pair_survives_its_folder(demo_subject, tmp_path):
+    theft = run_extraction(demo_subject, Kernel(), Threat(queries=400, answers="labels"), 0)
+    save_model(theft.surrogate, tmp_path)
+    restored, inputs = load_model(tmp_path, model_kinds()), demo_subject.graph.inputs
+    assert restored.kind == "averaged" and theft.record.metrics["fidelity"] > 0.92
+    np.testing.assert_array_equal(restored.logits(inputs), theft.surrogate.logits(inputs))

@@ -28,4 +28,5 @@ METHODS = {
 MODEL_KINDS = {
     "transductive": f"{__name__}.transductive:Transductive",
     "kernel": f"{__name__}.kernel.surrogate:KernelModel",
+    "averaged": f"{__name__}.kernel.averaged:Averaged",
 }

@@ -9,7 +9,9 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.attacks.extraction.kernel.averaged import Averaged
 from graphward.attacks.extraction.kernel.design import Design
+from graphward.attacks.extraction.kernel.evidence import shows_logits
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
 from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, lift_for
 from graphward.attacks.extraction.kernel.regression import (
@@ -26,9 +28,14 @@ from graphward.attacks.extraction.transductive import Transductive, with_identit
 from graphward.core.arrays import Array, as_features, centred_log, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
+from graphward.models.fitting import fit
+from graphward.models.recipe import Recipe
 from graphward.models.scaling import Scaling
 
 _FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choice
+# From this many labels up, a GCN trained on them is as good as the regression, and errs elsewhere.
+_LABELS_FOR_A_NETWORK = 400
+_LIKE_A_GCN = ("gcn2", "gcn3", "diffused", "gat2")
 _WIDEST_DESIGN = 2048  # wider rows are hashed down to this many columns to choose queries
 
 
@@ -110,7 +117,11 @@ class Kernel(ExtractionAttack):
             rows |= {LIFTED + name: values for name, values in units.items()}
         maps = regress(rows, reach, axes, answers)
         maps["own"][-1] += centred_log(odds)
-        return KernelModel(scaling, maps, lift)
+        copy = KernelModel(scaling, maps, lift)
+        has_many_labels = len(nodes) >= _LABELS_FOR_A_NETWORK and not shows_logits(answers)
+        if has_many_labels and names[0] in _LIKE_A_GCN and lift is None and not endpoint.threshold:
+            return Averaged.evenly(copy, fit(Recipe(), graph, nodes, answers, rng), graph)
+        return copy
 
     def _from_edges(
         self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
