@@ -138,6 +138,25 @@ def test_a_defense_that_loses_the_rare_class_is_not_cheap(advise):
     )
 
 
+def test_a_defense_gets_no_credit_for_its_attackers_smaller_budget(theft, leak, outcome):
+    scores = {"accuracy": 0.9, "macro_f1": 0.8}
+    trials = [
+        leak("probe", 0.4),
+        outcome("defenses", "defend", "top1", defense=TOP1, metrics=scores),
+        leak("probe", 0.37, defense=TOP1),
+    ]
+    risks = summarise_theft([theft(0.2)]), summarise_leakage([leak("probe", 0.9)])
+    found = summarise_defenses(trials, Baseline({0: scores}, *risks, trials), 0.02, str)
+    assert found.undefended.probes.auc == 0.4 and found.recommended is None
+    assert found.options[0].removed == {"probes": pytest.approx(0.1)}
+
+
+def test_a_gap_that_features_explain_is_said_to_be_theirs(leak):
+    found = summarise_leakage([leak("weights", 0.146, 0.079, 0.145, interval=(0.146, 0.146))])
+    sentence = leakage_finding(found, 1000).sentences[0]
+    assert "comes from the features" in sentence and "interval" not in sentence
+
+
 def test_nothing_helps(advise):
     name, text = advise({TOP1: (0.9, 0.8, 0.85)})
     assert name is None and "Nothing that was tried helps" in text and "Beyond" not in text

@@ -74,6 +74,11 @@ def test_defenses_meet_the_strongest_attacks_on_the_service(local, size, monkeyp
     assert served <= {run.method for run in plan.runs if run.question == "leakage"}
     for defense in {run.defense for run in plan.runs if run.question == "defenses"}:
         assert served <= {run.method for run in plan.runs if run.defense == defense}
+    limits = [
+        {r.limits for r in plan.runs if r.method == "probe" and bool(r.defense) == d}
+        for d in (0, 1)
+    ]
+    assert limits[1] <= limits[0]
     assert any("graph is large" in sentence for sentence in plan.left_out) == (size > 1)
 
 

@@ -45,6 +45,8 @@ def test_the_findings_come_first_and_the_plots_are_drawn(page, finished):
     boxes = [plot.bounding_box() for plot in page.locator("figure svg").all()]
     assert len(boxes) == 3 and all(box["width"] > 600 and box["height"] > 200 for box in boxes)
     assert page.locator(".finding").last.bounding_box()["y"] < boxes[0]["y"]
+    commands = [finding["command"] for finding in findings if finding["command"]]
+    assert page.locator("pre").all_inner_texts() == commands
     assert "Recommended" in page.locator("tr.chosen").inner_text()
 
 

@@ -30,7 +30,8 @@ def summarise_defenses(
 ) -> Defenses:
     options, simple = [], []
     for defense, own in grouped(outcomes, lambda outcome: outcome.run.defense).items():
-        assert defense is not None
+        if defense is None:
+            continue
         option = baseline.weigh(defense, own, limit)
         options.append(option.model_copy(update={"command": command(defense)}))
         simple += [] if needs_a_server(defense) else options[-1:]

@@ -119,7 +119,7 @@ def conclude(
         findings.append(leakage_finding(leakage, graph.edges))
     if "defenses" in plan.questions and theft and leakage:
         scores = {outcome.run.seed: outcome.record.metrics for outcome in of("target")}
-        baseline = Baseline(scores, theft, leakage)
+        baseline = Baseline(scores, theft, leakage, of("defenses"))
         defenses = summarise_defenses(of("defenses"), baseline, limit, command)
         is_settled = all(finding.level != "unknown" for finding in findings)
         findings.append(defense_finding(defenses, baseline.risks, is_settled))

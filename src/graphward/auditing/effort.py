@@ -123,7 +123,7 @@ def scope_for(effort: str, inputs: Inputs) -> tuple[Scope, list[str]]:
     scope = replace(scope, **fewer, inversion_seeds=1, side_limits=sampling)
     cuts = [
         "The graph is large, so thieves have three budgets, and the edge attacks on defenses work "
-        "on samples."
+        "on samples with fewer queries, as do the undefended figures beside them."
     ]
     if size >= LARGE:
         guards = tuple(defense for defense in scope.defenses if defense.method != "lapgraph")

@@ -107,7 +107,8 @@ def summarise_leakage(outcomes: Sequence[Outcome]) -> Leakage:
 
 def _hits(exposure: Exposure, share: float | None) -> str:
     hits = round((share or 0) * (exposure.guesses or 0))
-    return f"about {round(hits, min(3 - len(str(hits)), 0)):,}" if exposure.sampled else f"{hits:,}"
+    low, high = exposure.intervals.get("precision_at_edges", (0, 0))
+    return f"about {round(hits, min(3 - len(str(hits)), 0)):,}" if high > low else f"{hits:,}"
 
 
 def _sentence(exposure: Exposure, edges: int) -> str:
@@ -116,7 +117,8 @@ def _sentence(exposure: Exposure, edges: int) -> str:
         return f"{who}: not measured. {exposure.reason}"
     precision, without = exposure.precision_at_edges, exposure.no_model.precision_at_edges
     share = with_spread(precision, exposure.spread.get("precision_at_edges"), share=True)
-    if span := exposure.intervals.get("precision_at_edges"):
+    span = exposure.intervals.get("precision_at_edges")
+    if span and percent(span[0]) != percent(span[1]):
         share = f"{percent(precision)}; 95% interval {percent(span[0])} to {percent(span[1])}"
     where = " on a sample of the nodes" if exposure.guesses < edges else ""
     if exposure.queries:
@@ -127,7 +129,11 @@ def _sentence(exposure: Exposure, edges: int) -> str:
         f"{_hits(exposure, without)} ({percent(without)}) with no model."
     )
     if (blind := exposure.edge_free.precision_at_edges) is not None and blind > (without or 0):
-        sentence += f" A model that never saw an edge would give them {percent(blind)}."
+        sentence += f" A model that never saw an edge would give them {percent(blind)}"
+        is_explained = exposure.level == "low" and (precision or 0) > (without or 0)
+        sentence += (
+            ", so that gap comes from the features, not from your model." if is_explained else "."
+        )
     at_the_top = gain(exposure, "precision_at_edges") >= margin(exposure, "precision_at_edges")
     if exposure.level == "moderate" and not at_the_top:
         if gain(exposure, "auc") >= margin(exposure, "auc"):

@@ -1,13 +1,13 @@
 """Weigh each defense: what it costs, and how much of each risk it removes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from graphward.auditing.averages import grouped, highest, mean, why_missing
-from graphward.auditing.leakage import METRICS, exposure_of, gain, margin
+from graphward.auditing.leakage import METRICS, exposure_of, floor, gain, margin
 from graphward.auditing.runs import ATTACKERS, Defense, Outcome, attacker_of
 from graphward.auditing.theft import ROUGH_COPY_KAPPA, theft_level
 from graphward.reporting.audit.summary import Exposure, Leakage, Option, PairFigures, Theft
@@ -33,15 +33,32 @@ def _share_removed(before: float, after: float) -> float:
     return min(max(1 - after / before, 0.0), 1.0) if before > 0 else 0.0
 
 
-def _leak_removed(before: Exposure, after: Sequence[Exposure]) -> float:
+def _leak_removed(risk: Exposure, before: Sequence[Exposure], after: Sequence[Exposure]) -> float:
     """Of the figures in which the attacker beat the controls, the one that falls least decides.
 
     Noise can spoil the top guesses and leave the AUC at 0.998, with the edges there to be averaged.
     """
+
+    def excess(attacks: Sequence[Exposure], metric: str) -> float:
+        # Attacks on defenses have no edge-free control, so what it adds is taken from `risk`.
+        blind = floor(risk, metric) - (getattr(risk.no_model, metric) or 0)
+        return max(getattr(a, metric) - (getattr(a.no_model, metric) or 0) for a in attacks) - blind
+
     return min(
-        _share_removed(gain(before, metric), max(gain(attack, metric) for attack in after))
+        _share_removed(excess(before, metric), excess(after, metric))
         for metric in METRICS
-        if gain(before, metric) >= margin(before, metric)
+        if gain(risk, metric) >= margin(risk, metric)
+    )
+
+
+def _exposures(outcomes: Iterable[Outcome], attacker: str) -> list[Exposure]:
+    own = (o for o in outcomes if o.ok and attacker_of(o.run.method) == attacker)
+    return [exposure_of(seeds) for seeds in grouped(own, lambda o: o.run.method).values()]
+
+
+def _worst(attacks: Sequence[Exposure]) -> PairFigures:
+    return PairFigures(
+        **{metric: highest(getattr(a, metric) for a in attacks) for metric in METRICS}
     )
 
 
@@ -52,6 +69,15 @@ class Baseline:
     scores: Mapping[int, Mapping[str, float]]  # the target's own, by seed
     theft: Theft
     leakage: Leakage
+    trials: Sequence[Outcome] = ()  # every run of the third question
+
+    def _undefended(self, attacker: str) -> list[Exposure]:
+        """The attacks that defenses meet, under the same limits, against no defense."""
+        own = [trial for trial in self.trials if attacker_of(trial.run.method) == attacker]
+        if repeated := [trial for trial in own if trial.run.defense is None]:
+            return _exposures(repeated, attacker)
+        methods = {trial.run.method for trial in own} or ATTACKERS[attacker]
+        return [attack for attack in self.leakage.attacks if attack.attack in methods]
 
     @cached_property
     def risks(self) -> dict[str, int]:
@@ -61,7 +87,7 @@ class Baseline:
         return {risk: _WEIGHT[level] for risk, level in found.items() if level in _WEIGHT}
 
     def option(self) -> Option:
-        exposed: dict[str, Any] = {a: dict(getattr(self.leakage, a)) for a in ATTACKERS}
+        exposed: dict[str, Any] = {a: _worst(self._undefended(a)) for a in ATTACKERS}
         named: dict[str, Any] = {"name": "none", "kind": "none", "description": "No defense"}
         return Option(**named, **exposed, accuracy_drop=0, theft_kappa=self.theft.kappa)
 
@@ -73,19 +99,18 @@ class Baseline:
     def _leaks(self, defense: Defense, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         figures: dict[str, Any] = {"removed": {}, "blocks": []}
         for attacker in ATTACKERS:
-            before = getattr(self.leakage, attacker)
-            own = [outcome for outcome in outcomes if attacker_of(outcome.run.method) == attacker]
-            by_method = grouped((o for o in own if o.ok), lambda outcome: outcome.run.method)
-            after = [exposure_of(seeds) for seeds in by_method.values()]
-            if attacker == "weights" and defense.kind == "guards":
-                after = [attack for attack in self.leakage.attacks if attack.attacker == attacker]
-            worst = {metric: highest(getattr(a, metric) for a in after) for metric in METRICS}
-            figures[attacker] = PairFigures(**worst)
+            is_guard = defense.kind == "guards"
+            before, after = self._undefended(attacker), _exposures(outcomes, attacker)
+            if attacker == "weights" and is_guard:
+                after = before
+            figures[attacker] = _worst(after)
             # An attack that does not apply to a retrained model shows nothing about that model.
-            if own and not after and before.guesses is not None and defense.kind == "guards":
+            was_tried = any(attacker_of(outcome.run.method) == attacker for outcome in outcomes)
+            if is_guard and was_tried and before and not after:
                 figures["blocks"].append(attacker)
-            if attacker in self.risks and (after or attacker in figures["blocks"]):
-                figures["removed"][attacker] = _leak_removed(before, after) if after else 1.0
+            if attacker in self.risks and before and (after or attacker in figures["blocks"]):
+                risk = getattr(self.leakage, attacker)
+                figures["removed"][attacker] = _leak_removed(risk, before, after) if after else 1.0
         return figures
 
     def weigh(self, defense: Defense, outcomes: Sequence[Outcome], limit: float) -> Option:

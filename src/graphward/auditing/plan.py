@@ -69,6 +69,9 @@ def _leakage(scope: Scope, seeds: range) -> Iterator[Run]:
 def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
     attacks = [name for name in scope.inversions if attacker_of(name) in ("outputs", "probes")]
     for seed in seeds[: scope.defense_seeds]:
+        if scope.side_limits != scope.limits:
+            # Without these, a defense would get the credit for its attacker's smaller budget.
+            yield from (_inversion("defenses", a, seed, limits=scope.side_limits) for a in attacks)
         for defense in scope.defenses:
             yield Run("defenses", "defend", defense.method, seed, defense=defense)
             yield Run("defenses", "steal", "kernel", seed, "scores", budget, defense)

@@ -130,7 +130,9 @@ class Workbench:
             edge_free=run.edge_free,
             limits=run.limits or DEFAULT,
         )
-        is_listed = run.seed == self.first_seed and attacker_of(run.method) and not run.defense
+        is_listed = (
+            run.question == "leakage" and run.seed == self.first_seed and attacker_of(run.method)
+        )
         return (
             with_true_edges(run, leak, subject.graph.inputs)
             if is_listed and leak.scores
