@@ -2,7 +2,7 @@
 
 python benchmarks/sweeps.py tables DIR NAME...   the report's tables, as Markdown
 python benchmarks/sweeps.py published DIR        regime both, against GraphIP-Bench
-python benchmarks/sweeps.py speed [WORKERS...]   the Cora grid, with 1 and 2 workers
+python benchmarks/sweeps.py speed [BUDGET...]    the Cora grid, with 2 workers and with 1
 """
 
 import os
@@ -59,17 +59,17 @@ def published(folder):
         print_row(f"`{attack}`", *means, len(entries), *counts)
 
 
-def speed(*counts):
+def speed(*budgets):
     grid = {
         "datasets": "Cora",
         "attacks": ATTACKS,
         "regimes": ["both", "x_only", "a_only", "data_free"],
-        "budgets": [0.05, 0.1, 0.25, 0.5, 1.0],
+        "budgets": [*map(float, budgets)] or [0.05, 0.1, 0.25, 0.5, 1.0],
         "seeds": [0, 1, 2],
     }
     print_header("Workers", "Cells", "Seconds", "CPU seconds", "Same metrics as the first row")
     first = None
-    for count in map(int, counts or (1, 2)):
+    for count in (2, 1):
         with tempfile.TemporaryDirectory() as folder:
             started, cpu_started = time.perf_counter(), sum(os.times()[:4])
             sweep = graphward.bench({"extraction": grid}, out=folder, workers=count, report=False)

@@ -22,7 +22,7 @@ _TOKEN = secrets.token_hex(32)  # one for the process, since Ray remembers the f
 
 def require_ray() -> None:
     if find_spec("ray") is None:
-        raise InputError("The Ray executor needs Ray. Install it: pip install 'graphward[ray]'.")
+        raise InputError("The Ray executor needs Ray. Install it: pip install ray.")
 
 
 @contextmanager
