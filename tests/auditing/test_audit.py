@@ -173,6 +173,6 @@ def test_bad_flags_are_refused_before_the_graph_is_read(flags, message, cli, tmp
 
 def test_work_that_cannot_fit_is_refused_with_its_estimate(tables, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "total_bytes", lambda: 10**8)
-    with pytest.raises(graphward.InputError, match=r"audit of 150 nodes .* about 0\.\d GB"):
+    with pytest.raises(graphward.InputError, match=r"audit of 150 nodes .* about \d\.\d GB"):
         graphward.audit(tables[0], out=tmp_path / "out")
     assert not (tmp_path / "out").exists()

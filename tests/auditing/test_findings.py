@@ -154,7 +154,17 @@ def test_a_defense_gets_no_credit_for_its_attackers_smaller_budget(theft, leak, 
 def test_a_gap_that_features_explain_is_said_to_be_theirs(leak):
     found = summarise_leakage([leak("weights", 0.146, 0.079, 0.145, interval=(0.146, 0.146))])
     sentence = leakage_finding(found, 1000).sentences[0]
-    assert "comes from the features" in sentence and "interval" not in sentence
+    assert "comes mostly from the features" in sentence and "interval" not in sentence
+
+
+def test_spoilt_guesses_count_though_the_auc_stays_high(theft, leak, outcome):
+    scores, guarded = {"accuracy": 0.9, "macro_f1": 0.8}, leak("probe", 0.2, defense=TOP1)
+    guarded.record.metrics["auc"] = 0.99
+    trials = [outcome("defenses", "defend", "top1", defense=TOP1, metrics=scores), guarded]
+    risks = summarise_theft([theft(0.2)]), summarise_leakage([leak("probe", 1.0)])
+    baseline = Baseline({0: scores}, *risks, trials)
+    finding = defense_finding(summarise_defenses(trials, baseline, 0.02, str), baseline.risks, True)
+    assert finding.command == "top1" and "only partly hinders" in finding.sentences[0]
 
 
 def test_nothing_helps(advise):

@@ -8,10 +8,18 @@ from graphward.auditing.leakage import WHO
 from graphward.auditing.options import Baseline
 from graphward.auditing.runs import Defense, Outcome
 from graphward.reporting.audit.summary import Defenses, Finding, Level, Option
-from graphward.reporting.audit.words import accuracy_cost, decimal, listed, percent, points
+from graphward.reporting.audit.words import (
+    accuracy_cost,
+    decimal,
+    interval,
+    listed,
+    percent,
+    points,
+)
 from graphward.tracks.agreement import WORKING_COPY_KAPPA
 
 WORTHWHILE = 0.25  # the share of some risk that a defense must remove to be recommended
+_STILL_HIGH_AUC = 0.95
 _ALIKE = 0.05  # benefits this close are not told apart, and the cheaper defense wins
 
 
@@ -66,12 +74,17 @@ def _effect(option: Option, before: Option, risk: str) -> str:
     if risk in option.blocks:
         return f"The attacks of {who} cannot run against it."
     now, earlier = getattr(option, risk), getattr(before, risk)
-    verb = "It does little against" if option.removed[risk] < WORTHWHILE else "It hinders"
-    return (
-        f"{verb} {who}: {percent(now.precision_at_edges)} of their top guesses are right (AUC "
-        f"{decimal(now.auc)}), against {percent(earlier.precision_at_edges)} "
-        f"(AUC {decimal(earlier.auc)}) undefended."
+    span = interval(option.intervals.get(risk))
+    figures = (
+        f"{percent(now.precision_at_edges)} of their top guesses are right "
+        f"({span and span + '; '}AUC {decimal(now.auc)}), against "
+        f"{percent(earlier.precision_at_edges)} (AUC {decimal(earlier.auc)}) undefended."
     )
+    if option.removed[risk] < WORTHWHILE:
+        return f"It does little against {who}: {figures}"
+    if now.auc >= _STILL_HIGH_AUC:
+        return f"It only partly hinders {who}, since real edges still rank high: {figures}"
+    return f"It hinders {who}: {figures}"
 
 
 def _caveats(chosen: Option, options: Sequence[Option]) -> Iterator[str]:

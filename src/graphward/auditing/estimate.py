@@ -1,4 +1,4 @@
-"""What an audit will take, worked out before it starts. Times are rough: within about twofold."""
+"""What an audit will take, before it starts. The constants are rough fits to benchmarks."""
 
 import time
 
@@ -22,7 +22,8 @@ _SECONDS_PER_THOUSAND = 2.0  # queries of kernel extraction
 def needed_bytes(inputs: Inputs, subject: Subject | None = None) -> float:
     """The peak of one process. Without a subject, for the default target."""
     entries, messages = inputs.x.size, 2 * inputs.edges.shape[1] + inputs.nodes
-    needed = _INTERPRETER_BYTES + 4 * 8 * entries + 200 * messages + 1500 * inputs.nodes
+    needed = _INTERPRETER_BYTES + 4 * 5 * entries + 120 * messages + 1000 * inputs.nodes
+    needed += 12_000 * min(inputs.nodes, 100_000)  # edge attacks work on a sample past this
     model = subject.model if subject else None
     if isinstance(model, WhiteBox) and not isinstance(model, Network):
         # A PyG module takes dense features, and holds a few vectors for every message.
@@ -59,9 +60,9 @@ def _inversion_seconds(run: Run, inputs: Inputs, forward: float, training: float
         probes = min(inputs.nodes, (limits.queries or DEFAULT_QUERIES) / inputs.nodes)
         return seconds + probes * (forward + _SECONDS_PER_ANSWER * inputs.nodes)
     if run.method == "weights":
-        seconds *= 8  # its pair classifier reads many signals
+        seconds *= 2.5  # its pair classifier reads many signals
     elif attacker == "weights":
-        seconds = 10 * seconds + 3 * dict(run.settings).get("steps", 100) * forward
+        seconds = 3 * seconds + 3 * dict(run.settings).get("steps", 100) * forward
     if run.edge_free and attacker:
         return 2 * seconds + (max(training, 200 * forward) if attacker == "weights" else 0)
     return seconds
@@ -78,4 +79,4 @@ def run_seconds(run: Run, subject: Subject, forward: float) -> float:
     queries = run.threat.allowance(len(subject.graph.split.test))
     regression = _SECONDS_PER_THOUSAND * (queries / 1000) ** 1.5 * (run.method == "kernel")
     tactics = 2 if run.question == "defenses" else 1
-    return tactics * (regression + training / 2)
+    return tactics * (regression + 0.8 * training)

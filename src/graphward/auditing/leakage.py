@@ -6,7 +6,7 @@ from math import sqrt
 from graphward.auditing.averages import grouped, highest, means, spreads, why_missing
 from graphward.auditing.runs import ATTACKERS, Outcome, attacker_of
 from graphward.reporting.audit.summary import Exposure, Finding, Leakage, Level, PairFigures
-from graphward.reporting.audit.words import counted, decimal, listed, percent, with_spread
+from graphward.reporting.audit.words import counted, decimal, interval, listed, percent, with_spread
 
 METRICS = tuple(PairFigures.model_fields)
 SERIOUS_GAIN = 0.25  # in precision: a quarter of the top guesses are right thanks to the model
@@ -117,9 +117,8 @@ def _sentence(exposure: Exposure, edges: int) -> str:
         return f"{who}: not measured. {exposure.reason}"
     precision, without = exposure.precision_at_edges, exposure.no_model.precision_at_edges
     share = with_spread(precision, exposure.spread.get("precision_at_edges"), share=True)
-    span = exposure.intervals.get("precision_at_edges")
-    if span and percent(span[0]) != percent(span[1]):
-        share = f"{percent(precision)}; 95% interval {percent(span[0])} to {percent(span[1])}"
+    if span := interval(exposure.intervals.get("precision_at_edges")):
+        share = f"{percent(precision)}; {span}"
     where = " on a sample of the nodes" if exposure.guesses < edges else ""
     if exposure.queries:
         who += f", and spends {counted(exposure.queries, 'query', 'queries')},"
@@ -130,9 +129,11 @@ def _sentence(exposure: Exposure, edges: int) -> str:
     )
     if (blind := exposure.edge_free.precision_at_edges) is not None and blind > (without or 0):
         sentence += f" A model that never saw an edge would give them {percent(blind)}"
-        is_explained = exposure.level == "low" and (precision or 0) > (without or 0)
+        is_explained = exposure.level == "low" and (precision or 0) - blind < blind - (without or 0)
         sentence += (
-            ", so that gap comes from the features, not from your model." if is_explained else "."
+            ", so that gap comes mostly from the features, not from your model."
+            if is_explained
+            else "."
         )
     at_the_top = gain(exposure, "precision_at_edges") >= margin(exposure, "precision_at_edges")
     if exposure.level == "moderate" and not at_the_top:

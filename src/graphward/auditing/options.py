@@ -34,9 +34,9 @@ def _share_removed(before: float, after: float) -> float:
 
 
 def _leak_removed(risk: Exposure, before: Sequence[Exposure], after: Sequence[Exposure]) -> float:
-    """Of the figures in which the attacker beat the controls, the one that falls least decides.
+    """The mean over the figures in which the attacker beat the controls.
 
-    Noise can spoil the top guesses and leave the AUC at 0.998, with the edges there to be averaged.
+    No one figure will do: a guard can spoil four top guesses in five and leave the AUC at 0.99.
     """
 
     def excess(attacks: Sequence[Exposure], metric: str) -> float:
@@ -44,7 +44,7 @@ def _leak_removed(risk: Exposure, before: Sequence[Exposure], after: Sequence[Ex
         blind = floor(risk, metric) - (getattr(risk.no_model, metric) or 0)
         return max(getattr(a, metric) - (getattr(a.no_model, metric) or 0) for a in attacks) - blind
 
-    return min(
+    return fmean(
         _share_removed(excess(before, metric), excess(after, metric))
         for metric in METRICS
         if gain(risk, metric) >= margin(risk, metric)
@@ -97,13 +97,16 @@ class Baseline:
         return _share_removed((self.theft.kappa or 0) - harmless, kappa - harmless)
 
     def _leaks(self, defense: Defense, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-        figures: dict[str, Any] = {"removed": {}, "blocks": []}
+        figures: dict[str, Any] = {"removed": {}, "blocks": [], "intervals": {}}
         for attacker in ATTACKERS:
             is_guard = defense.kind == "guards"
             before, after = self._undefended(attacker), _exposures(outcomes, attacker)
             if attacker == "weights" and is_guard:
                 after = before
             figures[attacker] = _worst(after)
+            surest = max(after, key=lambda attack: attack.precision_at_edges or 0, default=None)
+            if surest and (span := surest.intervals.get("precision_at_edges")):
+                figures["intervals"][attacker] = span
             # An attack that does not apply to a retrained model shows nothing about that model.
             was_tried = any(attacker_of(outcome.run.method) == attacker for outcome in outcomes)
             if is_guard and was_tried and before and not after:

@@ -122,6 +122,7 @@ class Option(Part):
     weights: PairFigures = PairFigures()
     outputs: PairFigures = PairFigures()
     probes: PairFigures = PairFigures()
+    intervals: dict[str, tuple[float, float]] = {}  # 95%, of each attacker's sampled precision
     blocks: list[str] = []  # attackers whose attacks cannot run at all against it
     removed: dict[str, float] = {}  # for each risk that was found, the share of it that goes
     benefit: float | None = None  # the mean of `removed`, in which a high risk counts twice

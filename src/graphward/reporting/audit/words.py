@@ -53,6 +53,12 @@ def with_spread(value: float | None, spread: float | None, *, share: bool = Fals
     return f"{text} ± {100 * spread:.1f}" if share else f"{text} ± {spread:.3f}"
 
 
+def interval(span: tuple[float, float] | None) -> str:
+    """Empty where there is none, or where its ends would read alike."""
+    low, high = map(percent, span or (0, 0))
+    return "" if low == high else f"95% interval {low} to {high}"
+
+
 def points(change: float | None) -> str:
     """A difference of two shares, without its sign."""
     return MISSING if change is None else f"{abs(100 * change):.1f} points"
