@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from graphward.reporting import style
 from graphward.reporting.results import drawing
 from graphward.reporting.results import extraction_tables as tables
-from graphward.reporting.results.runs import Runs, grouped, listing, where
+from graphward.reporting.results.runs import Runs, common, grouped, listing, where
 from graphward.reporting.results.table import Chart, Part, Table, Value, percent
 
 
@@ -25,8 +25,8 @@ def _against_budget(runs: Runs, attacks: list[str]) -> Figure:
                 spent = tables.fullest(own)
                 drawing.curve(axes, spent, "budget", "control.independent", control, 100)
             axes.set(title=style.plain(dataset), ylabel=f"{words[0].upper()}{words[1:]} (%)")
+            drawing.log_ticks(axes, grouped(runs, "budget"))
     for axes in panels[-3:]:
-        drawing.log_ticks(axes, (run.budget or 0 for run in runs))
         axes.set_xlabel("Budget (× test nodes)")
     drawing.shared_legend(figure)
     return figure
@@ -71,9 +71,9 @@ def _heat_map(table: Table) -> Figure:
 
 def _overview(runs: Runs, name: str) -> Iterator[Table | Chart]:
     regimes = grouped(runs, "regime")
-    curves = [(r, own) for r, own in regimes.items() if _has_curves(own)]
-    if curves:
-        yield tables.sample_efficiency(runs, name)
+    shared = {r: common(own, ["attack"], ["dataset"]) for r, own in regimes.items()}
+    if curves := [(r, own) for r, own in shared.items() if _has_curves(own)]:
+        yield tables.sample_efficiency([run for _, own in curves for run in own], name)
         regime, own = curves[0]
         caption = (
             f"Regime {regime}. Medians and quartiles over seeds and {listing(own, 'dataset')}."
