@@ -1,7 +1,8 @@
 """The command line: one thin module per command, each with a function `command`."""
 
+import os
+import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -46,9 +47,11 @@ def _root(
 
 
 for _name in _COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command(_name)(import_module(f"{__name__}.{_name}").command)
+    app.command(_name)(import_module(f"{__name__}.{_name}").command)
 
 
 def main() -> None:
+    # On a large graph, faulting in fresh small pages for each tensor takes half of an epoch.
+    if sys.platform == "linux" and os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     app(prog_name="graphward")
