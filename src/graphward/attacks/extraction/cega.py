@@ -15,6 +15,7 @@ from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet, pool_
 from graphward.core.arrays import Array
 from graphward.graph.inputs import Inputs
 from graphward.models.fitting import cross_entropy, loss_weights
+from graphward.models.recipe import Recipe
 from graphward.models.sparse import array
 from graphward.models.trainer import Trainer
 
@@ -53,8 +54,9 @@ def rank_sum(centrality: Array, entropy: Array, variety: Array, progress: float)
 class Cega(TrainedAttack):
     """Query by centrality, uncertainty and diversity in cycles, then retrain from scratch."""
 
+    recipe: Recipe = Recipe(hidden=32)
     cycles: int = Field(default=25, ge=1)  # each queries a batch once the budget exceeds this
-    epochs_per_cycle: int = Field(default=2, ge=1)
+    epochs_per_cycle: int = Field(default=6, ge=1)
     candidates: int = Field(default=20_000, ge=1)  # a larger pool is sampled
 
     def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
