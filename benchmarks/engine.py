@@ -19,7 +19,9 @@ PLAIN_EPOCHS = {"Cora": 40, "PubMed": 15, "Computers": 5, "CoauthorPhysics": 2}
 def train_ours(graph, arch, seeds, epochs=200):
     """CPU seconds per model, set-up included, and the mean test accuracy."""
     inputs = graph.inputs.with_edges(graph.inputs.edges)  # nothing cached
-    lessons = [Lesson(graph.split.train, training_answers(graph), stream(s, "target")) for s in seeds]
+    lessons = [
+        Lesson(graph.split.train, training_answers(graph), stream(s, "target")) for s in seeds
+    ]
     started = time.process_time()
     models = fit_many(Recipe(arch=arch, epochs=epochs), inputs, lessons)
     seconds, test = time.process_time() - started, graph.split.test
@@ -30,11 +32,11 @@ def train_ours(graph, arch, seeds, epochs=200):
 def default_gcn():
     cora = graph_named("Cora")
     train_plain(cora, epochs=2), train_ours(cora, "gcn", [0], epochs=2)
-    runs = [
-        (train_plain(cora, seed=seed), train_ours(cora, "gcn", [seed]))
-        + (train_ours(cora, "gcn", range(BATCH * seed, BATCH * (seed + 1))),)
-        for seed in SEEDS
-    ]
+    runs = []
+    for seed in SEEDS:
+        alone, batch = [seed], range(BATCH * seed, BATCH * (seed + 1))
+        ours = [train_ours(cora, "gcn", seeds) for seeds in (alone, batch)]
+        runs.append([train_plain(cora, seed=seed), *ours])
     means = np.mean(runs, axis=0)
     print_header("200 epochs of the default GCN on Cora", "Seconds a model", "Speed-up", "Accuracy")
     names = ("Plain `GCNConv`", "Alone", f"In a batch of {BATCH}")

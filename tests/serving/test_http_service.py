@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -59,7 +60,8 @@ class Handler(BaseHTTPRequestHandler):
             for name, value in {**dict(headers), "Content-Length": len(content)}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(content)
+            with suppress(ConnectionError):  # the client may have given up on purpose
+                self.wfile.write(content)
 
     def log_message(self, *_):
         pass
