@@ -47,6 +47,10 @@ def train_plain(graph, arch="gcn", epochs=200, seed=0):
     torch.manual_seed(seed)
     x, y = torch.tensor(dense(graph.inputs.x)), torch.tensor(graph.y)
     edge_index, train = torch.tensor(graph.inputs.edge_index), torch.tensor(graph.split.train)
+    if arch in ("sage", "gin") and edge_index.shape[1] * x.shape[1] > 2**30:
+        # These would copy a feature row for every edge, 17 GB on Physics, so PyG gets a CSR matrix.
+        ones = torch.ones(edge_index.shape[1])
+        edge_index = torch.sparse_coo_tensor(edge_index, ones, (len(x), len(x))).to_sparse_csr()
     model = PlainModel(Recipe(arch=arch), graph.inputs.features, graph.classes)
     optimiser = torch.optim.Adam(model.parameters(), lr=0.01, weight_decay=5e-4)
     started = time.process_time()
