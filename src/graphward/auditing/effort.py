@@ -97,6 +97,10 @@ EFFORTS = {"quick": _QUICK, "standard": _STANDARD, "thorough": _THOROUGH}
 # In units of `load`. Cora is 1, a graph of 20 thousand nodes about 20, a million nodes 1,000.
 _MEDIUM, LARGE = 8, 80
 _SIDE_PROBES = 400
+_FEW_PROBES = (
+    "On a graph of this size, someone who probes through a guard gets few probes here. A guard "
+    "may therefore look better than it would against a more patient attacker."
+)
 
 
 def check_effort(effort: str) -> None:
@@ -112,6 +116,8 @@ def load(inputs: Inputs) -> float:
 def scope_for(effort: str, inputs: Inputs) -> tuple[Scope, list[str]]:
     """What to try, and what the graph's size took from it. A thorough audit gives up nothing."""
     scope, size = EFFORTS[effort], load(inputs)
+    if effort == "quick" and size >= _MEDIUM:
+        return scope, [_FEW_PROBES]
     if effort != "standard" or size < _MEDIUM:
         return scope, []
     fewer: dict[str, Any] = {
@@ -123,7 +129,8 @@ def scope_for(effort: str, inputs: Inputs) -> tuple[Scope, list[str]]:
     scope = replace(scope, **fewer, inversion_seeds=1, side_limits=sampling)
     cuts = [
         "The graph is large, so thieves have three budgets, and the edge attacks on defenses work "
-        "on samples with fewer queries, as do the undefended figures beside them."
+        "on samples with fewer queries, as do the undefended figures beside them.",
+        _FEW_PROBES,
     ]
     if size >= LARGE:
         guards = tuple(defense for defense in scope.defenses if defense.method != "lapgraph")

@@ -66,7 +66,7 @@ def why_inconclusive(truth: Array, target: Array, classes: int) -> str | None:
     variance = (chance + chance**2 - (rows * columns) @ (rows + columns)) / max(len(truth) - 1, 1)
     if shares.trace() - chance <= 1.645 * np.sqrt(max(variance, 0)) + 1e-12:
         return (
-            f"The target is no better than chance: it is right on {shares.trace():.1%} of test "
-            f"nodes, and its predictions shuffled would be right on {chance:.1%}."
+            f"The target is no better than chance: it is right on {shares.trace():.1%} of "
+            f"{len(truth):,} test nodes, and luck alone gives about {chance:.1%}."
         )
     return None
