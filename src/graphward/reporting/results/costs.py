@@ -33,6 +33,7 @@ _COSTS = {
     "gpu_hours": "GPU hours",
     "money": "Money",
 }
+_GIVEN = ("cost.queries", "target_latency")  # by the spec, so that no attack is best at them
 _CHARTED = ("cost.seconds", "per_point", "cost.peak_mb", "surrogate_latency", "money")
 _SCOPE = (
     "Time is the method's own, without loading, the target's training or the controls. Memory is "
@@ -91,7 +92,7 @@ def _attack_costs(runs: Runs, track: str, prices: Prices) -> Iterator[Table | Ch
         return
     options = {"unit": amount, "quartiles": False}
     columns = [
-        Column(words, name, None if name == "target_latency" else "lowest", {}, median, options)
+        Column(words, name, None if name in _GIVEN else "lowest", {}, median, options)
         for name, words in _COSTS.items()
         if any(values(shared, name))
     ]

@@ -10,7 +10,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from graphward.reporting import style
 from graphward.reporting.results.runs import Runs, grouped, values
-from graphward.reporting.results.table import amount
 
 CONTROL: dict[str, Any] = {"color": style.GREY, "linestyle": (0, (4, 2)), "linewidth": 2.2}
 
@@ -39,14 +38,14 @@ def curve(
 
 
 def log_ticks(axes: Axes, places: Iterable[float] | None = None) -> None:
-    """A logarithmic x axis in plain numbers, with ticks at `places` if those are given."""
+    """A logarithmic x axis in short numbers, with ticks at `places` if those are given."""
     axes.set_xscale("log")
     if places is None:
         low, high = axes.get_xlim()
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,)))
     else:
         axes.set_xticks(sorted(set(places)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.tick_params(which="minor", length=0)
 
