@@ -55,7 +55,8 @@ def test_a_target_is_trained_once_across_workers_and_restarts(sweep, calls):
 
 def test_a_batch_is_the_same_for_any_workers_and_after_a_restart(tiny, tmp_path, stored):
     def batches(budgets, workers):
-        spec = {"extraction": {"datasets": tiny, "attacks": ["mea0", "cega"], "budgets": budgets}}
+        axes = {"attacks": "mea0", "budgets": budgets, "settings": {"mea0": {"alpha": [0.2, 0.8]}}}
+        spec = {"extraction": {"datasets": tiny, **axes}}
         graphward.bench(spec, out=tmp_path, workers=workers, report=False)
         return [line["cost"]["batch"] for line in stored(tmp_path)]
 
