@@ -1,5 +1,6 @@
 """The base of every attack and defense, and its line in a registry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from graphward.core.settings import Settings
@@ -16,3 +17,8 @@ class Entry:
     target: str  # "package.module:Class"
     summary: str
     aliases: tuple[str, ...] = ()
+
+
+def entry_maker(package: str) -> Callable[..., Entry]:
+    """Makes entries from a "module:Class" inside `package`, a summary and any aliases."""
+    return lambda target, summary, *aliases: Entry(f"{package}.{target}", summary, aliases)

@@ -1,11 +1,8 @@
 """Attacks that copy a model through its answers."""
 
-from graphward.core.methods import Entry
+from graphward.core.methods import entry_maker
 
-
-def _entry(target: str, summary: str, *aliases: str) -> Entry:
-    return Entry(f"{__name__}.{target}", summary, aliases)
-
+_entry = entry_maker(__name__)
 
 METHODS = {
     "mea0": _entry("mea:Mea0", "Labels random nodes, and synthesises the missing features."),

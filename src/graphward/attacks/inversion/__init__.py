@@ -1,11 +1,8 @@
 """Attacks that recover the edges of the private graph."""
 
-from graphward.core.methods import Entry
+from graphward.core.methods import entry_maker
 
-
-def _entry(target: str, summary: str, *aliases: str) -> Entry:
-    return Entry(f"{__name__}.{target}", summary, aliases)
-
+_entry = entry_maker(__name__)
 
 METHODS = {
     "attributes": _entry("controls:Attributes", "No model: cosine similarity of features."),

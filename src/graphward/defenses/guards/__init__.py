@@ -1,11 +1,8 @@
 """Guards change what an endpoint answers."""
 
-from graphward.core.methods import Entry
+from graphward.core.methods import entry_maker
 
-
-def _entry(target: str, summary: str, *aliases: str) -> Entry:
-    return Entry(f"{__name__}.{target}", summary, aliases)
-
+_entry = entry_maker(__name__)
 
 METHODS = {
     "noise": _entry("outputs:Noise", "Fresh Gaussian noise on every logit."),

@@ -1,11 +1,8 @@
 """Marks and fingerprints that tell a copy from an independent model."""
 
-from graphward.core.methods import Entry
+from graphward.core.methods import entry_maker
 
-
-def _entry(target: str, summary: str) -> Entry:
-    return Entry(f"{__name__}.{target}", summary)
-
+_entry = entry_maker(__name__)
 
 METHODS = {
     "random-wm": _entry("key_graph:RandomWm", "Trains in a random graph with random labels."),

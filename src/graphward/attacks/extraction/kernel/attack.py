@@ -31,6 +31,7 @@ from graphward.models.base import Model
 from graphward.models.fitting import fit
 from graphward.models.recipe import Recipe
 from graphward.models.scaling import Scaling
+from graphward.models.trainer import scaling_for
 
 _FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choice
 # From this many labels up, a GCN trained on them is as good as the regression, and errs elsewhere.
@@ -93,7 +94,7 @@ class Kernel(ExtractionAttack):
     def _from_lookups(
         self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
     ) -> Model:
-        scaling = Scaling.fit(graph.x)
+        scaling = scaling_for(Recipe(), graph)
         smoothed = Smoothed(graph, scaling(graph.x))
         axes = principal_axes(smoothed, rng)
         # Close calls lie at the service's threshold, so answers are tilted to put it at a tie.
