@@ -136,6 +136,13 @@ def test_dfea_reads_nothing_of_the_graph_and_differs_by_loss(demo_subject):
     assert surrogate(dfea.Dfea3()).fingerprint != surrogate(dfea.Dfea3(consistency=0)).fingerprint
 
 
+@pytest.mark.parametrize("queries", [50, 100, 1000])
+def test_dfea_covers_every_feature_at_any_budget_with_rows_of_one_sum(cora_subject, queries):
+    x = dense(gathered(cora_subject, dfea.Dfea1(), queries=queries)[2].inputs.x)
+    assert (x > 0).any(axis=0).all()
+    assert np.median(x.sum(axis=1)) == pytest.approx(8)
+
+
 def test_twins_stand_for_self_loops_in_graphsage(demo):
     import torch
 

@@ -35,14 +35,17 @@ def with_self_loops(graph: Inputs, recipe: Recipe) -> Inputs:
 class _DataFree(TrainedAttack):
     """Submit one random graph. Only the counts of features and classes are read from the view."""
 
-    filled: int = Field(default=16, ge=1)  # non-zero features per node
+    filled: int = Field(default=8, ge=1)  # a row's sum, and its fewest non-zero features
+    # Under a small budget rows are spread thinner, until each feature is in this many of them.
+    coverage: int = Field(default=2, ge=0)
     # Constant and small, since linked nodes give nearly the same answer at twice the price.
     mean_degree: float = Field(default=0.1, ge=0)
 
     def answered(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         endpoint.require("submit")
-        nodes = endpoint.remaining
-        x = random_features(nodes, view.graph.features, self.filled, rng)
+        nodes, features = endpoint.remaining, view.graph.features
+        spread = max(self.filled, -(-self.coverage * features // nodes))
+        x = random_features(nodes, features, spread, rng) * np.float32(self.filled / spread)
         pairs = rng.integers(nodes, size=(2, round(self.mean_degree * nodes / 2)))
         graph = Inputs(x).with_edges(pairs)
         return TrainingSet(graph, np.arange(nodes), self.kept(endpoint.submit(graph), endpoint))

@@ -22,6 +22,8 @@ from graphward.models.recipe import Recipe
 class Mea0(TrainedAttack):
     """Label random nodes, synthesise their neighbours' missing features, and train."""
 
+    # The answers hold no noise, and on validation nodes dropout only kept the fit from them.
+    recipe: Recipe = Recipe(hidden=32, dropout=0, weight_decay=1e-3)
     alpha: float = Field(default=0.8, ge=0, le=1)  # the share of one-hop over two-hop features
 
     def labelled(self, view: ExtractionView, nodes: Array, endpoint: Endpoint) -> TrainingSet:
