@@ -3,11 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.preprocessing import normalize
 
-from graphward.attacks.extraction.kernel import evidence
+from graphward.attacks.extraction.kernel import evidence, labels
 from graphward.attacks.extraction.kernel.attack import Kernel
-from graphward.attacks.extraction.kernel.design import Design
+from graphward.attacks.extraction.kernel.design import Design, margins
 from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
 from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.attacks.extraction.kernel.surrogate import KernelModel
@@ -75,21 +77,10 @@ def test_each_query_most_reduces_the_weighted_posterior_variance():
 
 def test_kernel_logistic_regression_matches_scikit_learn():
     rng = np.random.default_rng(0)
-    x, labels = rng.normal(size=(60, 80)) / 4, rng.integers(3, size=60)
-    duals = evidence.softmax_duals(x @ x.T, np.eye(3)[labels])
-    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x, labels).predict_proba(x)
+    x, classes = rng.normal(size=(60, 80)) / 4, rng.integers(3, size=60)
+    duals = evidence.softmax_duals(x @ x.T, np.eye(3)[classes])
+    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x, classes).predict_proba(x)
     np.testing.assert_allclose(softmax(x @ x.T @ duals, axis=1), expected, atol=2e-3)
-
-
-@pytest.mark.parametrize("name", ["own", "gcn2", "mean1", "gin2"])
-def test_it_finds_how_an_unknown_model_propagates(demo, name):
-    features = demo.inputs.features
-    weights = np.random.default_rng(0).normal(size=(features + 1, demo.classes)) / 30
-    weights[-1] = 0
-    subject = local_subject(demo, KernelModel(Scaling.none(features), {name: weights}), {})
-    theft = run_extraction(subject, Kernel(), Threat(queries=500), 0, independent=False)
-    assert name in theft.surrogate.maps
-    assert theft.record.metrics["fidelity"] > 0.97
 
 
 @pytest.mark.parametrize(
@@ -123,9 +114,53 @@ def test_it_follows_a_bent_model_over_directed_edges_to_its_threshold(demo):
     assert theft.record.metrics["kappa"] > 0.85
 
 
-def test_many_labels_add_a_network_and_the_pair_survives_its_folder(demo_subject, tmp_path):
-    theft = run_extraction(demo_subject, Kernel(), Threat(queries=400, answers="labels"), 0)
-    save_model(theft.surrogate, tmp_path)
-    restored, inputs = load_model(tmp_path, model_kinds()), demo_subject.graph.inputs
-    assert restored.kind == "averaged" and theft.record.metrics["fidelity"] > 0.92
-    np.testing.assert_array_equal(restored.logits(inputs), theft.surrogate.logits(inputs))
+def linear_subject(graph, name):
+    weights = np.random.default_rng(0).normal(size=(graph.inputs.features + 1, graph.classes)) / 30
+    weights[-1] = 0
+    target = KernelModel(Scaling.none(graph.inputs.features), {name: weights})
+    return local_subject(graph, target, {})
+
+
+@pytest.mark.parametrize("name", ["own", "gcn2", "mean1", "gin2"])
+def test_it_finds_how_an_unknown_model_propagates(demo, name):
+    subject = linear_subject(demo, name)
+    theft = run_extraction(subject, Kernel(), Threat(queries=500), 0, independent=False)
+    assert name in theft.surrogate.maps
+    assert theft.record.metrics["fidelity"] > 0.97
+
+
+@pytest.mark.parametrize("name", ["own", "gcn2", "mean1"])
+def test_labels_alone_tell_how_it_propagates(demo, name, tmp_path):
+    threat = Threat(queries=600, answers="labels")
+    copy = run_extraction(linear_subject(demo, name), Kernel(), threat, 0).surrogate
+    assert max(copy.maps, key=lambda own: np.linalg.norm(copy.maps[own][:-1])) == name
+    save_model(copy, tmp_path)
+    restored = load_model(tmp_path, model_kinds())
+    np.testing.assert_array_equal(restored.logits(demo.inputs), copy.logits(demo.inputs))
+
+
+def test_with_labels_later_queries_are_the_targets_close_calls(cora_subject):
+    threat = Threat(queries=200, answers="labels")
+    asked = run_extraction(cora_subject, Kernel(), threat, 0, independent=False).looked_up
+    leads = margins(cora_subject.model.logits(cora_subject.graph.inputs))
+    assert len(set(asked)) == 200
+    assert np.median(leads[asked[100:]]) < np.quantile(leads[cora_subject.graph.split.pool], 0.3)
+
+
+def test_the_fit_to_labels_matches_scikit_learn_on_unit_rows():
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(80, 6)) * rng.uniform(0.2, 5, size=(80, 1))).astype(np.float32)
+    axes, classes = rng.normal(size=(6, 2)).astype(np.float32), rng.integers(3, size=80)
+    parts = [part / np.sqrt(2 * (part**2).sum(axis=1).mean()) for part in (x, x @ axes)]
+    wide = np.hstack([*parts, np.full((80, 1), 0.3)])
+    oracle = LogisticRegression(C=1000, fit_intercept=False, tol=1e-8).fit(normalize(wide), classes)
+    matrix = labels.classify({"own": x}, axes, np.eye(3)[classes])["own"]
+    np.testing.assert_allclose(x @ matrix[:-1] + matrix[-1], wide @ oracle.coef_.T, atol=0.05)
+
+
+def test_left_out_logits_equal_refitting_without_each_answer():
+    rng = np.random.default_rng(0)
+    unit, answers = normalize(rng.normal(size=(20, 8))), np.eye(3)[rng.integers(3, size=20)]
+    ridge = Ridge(alpha=0.1, fit_intercept=False)
+    expected = cross_val_predict(ridge, unit, answers - 1 / 3, cv=LeaveOneOut())
+    np.testing.assert_allclose(labels.left_out_logits(unit, answers), expected, atol=1e-4)

@@ -1,7 +1,5 @@
 """Kernel extraction."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
@@ -9,18 +7,16 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
-from graphward.attacks.extraction.kernel.averaged import Averaged
 from graphward.attacks.extraction.kernel.design import Design
-from graphward.attacks.extraction.kernel.evidence import shows_logits
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
 from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, lift_for
+from graphward.attacks.extraction.kernel.querying import WIDEST_DESIGN, Querying
 from graphward.attacks.extraction.kernel.regression import (
     likely_filters,
     principal_axes,
     regress,
     regress_made_up,
     spread_answers,
-    with_axes,
 )
 from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
 from graphward.attacks.extraction.steps import random_features
@@ -28,16 +24,9 @@ from graphward.attacks.extraction.transductive import Transductive, with_identit
 from graphward.core.arrays import Array, as_features, centred_log, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
-from graphward.models.fitting import fit
 from graphward.models.recipe import Recipe
 from graphward.models.scaling import Scaling
 from graphward.models.trainer import scaling_for
-
-_FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choice
-# From this many labels up, a GCN trained on them is as good as the regression, and errs elsewhere.
-_LABELS_FOR_A_NETWORK = 400
-_LIKE_A_GCN = ("gcn2", "gcn3", "diffused", "gat2")
-_WIDEST_DESIGN = 2048  # wider rows are hashed down to this many columns to choose queries
 
 
 class Kernel(ExtractionAttack):
@@ -65,32 +54,6 @@ class Kernel(ExtractionAttack):
             return self._from_edges(with_identities(graph), view.pool, budget, endpoint, rng)
         return self._from_nothing(graph.features, budget, endpoint, rng)
 
-    def _query(
-        self,
-        smoothed: Smoothed,
-        axes: Array,
-        pool: Array,
-        budget: int,
-        ask: Callable[[Array], Array],
-        rng: Generator,
-    ) -> tuple[Array, Array]:
-        """Spend the budget on the pool in rounds. Returns the nodes and their answers."""
-        pool = pool[: max(self.candidates, 2 * budget)]
-        if budget >= len(pool):
-            return pool, ask(pool)
-        references = rng.permutation(smoothed.graph.nodes)[: self.candidates]
-        nodes, position = np.unique(np.concatenate([pool, references]), return_inverse=True)
-        plain = smoothed.hashed(_WIDEST_DESIGN, rng).rows([USUAL], nodes)[USUAL]
-        rows = with_axes(plain, smoothed.times(USUAL, axes)[nodes])
-        own, other = rows[position[: len(pool)]], rows[position[len(pool) :]]
-        design = Design(own @ own.T, own @ other.T, budget)
-        ends = np.ceil(np.linspace(1, _FIRST_ROUND, self.rounds)[::-1] * budget).astype(np.int64)
-        answers = np.zeros((0, 0))
-        for end in np.unique(ends):
-            new = ask(pool[design.choose(end - len(answers), *design.focus(answers))])
-            answers = np.concatenate([answers, new]) if len(answers) else new
-        return pool[design.chosen], answers
-
     def _from_lookups(
         self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
     ) -> Model:
@@ -107,22 +70,19 @@ class Kernel(ExtractionAttack):
                 return answers
             return answers / odds / (answers / odds).sum(axis=1, keepdims=True)
 
-        nodes, answers = self._query(smoothed, axes, pool, budget, ask, rng)
-        ones = np.ones((graph.nodes, 1), dtype=np.float32)
-        reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
+        querying = Querying(smoothed, axes, ask, self.candidates, self.rounds, rng)
+        nodes, answers = querying.spend(pool, budget, endpoint.answers)
         names = likely_filters(smoothed, axes, nodes, answers)
         rows, lift = smoothed.rows(names, nodes), None
         if graph.features <= MOST_FEATURES:
             lift = lift_for(smoothed, names, nodes, answers, rng)
             units = lift(smoothed).rows(["own", lift.filter], nodes)
             rows |= {LIFTED + name: values for name, values in units.items()}
+        ones = np.ones((graph.nodes, 1), dtype=np.float32)
+        reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
         maps = regress(rows, reach, axes, answers)
         maps["own"][-1] += centred_log(odds)
-        copy = KernelModel(scaling, maps, lift)
-        has_many_labels = len(nodes) >= _LABELS_FOR_A_NETWORK and not shows_logits(answers)
-        if has_many_labels and names[0] in _LIKE_A_GCN and lift is None and not endpoint.threshold:
-            return Averaged.evenly(copy, fit(Recipe(), graph, nodes, answers, rng), graph)
-        return copy
+        return KernelModel(scaling, maps, lift)
 
     def _from_edges(
         self, graph: Inputs, pool: Array, budget: int, endpoint: Endpoint, rng: Generator
@@ -131,7 +91,7 @@ class Kernel(ExtractionAttack):
         smoothed, pool = Smoothed(graph, graph.x), pool[: max(self.candidates, 2 * budget)]
         if budget < len(pool):
             references = rng.permutation(graph.nodes)[: self.candidates]
-            hashed = smoothed.hashed(_WIDEST_DESIGN, rng)
+            hashed = smoothed.hashed(WIDEST_DESIGN, rng)
             own, other = (
                 unit_rows(hashed.rows(["diffused"], n)["diffused"]) for n in (pool, references)
             )
@@ -152,7 +112,8 @@ class Kernel(ExtractionAttack):
             asked.append(smoothed.rows([USUAL], nodes)[USUAL])
             return endpoint.submit(Inputs(as_features(asked[-1] / scaling.scale + scaling.shift)))
 
-        _, answers = self._query(smoothed, axes, np.arange(granted.nodes), budget, ask, rng)
+        querying = Querying(smoothed, axes, ask, self.candidates, self.rounds, rng)
+        _, answers = querying.spend(np.arange(granted.nodes), budget, endpoint.answers)
         return KernelModel(scaling, regress({USUAL: np.concatenate(asked)}, {}, axes, answers))
 
     def _from_nothing(

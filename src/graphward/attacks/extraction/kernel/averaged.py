@@ -1,4 +1,4 @@
-"""Two surrogates that err differently, as one."""
+"""Two surrogates as one. No attack makes these, but model folders of release 0.1 hold them."""
 
 from typing import Self
 
@@ -14,12 +14,6 @@ class Averaged(Model):
 
     def __init__(self, first: Model, second: Model, scale: float) -> None:
         self.first, self.second, self.scale, self.classes = first, second, scale, first.classes
-
-    @classmethod
-    def evenly(cls, first: Model, second: Model, inputs: Inputs) -> Self:
-        """Scaled so that both have the same say on `inputs`."""
-        spreads = [model.logits(inputs).std(axis=1).mean() for model in (first, second)]
-        return cls(first, second, float(spreads[0] / (spreads[1] or 1)))
 
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         first, second = self.first.logits(inputs, nodes), self.second.logits(inputs, nodes)

@@ -6,7 +6,7 @@ from graphward.attacks.extraction.kernel import evidence
 from graphward.core.arrays import Array
 
 _NOISE = 0.02  # of an answer, as a share of its prior variance
-_FOCUS = 0.15  # about this share of nodes, the closest calls, steers each later round
+FOCUS = 0.15  # about this share of nodes, the closest calls, steers each later round
 
 
 class Design:
@@ -74,10 +74,15 @@ class Design:
         return _closeness(self.across[self.chosen].T @ duals.astype(np.float32), []), promise
 
 
+def margins(logits: Array) -> Array:
+    """The lead of each row's top class over the next."""
+    top = np.sort(logits, axis=1)[:, -2:]
+    return top[:, 1] - top[:, 0]
+
+
 def _closeness(logits: Array, settled: list[int]) -> Array:
     """One for the node whose top two classes are closest, falling off with its rank."""
-    top = np.sort(logits, axis=1)[:, -2:]
-    margins = top[:, 1] - top[:, 0]
-    margins[settled] = np.inf
-    ranks = np.argsort(np.argsort(margins, kind="stable")) / len(margins)
-    return np.exp(-ranks / _FOCUS)
+    leads = margins(logits)
+    leads[settled] = np.inf
+    ranks = np.argsort(np.argsort(leads, kind="stable")) / len(leads)
+    return np.exp(-ranks / FOCUS)

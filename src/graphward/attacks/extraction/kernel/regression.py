@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from graphward.attacks.extraction.kernel import evidence
+from graphward.attacks.extraction.kernel import evidence, labels
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed, filters_for
 from graphward.core.arrays import Array, Features, dense
 
@@ -44,6 +44,8 @@ def likely_filters(smoothed: Smoothed, axes: Array, nodes: Array, answers: Array
 
     With few answers some filter fits by luck, so each step away from the usual one must earn it.
     """
+    if labels.are_labels(answers):
+        return labels.likely_filters(smoothed, axes, nodes, answers)
     part = np.unique(np.linspace(0, len(nodes) - 1, _TRIAL_ANSWERS).astype(np.int64))
     targets = evidence.regression_targets(answers[part])
     noise = {"noise": np.ones(len(part), dtype=np.float32)}
@@ -76,6 +78,8 @@ def regress(
     `rows` holds each filter's features on the answered nodes, and `reach` what some filters make
     of a constant there, which is how a layer's bias shows in an answer.
     """
+    if labels.are_labels(answers):
+        return labels.classify(rows, axes, answers)
     parts = {f"{name} rows": values for name, values in rows.items()}
     parts |= {f"{name} bias": values for name, values in reach.items()}
     leading = next(iter(rows))

@@ -1,0 +1,92 @@
+"""Spend a budget on the pool in rounds, each steered by the answers so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from graphward.access.endpoint import Answers
+from graphward.attacks.extraction.kernel import labels
+from graphward.attacks.extraction.kernel.design import FOCUS, Design, margins
+from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
+from graphward.attacks.extraction.kernel.regression import with_axes
+from graphward.core.arrays import Array
+
+WIDEST_DESIGN = 2048  # wider rows are hashed down to this many columns to choose queries
+_FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choice
+# A label informs only at a close call. Those are rare, and move with every answer.
+_WIDER_FOR_LABELS, _MORE_ROUNDS_FOR_LABELS = 5, 2
+_SHORTLIST = 4  # close calls considered for each query
+_DOUBTFUL = 500  # close calls whose doubt a round sets out to settle
+
+
+def _round_ends(budget: int, rounds: int) -> Array:
+    ends = np.ceil(np.linspace(1, _FIRST_ROUND, rounds)[::-1] * budget)
+    return np.unique(ends.astype(np.int64))
+
+
+def _most_telling(own: Array, others: Array, centre: Array, count: int) -> Array:
+    """The `count` rows of `own` that most reduce the doubt about `others`."""
+    own, others = own - centre, others - centre
+    design = Design(own @ own.T, own @ others.T, count)
+    return design.choose(count, *design.focus(np.zeros(0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Querying:
+    smoothed: Smoothed
+    axes: Array
+    ask: Callable[[Array], Array]
+    candidates: int
+    rounds: int
+    rng: Generator
+
+    def spend(self, pool: Array, budget: int, answers: Answers) -> tuple[Array, Array]:
+        """The nodes that were asked about, and their answers."""
+        gets_labels = answers == "labels"
+        pool = pool[: max(self.candidates * (_WIDER_FOR_LABELS if gets_labels else 1), 2 * budget)]
+        if budget >= len(pool):
+            return pool, self.ask(pool)
+        return self._on_labels(pool, budget) if gets_labels else self._on_scores(pool, budget)
+
+    def _rows(self, pool: Array) -> tuple[Array, Array, Array, Array]:
+        """Rows, the same along the axes, and where in them the pool and a reference sample lie."""
+        smoothed = self.smoothed
+        references = self.rng.permutation(smoothed.graph.nodes)[: self.candidates]
+        nodes, position = np.unique(np.concatenate([pool, references]), return_inverse=True)
+        plain = smoothed.hashed(WIDEST_DESIGN, self.rng).rows([USUAL], nodes)[USUAL]
+        along_axes = smoothed.times(USUAL, self.axes)[nodes]
+        return plain, along_axes, position[: len(pool)], position[len(pool) :]
+
+    def _on_scores(self, pool: Array, budget: int) -> tuple[Array, Array]:
+        plain, along_axes, in_pool, references = self._rows(pool)
+        rows = with_axes(plain, along_axes)
+        own = rows[in_pool]
+        design = Design(own @ own.T, own @ rows[references].T, budget)
+        answers = np.zeros((0, 0))
+        for end in _round_ends(budget, self.rounds):
+            new = self.ask(pool[design.choose(end - len(answers), *design.focus(answers))])
+            answers = np.concatenate([answers, new]) if len(answers) else new
+        return pool[design.chosen], answers
+
+    def _on_labels(self, pool: Array, budget: int) -> tuple[Array, Array]:
+        """After the first round, ask only among the nodes whose top two classes are closest."""
+        plain, along_axes, in_pool, references = self._rows(pool)
+        rows = labels.directions(plain, along_axes)
+        centre = rows.mean(axis=0)
+        first, *ends = _round_ends(budget, _MORE_ROUNDS_FOR_LABELS * self.rounds - 1)
+        sample = in_pool[: max(self.candidates, first)]
+        asked = _most_telling(rows[sample], rows[references], centre, first)
+        answers = self.ask(pool[asked])
+        for end in ends:
+            count = end - len(asked)
+            leads = margins(rows @ labels.logistic_weights(rows[in_pool[asked]], answers))
+            rest = np.setdiff1d(np.arange(len(pool)), asked)
+            shortlist = rest[np.argsort(leads[in_pool[rest]], kind="stable")[: _SHORTLIST * count]]
+            close = self.rng.permutation(np.flatnonzero(leads <= np.quantile(leads, FOCUS)))
+            own, doubtful = rows[in_pool[shortlist]], rows[close[:_DOUBTFUL]]
+            new = shortlist[_most_telling(own, doubtful, centre, count)]
+            asked = np.concatenate([asked, new])
+            answers = np.concatenate([answers, self.ask(pool[new])])
+        return pool[asked], answers
