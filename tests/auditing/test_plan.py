@@ -82,6 +82,18 @@ def test_defenses_meet_the_strongest_attacks_on_the_service(local, size, monkeyp
     assert any("graph is large" in sentence for sentence in plan.left_out) == (size > 1)
 
 
+def test_a_quick_audit_probes_a_users_module_less_on_a_dense_graph(named):
+    dense_graph, sparse_graph = named("Tolokers").inputs, named("PubMed").inputs
+
+    def probes(inputs, **how):
+        scope, _ = effort.scope_for("quick", inputs, **how)
+        assert scope.limits == scope.side_limits  # or a guard would get the credit
+        return scope.limits.queries // inputs.nodes
+
+    assert (probes(dense_graph, is_module=True), probes(dense_graph)) == (400, 2551)
+    assert probes(sparse_graph, is_module=True) == probes(sparse_graph) == 1521
+
+
 def test_defenses_bring_the_risks_that_they_are_judged_against():
     assert read_questions(" Defenses") == ("theft", "leakage", "defenses")
     assert read_questions(["ownership", "theft"]) == ("theft", "ownership")

@@ -97,6 +97,7 @@ EFFORTS = {"quick": _QUICK, "standard": _STANDARD, "thorough": _THOROUGH}
 # In units of `load`. Cora is 1, a graph of 20 thousand nodes about 20, a million nodes 1,000.
 _MEDIUM, LARGE = 8, 80
 _SIDE_PROBES = 400
+_QUICK_MESSAGES = 300_000_000  # through a user's module, in one attack: about 20 seconds
 _FEW_PROBES = (
     "On a graph of this size, someone who probes through a guard gets few probes here. A guard "
     "may therefore look better than it would against a more patient attacker."
@@ -113,11 +114,18 @@ def load(inputs: Inputs) -> float:
     return (16 * (2 * inputs.edges.shape[1] + inputs.nodes) + inputs.x.size) / 260_000
 
 
-def scope_for(effort: str, inputs: Inputs) -> tuple[Scope, list[str]]:
+def _with_fewer_probes(scope: Scope, inputs: Inputs) -> Scope:
+    """For a user's module, where a probe of a dense graph costs a pass over every edge."""
+    probes = max(_QUICK_MESSAGES // (2 * inputs.edges.shape[1] + inputs.nodes), _SIDE_PROBES)
+    limits = replace(QUICK, queries=min(probes * inputs.nodes, QUICK.queries or DEFAULT_QUERIES))
+    return replace(scope, limits=limits, side_limits=limits)
+
+
+def scope_for(effort: str, inputs: Inputs, *, is_module: bool = False) -> tuple[Scope, list[str]]:
     """What to try, and what the graph's size took from it. A thorough audit gives up nothing."""
     scope, size = EFFORTS[effort], load(inputs)
     if effort == "quick" and size >= _MEDIUM:
-        return scope, [_FEW_PROBES]
+        return _with_fewer_probes(scope, inputs) if is_module else scope, [_FEW_PROBES]
     if effort != "standard" or size < _MEDIUM:
         return scope, []
     fewer: dict[str, Any] = {

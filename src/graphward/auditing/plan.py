@@ -120,7 +120,8 @@ def _untried(runs: Sequence[Run], questions: Sequence[str]) -> Iterator[str]:
 
 def make_plan(subject: Subject, effort: str, questions: tuple[str, ...], seed: int) -> Plan:
     graph, service = subject.graph, subject.service
-    scope, left_out = scope_for(effort, graph.inputs)
+    is_module = subject.model is not None and not isinstance(subject.model, Network)
+    scope, left_out = scope_for(effort, graph.inputs, is_module=is_module)
     seeds = range(seed, seed + scope.seeds)
     test_nodes = len(graph.split.test)
     reach = min(1.0, scope.most_queries / test_nodes)
@@ -139,7 +140,7 @@ def make_plan(subject: Subject, effort: str, questions: tuple[str, ...], seed: i
     if not service.gives_scores:
         runs = [run for run in runs if run.route != "scores" or run.question == "defenses"]
         left_out.append("The model answers with labels only, so no thief is given scores.")
-    if subject.model is not None and not isinstance(subject.model, Network):
+    if is_module:
         runs, spared = _sparing_module(runs, effort)
         left_out += spared
     scored = sorted({seed, *(run.seed for run in runs)})
