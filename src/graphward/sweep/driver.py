@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 from queue import SimpleQueue
 from typing import Any
 
@@ -58,6 +59,12 @@ def _attend(seat: _Seat, events: SimpleQueue[tuple[_Seat, Any]]) -> None:
             return
 
 
+def _work(planned: Planned) -> float:
+    """In proportion to a cell's usual time, which grows more slowly than its graph."""
+    inputs = planned.graph.inputs
+    return sqrt(inputs.nodes + inputs.edges.shape[1])
+
+
 def _duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
@@ -88,6 +95,7 @@ class Driver:
             seat.thread = threading.Thread(target=_attend, args=(seat, self._events), daemon=True)
             seat.thread.start()
         schedule, done, total, started = Schedule(jobs), 0, sum(map(len, jobs)), None
+        all_work, finished_work = sum(_work(planned) for job in jobs for planned in job), 0.0
         progress.report("Starting the workers", 0, total)
         while done < total:
             for seat in self._seats:
@@ -97,8 +105,8 @@ class Driver:
             started = started or time.monotonic()
             for planned, record in self._handle(seat, event, schedule):
                 keep(planned, record)
-                done += 1
-                left = (time.monotonic() - started) / done * (total - done)
+                done, finished_work = done + 1, finished_work + _work(planned)
+                left = (time.monotonic() - started) * max(all_work / finished_work - 1, 0)
                 activity = f"{done:,} of {total:,} cells, about {_duration(left)} left"
                 progress.report(activity, done, total)
 
