@@ -2,6 +2,7 @@
 
 python benchmarks/sweeps.py tables DIR NAME...   the report's tables, as Markdown
 python benchmarks/sweeps.py published DIR        regime both, against GraphIP-Bench
+python benchmarks/sweeps.py lead DIR             how far kernel is ahead, from scores and labels
 python benchmarks/sweeps.py speed [BUDGET...]    the Cora grid, with 2 workers and with 1
 """
 
@@ -43,10 +44,14 @@ def tables(folder, *patterns):
             print_row(*row.labels, *map(markdown, row.entries))
 
 
+def comparable(folder):
+    runs = as_runs(read_records(Path(folder, RECORDS)))
+    return where(runs, section="extraction", regime="both", status="ok")
+
+
 def published(folder):
     """For each attack, its cells that lie further from the published mean than the two spreads."""
-    runs = as_runs(read_records(Path(folder, RECORDS)))
-    runs = where(runs, section="extraction", regime="both", answers="scores", status="ok")
+    runs = where(comparable(folder), answers="scores")
     print_header("Attack", "Measured", "Published", "Cells", "Lower", "Within", "Higher")
     for attack in ATTACKS:
         places = grouped(where(runs, attack=attack), "dataset", "budget").values()
@@ -57,6 +62,24 @@ def published(folder):
         counts = [int((sides == side).sum()) for side in (-1, 0, 1)]
         means = [f"{100 * values.mean():.1f}" for values in (ours, theirs)]
         print_row(f"`{attack}`", *means, len(entries), *counts)
+
+
+def lead(folder):
+    """Fidelity of kernel, and its lead over the twelve: as published, or with labels as run."""
+    runs = comparable(folder)
+    budgets = sorted(grouped(runs, "budget"))
+    print_header("Data set", "Answers", *(f"{budget:g}" for budget in budgets))
+    for dataset, own in grouped(runs, "dataset").items():
+        for answers in ("scores", "labels"):
+            leads = [lead_in(where(own, budget=budget), answers) for budget in budgets]
+            print_row(dataset, answers, *leads)
+
+
+def lead_in(runs, answers):
+    ours = mean(where(runs, attack="kernel", answers=answers), "fidelity").centre
+    twelve = [mean(where(runs, attack=attack), "fidelity", compare=True) for attack in ATTACKS]
+    best = max(entry.published[0] if answers == "scores" else entry.centre for entry in twelve)
+    return f"{100 * ours:.1f} ({100 * (ours - best):+.1f})"
 
 
 def speed(*budgets):
@@ -80,4 +103,5 @@ def speed(*budgets):
 
 
 if __name__ == "__main__":
-    {"tables": tables, "published": published, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    commands = {"tables": tables, "published": published, "lead": lead, "speed": speed}
+    commands[sys.argv[1]](*sys.argv[2:])
