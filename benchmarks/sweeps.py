@@ -3,7 +3,7 @@
 python benchmarks/sweeps.py tables DIR NAME...   the report's tables, as Markdown
 python benchmarks/sweeps.py published DIR        regime both, against GraphIP-Bench
 python benchmarks/sweeps.py lead DIR             how far kernel is ahead, from scores and labels
-python benchmarks/sweeps.py speed [BUDGET...]    the Cora grid, with 2 workers and with 1
+python benchmarks/sweeps.py speed [BUDGET...]    the Cora grid, with 1 worker and with 2
 """
 
 import os
@@ -90,16 +90,17 @@ def speed(*budgets):
         "budgets": [*map(float, budgets)] or [0.05, 0.1, 0.25, 0.5, 1.0],
         "seeds": [0, 1, 2],
     }
-    print_header("Workers", "Cells", "Seconds", "CPU seconds", "Same metrics as the first row")
-    first = None
-    for count in (2, 1):
+    print_header("Workers", "Cells", "Seconds", "CPU seconds", "Speed", "Same ids and metrics")
+    alone = None
+    for count in (1, 2):
         with tempfile.TemporaryDirectory() as folder:
             started, cpu_started = time.perf_counter(), sum(os.times()[:4])
             sweep = graphward.bench({"extraction": grid}, out=folder, workers=count, report=False)
             seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu_started
         results = [(record.id, record.metrics, record.controls) for record in sweep.records]
-        first = first or results
-        print_row(count, sweep.cells, f"{seconds:.0f}", f"{cpu:.0f}", results == first)
+        alone = alone or (seconds, results)
+        times = f"{seconds:.0f}", f"{cpu:.0f}", f"{alone[0] / seconds:.2f}×"
+        print_row(count, sweep.cells, *times, "yes" if results == alone[1] else "no")
 
 
 if __name__ == "__main__":

@@ -12,14 +12,16 @@ from graphward.attacks.extraction.kernel.attack import Kernel
 from graphward.attacks.extraction.kernel.design import Design, margins
 from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
 from graphward.attacks.extraction.kernel.lift import Lift
+from graphward.attacks.extraction.kernel.made_up import linear_map
 from graphward.attacks.extraction.kernel.surrogate import KernelModel
+from graphward.attacks.extraction.steps import random_features
 from graphward.core.arrays import dense
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.folder import load_model, save_model
 from graphward.models.scaling import Scaling
 from graphward.tracks.extraction import run_extraction
 from graphward.tracks.resolve import model_kinds
-from graphward.tracks.subject import local_subject
+from graphward.tracks.subject import default_subject, local_subject
 from graphward.tracks.threat import Threat
 
 
@@ -164,3 +166,37 @@ def test_left_out_logits_equal_refitting_without_each_answer():
     ridge = Ridge(alpha=0.1, fit_intercept=False)
     expected = cross_val_predict(ridge, unit, answers - 1 / 3, cv=LeaveOneOut())
     np.testing.assert_allclose(labels.left_out_logits(unit, answers), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [0.3, 1, 1000])
+def test_made_up_rows_find_a_bent_models_slope_in_small_and_large_units(scale):
+    rng = np.random.default_rng(0)
+    slopes, bias = rng.normal(size=(40, 3)) / scale, np.array([1.0, 0, -1])
+    slopes -= slopes.mean(axis=1, keepdims=True)
+    asked = []
+
+    def ask(rows):
+        asked.append(rows.shape[0])
+        return softmax(bias + 5 * np.tanh(rows @ slopes / 5), axis=1)
+
+    matrix = linear_map(random_features(200, 40, 16, rng), ask, has_scores=True)
+    assert sum(asked) == 200
+    np.testing.assert_allclose(matrix[-1], bias, atol=1e-2)
+    assert np.linalg.norm(matrix[:-1] - slopes) < 0.1 * np.linalg.norm(slopes)
+
+
+def test_made_up_rows_keep_their_size_where_noise_would_drown_small_moves():
+    rng, sums = np.random.default_rng(0), []
+
+    def ask(rows):
+        sums.append(rows.sum(axis=1).max())
+        return softmax(rows @ np.eye(40, 3) * 9 + rng.normal(0, 0.2, (rows.shape[0], 3)), axis=1)
+
+    linear_map(random_features(50, 40, 16, rng), ask, has_scores=True)
+    assert sums == [16, 16]
+
+
+def test_it_steals_pubmed_whose_rows_are_far_smaller_than_made_up_ones(named):
+    threat, subject = Threat(budget=1, regime="data_free"), default_subject(named("PubMed"))
+    theft = run_extraction(subject, Kernel(), threat, 0, independent=False)
+    assert theft.record.metrics["fidelity"] > 0.9

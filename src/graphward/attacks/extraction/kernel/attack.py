@@ -10,12 +10,12 @@ from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.attacks.extraction.kernel.design import Design
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
 from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, lift_for
+from graphward.attacks.extraction.kernel.made_up import linear_map
 from graphward.attacks.extraction.kernel.querying import WIDEST_DESIGN, Querying
 from graphward.attacks.extraction.kernel.regression import (
     likely_filters,
     principal_axes,
     regress,
-    regress_made_up,
     spread_answers,
 )
 from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
@@ -120,5 +120,6 @@ class Kernel(ExtractionAttack):
         self, features: int, budget: int, endpoint: Endpoint, rng: Generator
     ) -> Model:
         x = random_features(budget, features, self.filled, rng)
-        maps = {USUAL: regress_made_up(x, endpoint.submit(Inputs(x)))}
-        return KernelModel(Scaling.none(features), maps)
+        has_scores = endpoint.answers == "scores"
+        matrix = linear_map(x, lambda rows: endpoint.submit(Inputs(rows)), has_scores=has_scores)
+        return KernelModel(Scaling.none(features), {USUAL: matrix})

@@ -7,14 +7,14 @@ from numpy.random import Generator
 
 from graphward.attacks.extraction.kernel import evidence, labels
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed, filters_for
-from graphward.core.arrays import Array, Features, dense
+from graphward.core.arrays import Array
 
 _AXES = 64
 _TRIAL_ANSWERS = 150
 _KEPT_SHARE = 0.003  # of the explained variance, for a filter to pass the trial
 _MOST_KEPT = 5
 _MARGIN = 10.0  # nats of evidence
-_FIXED_RIDGE = 0.1
+FIXED_RIDGE = 0.1
 
 
 def principal_axes(smoothed: Smoothed, rng: Generator) -> Array:
@@ -104,25 +104,6 @@ def regress(
     return maps
 
 
-def regress_made_up(x: Features, answers: Array) -> Array:
-    """One map, from answers on isolated random rows.
-
-    Such rows barely overlap, so the evidence cannot tell signal from noise and the ridge is fixed.
-    The weights are then scaled back up by the share of directions that went unseen, or the
-    intercept would outvote them on real rows.
-    """
-    targets = evidence.regression_targets(answers)
-    intercept = targets.mean(axis=0)
-    is_dual = x.shape[0] < x.shape[1]
-    gram = dense(x @ x.T if is_dual else x.T @ x).astype(np.float64)
-    ridge = _FIXED_RIDGE * gram.trace() / max(x.shape[0], len(gram))
-    inverse = evidence.inverse_of(gram + ridge * np.eye(len(gram)))
-    centred = targets - intercept
-    weights = x.T @ (inverse @ centred) if is_dual else inverse @ (x.T @ centred)
-    seen = len(gram) - ridge * inverse.trace()
-    return np.vstack([weights * x.shape[1] / seen, intercept])
-
-
 def spread_answers(smoothed: Smoothed, nodes: Array, answers: Array) -> dict[str, Array]:
     """Maps over node identities that carry each answer along the edges.
 
@@ -131,6 +112,6 @@ def spread_answers(smoothed: Smoothed, nodes: Array, answers: Array) -> dict[str
     """
     rows = smoothed.rows(["diffused"], nodes)["diffused"]
     gram = (rows @ rows.T).astype(np.float64)
-    duals = evidence.inverse_of(gram + _FIXED_RIDGE * np.diag(gram.diagonal())) @ answers
+    duals = evidence.inverse_of(gram + FIXED_RIDGE * np.diag(gram.diagonal())) @ answers
     tiebreak = 1e-6 * answers.mean(axis=0)
     return {"diffused": np.vstack([rows.T @ duals.astype(np.float32), tiebreak])}
