@@ -20,6 +20,7 @@ from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.folder import load_model, save_model
 from graphward.models.scaling import Scaling
 from graphward.tracks.extraction import run_extraction
+from graphward.tracks.guards import guarded_extraction, parse_guards
 from graphward.tracks.resolve import model_kinds
 from graphward.tracks.subject import default_subject, local_subject
 from graphward.tracks.threat import Threat
@@ -168,32 +169,25 @@ def test_left_out_logits_equal_refitting_without_each_answer():
     np.testing.assert_allclose(labels.left_out_logits(unit, answers), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("scale", [0.3, 1, 1000])
-def test_made_up_rows_find_a_bent_models_slope_in_small_and_large_units(scale):
+@pytest.mark.parametrize("row_sum", [1, 16, 300])
+def test_made_up_rows_tell_what_grows_with_a_rows_sum_from_the_bias(row_sum):
     rng = np.random.default_rng(0)
-    slopes, bias = rng.normal(size=(40, 3)) / scale, np.array([1.0, 0, -1])
+    slopes, bias = rng.normal(size=(40, 3)) / 20 + [0.2, 0, -0.2], np.array([-1.0, 0, 1])
     slopes -= slopes.mean(axis=1, keepdims=True)
-    asked = []
-
-    def ask(rows):
-        asked.append(rows.shape[0])
-        return softmax(bias + 5 * np.tanh(rows @ slopes / 5), axis=1)
-
-    matrix = linear_map(random_features(200, 40, 16, rng), ask, has_scores=True)
-    assert sum(asked) == 200
-    np.testing.assert_allclose(matrix[-1], bias, atol=1e-2)
-    assert np.linalg.norm(matrix[:-1] - slopes) < 0.1 * np.linalg.norm(slopes)
+    x = random_features(400, 40, 16, rng)
+    matrix = linear_map(x, lambda rows: softmax(bias + rows @ slopes, axis=1), has_scores=True)
+    real = rng.dirichlet(np.ones(40), 20) * row_sum
+    expected = bias + real @ slopes
+    np.testing.assert_allclose(real @ matrix[:-1] + matrix[-1], expected, atol=0.01 * row_sum)
 
 
-def test_made_up_rows_keep_their_size_where_noise_would_drown_small_moves():
-    rng, sums = np.random.default_rng(0), []
-
-    def ask(rows):
-        sums.append(rows.sum(axis=1).max())
-        return softmax(rows @ np.eye(40, 3) * 9 + rng.normal(0, 0.2, (rows.shape[0], 3)), axis=1)
-
-    linear_map(random_features(50, 40, 16, rng), ask, has_scores=True)
-    assert sums == [16, 16]
+@pytest.mark.parametrize("guard", ["round", "noise", "misinformation", "prada"])
+def test_no_guard_turns_the_data_free_copy_against_itself(cora_subject, guard):
+    threat = Threat(budget=1, regime="data_free")
+    theft = guarded_extraction(
+        cora_subject, Kernel(), threat, 0, parse_guards(guard), independent=False
+    )
+    assert theft.record.metrics["fidelity"] > 0.7
 
 
 def test_it_steals_pubmed_whose_rows_are_far_smaller_than_made_up_ones(named):

@@ -44,7 +44,7 @@ class _DataFree(TrainedAttack):
     def answered(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         endpoint.require("submit")
         nodes, features = endpoint.remaining, view.graph.features
-        spread = max(self.filled, -(-self.coverage * features // nodes))
+        spread = max(self.filled, min(-(-self.coverage * features // nodes), features // 2))
         x = random_features(nodes, features, spread, rng) * np.float32(self.filled / spread)
         pairs = rng.integers(nodes, size=(2, round(self.mean_degree * nodes / 2)))
         graph = Inputs(x).with_edges(pairs)

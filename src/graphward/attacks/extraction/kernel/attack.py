@@ -7,7 +7,7 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
-from graphward.attacks.extraction.kernel.design import Design
+from graphward.attacks.extraction.kernel.design import most_telling
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
 from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, lift_for
 from graphward.attacks.extraction.kernel.made_up import linear_map
@@ -95,8 +95,7 @@ class Kernel(ExtractionAttack):
             own, other = (
                 unit_rows(hashed.rows(["diffused"], n)["diffused"]) for n in (pool, references)
             )
-            design = Design(own @ own.T, own @ other.T, budget)
-            pool = pool[design.choose(budget, *design.focus(np.zeros(0)))]
+            pool = pool[most_telling(own, other, budget)]
         maps = spread_answers(smoothed, pool, endpoint.lookup(pool))
         return Transductive(KernelModel(Scaling.none(graph.nodes), maps), graph.nodes)
 

@@ -74,6 +74,12 @@ class Design:
         return _closeness(self.across[self.chosen].T @ duals.astype(np.float32), []), promise
 
 
+def most_telling(own: Array, others: Array, count: int) -> Array:
+    """The `count` rows of `own` that most reduce the doubt about `others`, before any answer."""
+    design = Design(own @ own.T, own @ others.T, count)
+    return design.choose(count, *design.focus(np.zeros(0)))
+
+
 def margins(logits: Array) -> Array:
     """The lead of each row's top class over the next."""
     top = np.sort(logits, axis=1)[:, -2:]

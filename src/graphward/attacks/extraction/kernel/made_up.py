@@ -1,24 +1,23 @@
 """A surrogate from answers on isolated random rows, for an attacker who has no data.
 
-Nothing tells such an attacker how large real rows are. So the fit goes through the answer to an
-empty row, and is taken from rows so small that the target is still linear there.
+Nothing tells such an attacker how large real rows are. What ReLUs add to every answer grows with a
+row's sum, so as an intercept it would suit rows of the made-up size only. The fit therefore goes
+through the answer to an empty row. Smaller rows would be more linear, but a guard can hide their
+effect, and behind BatchNorm their slope is not that of real rows.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import softmax
 
 from graphward.attacks.extraction.kernel import evidence
 from graphward.attacks.extraction.kernel.regression import FIXED_RIDGE
-from graphward.core.arrays import Array, Features, dense, stack_rows
+from graphward.core.arrays import Array, Features, centred_log, dense, stack_rows
 
-_PILOT_ROWS = 4
-_FEWEST_TO_CALIBRATE = 16
+_FEWEST_TO_ANCHOR = 32
 _NEARLY_EMPTY = 1e-6  # not zero, which a model that normalises its rows would divide by
-_MOVE = 0.2  # of a logit: small enough to be linear, and far above rounding
-_STEADY = 0.01  # of a pilot row's move, the most by which two empty rows' answers differ
-_SIZES = (1e-3, 1e4)
+_ROUNDED_AWAY = 1e-9
+_STEADY = 0.01  # of a logit, the most by which two empty rows' answers may differ
 
 
 def _regress(x: Features, answers: Array) -> Array:
@@ -40,27 +39,15 @@ def _regress(x: Features, answers: Array) -> Array:
     return np.vstack([weights * x.shape[1] / seen, intercept])
 
 
-def _size(values: Array) -> float:
-    return float(np.sqrt(np.square(values).mean()))
-
-
 def linear_map(x: Features, ask: Callable[[Features], Array], *, has_scores: bool) -> Array:
-    """One map, for as many queries as `x` has rows. All rows must have about the same sum."""
-    if not has_scores or x.shape[0] < _FEWEST_TO_CALIBRATE:
+    """One map, for as many queries as `x` has rows. They must all have about the same sum."""
+    if not has_scores or x.shape[0] < _FEWEST_TO_ANCHOR:
         return _regress(x, ask(x))
     empty, x = x[-2:] * np.float32(_NEARLY_EMPTY), x[:-2]
-    pilot = ask(stack_rows([empty, x[:_PILOT_ROWS]]))
-    logits = evidence.regression_targets(pilot)
-    origin, moves = logits[0], logits[2:] - logits[0]
-    if not evidence.shows_logits(pilot) or _size(logits[1] - origin) >= _STEADY * _size(moves):
-        # A guard or saturation hides small moves, or the model ignores a row's size.
-        return _regress(x, np.concatenate([pilot[2:], ask(x[_PILOT_ROWS:])]))
-    size = np.float32(np.clip(_MOVE / _size(moves), *_SIZES))
-    x = x * size
-    answers = np.concatenate([softmax(origin + size * moves, axis=1), ask(x[_PILOT_ROWS:])])
-    matrix = _regress(x, answers)
-    if evidence.shows_logits(answers):
-        # What all rows add to the empty row's answer grows with a row's sum.
+    answers = ask(stack_rows([x, empty]))
+    matrix, (origin, again) = _regress(x, answers[:-2]), centred_log(answers[-2:])
+    is_exact = evidence.shows_logits(answers) and answers[-2:].min() > _ROUNDED_AWAY
+    if is_exact and abs(origin - again).max() < _STEADY:
         matrix[:-1] += (matrix[-1] - origin) * x.shape[0] / x.sum()
         matrix[-1] = origin
     return matrix

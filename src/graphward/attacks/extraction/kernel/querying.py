@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from graphward.access.endpoint import Answers
 from graphward.attacks.extraction.kernel import labels
-from graphward.attacks.extraction.kernel.design import FOCUS, Design, margins
+from graphward.attacks.extraction.kernel.design import FOCUS, Design, margins, most_telling
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
 from graphward.attacks.extraction.kernel.regression import with_axes
 from graphward.core.arrays import Array
@@ -24,13 +24,6 @@ _DOUBTFUL = 500  # close calls whose doubt a round sets out to settle
 def _round_ends(budget: int, rounds: int) -> Array:
     ends = np.ceil(np.linspace(1, _FIRST_ROUND, rounds)[::-1] * budget)
     return np.unique(ends.astype(np.int64))
-
-
-def _most_telling(own: Array, others: Array, centre: Array, count: int) -> Array:
-    """The `count` rows of `own` that most reduce the doubt about `others`."""
-    own, others = own - centre, others - centre
-    design = Design(own @ own.T, own @ others.T, count)
-    return design.choose(count, *design.focus(np.zeros(0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +70,7 @@ class Querying:
         centre = rows.mean(axis=0)
         first, *ends = _round_ends(budget, _MORE_ROUNDS_FOR_LABELS * self.rounds - 1)
         sample = in_pool[: max(self.candidates, first)]
-        asked = _most_telling(rows[sample], rows[references], centre, first)
+        asked = most_telling(rows[sample] - centre, rows[references] - centre, first)
         answers = self.ask(pool[asked])
         for end in ends:
             count = end - len(asked)
@@ -86,7 +79,7 @@ class Querying:
             shortlist = rest[np.argsort(leads[in_pool[rest]], kind="stable")[: _SHORTLIST * count]]
             close = self.rng.permutation(np.flatnonzero(leads <= np.quantile(leads, FOCUS)))
             own, doubtful = rows[in_pool[shortlist]], rows[close[:_DOUBTFUL]]
-            new = shortlist[_most_telling(own, doubtful, centre, count)]
+            new = shortlist[most_telling(own - centre, doubtful - centre, count)]
             asked = np.concatenate([asked, new])
             answers = np.concatenate([answers, self.ask(pool[new])])
         return pool[asked], answers
