@@ -63,6 +63,13 @@ def test_theft_is_the_best_mean_at_the_largest_budget(theft):
     assert found.no_data.kappa is None and found.no_data.reason
 
 
+@pytest.mark.parametrize(("kappa", "is_qualified"), [(0.0, True), (0.9, False)])
+def test_a_failed_thief_without_data_is_no_all_clear(theft, kappa, is_qualified):
+    found = summarise_theft([theft(0.9), theft(kappa, route="no_data")])
+    sentences = " ".join(theft_finding(found, TARGET).sentences)
+    assert ("may do much better" in sentences) == is_qualified
+
+
 def test_a_surrogate_that_flags_nobody_is_not_a_copy(theft):
     flagged = (np.arange(1000) < 20).astype(int)
     found = summarise_theft([theft(0, metrics=copy_scores(flagged, 0 * flagged, 2))])

@@ -82,6 +82,13 @@ def _route_sentence(opening: str, route: Route) -> str:
     return f"{opening}, {fewest} are enough for a working copy. After {most} it {result}."
 
 
+def _no_data_sentence(route: Route) -> str:
+    sentence = _route_sentence("With none of your data", route)
+    if route.queries is not None and route.queries_to_copy is None:
+        sentence += " A thief who can guess your features' usual values may do much better."
+    return sentence
+
+
 def _control_sentence(theft: Theft) -> str:
     sentence = (
         f"For comparison, always giving the commonest answer agrees on {percent(theft.majority)} "
@@ -131,7 +138,7 @@ def theft_finding(theft: Theft, target: Target) -> Finding:
         _control_sentence(theft),
         *_flagged_sentence(theft, target),
         "These thieves know the graph's features and edges, but no true label.",
-        _route_sentence("With none of your data", theft.no_data),
+        _no_data_sentence(theft.no_data),
     ]
     if theft.queries_to_copy is None:
         sentences.append("More queries, or a better attack, may still give a working copy.")
