@@ -9,13 +9,13 @@ from sklearn.preprocessing import normalize
 
 from graphward.attacks.extraction.kernel import evidence, labels
 from graphward.attacks.extraction.kernel.attack import Kernel
-from graphward.attacks.extraction.kernel.design import Design, margins
+from graphward.attacks.extraction.kernel.design import Design
 from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
 from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.attacks.extraction.kernel.made_up import linear_map
 from graphward.attacks.extraction.kernel.surrogate import KernelModel
 from graphward.attacks.extraction.steps import random_features
-from graphward.core.arrays import dense
+from graphward.core.arrays import dense, margins
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.folder import load_model, save_model
 from graphward.models.scaling import Scaling

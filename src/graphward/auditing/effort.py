@@ -109,14 +109,19 @@ def check_effort(effort: str) -> None:
         raise unknown("effort", effort, EFFORTS)
 
 
+def messages(inputs: Inputs) -> int:
+    """In one layer: along each edge both ways, and from each node to itself."""
+    return 2 * inputs.edges.shape[1] + inputs.nodes
+
+
 def load(inputs: Inputs) -> float:
     """The arithmetic in one pass of a small GCN, against that of a graph of Cora's size."""
-    return (16 * (2 * inputs.edges.shape[1] + inputs.nodes) + inputs.x.size) / 260_000
+    return (16 * messages(inputs) + inputs.x.size) / 260_000
 
 
 def _with_fewer_probes(scope: Scope, inputs: Inputs) -> Scope:
     """For a user's module, where a probe of a dense graph costs a pass over every edge."""
-    probes = max(_QUICK_MESSAGES // (2 * inputs.edges.shape[1] + inputs.nodes), _SIDE_PROBES)
+    probes = max(_QUICK_MESSAGES // messages(inputs), _SIDE_PROBES)
     limits = replace(QUICK, queries=min(probes * inputs.nodes, QUICK.queries or DEFAULT_QUERIES))
     return replace(scope, limits=limits, side_limits=limits)
 

@@ -3,7 +3,7 @@
 import time
 
 from graphward.attacks.inversion.influence import DEFAULT_QUERIES
-from graphward.auditing.effort import load
+from graphward.auditing.effort import load, messages
 from graphward.auditing.runs import Run, attacker_of
 from graphward.core import memory
 from graphward.graph.inputs import Inputs
@@ -21,14 +21,14 @@ _SECONDS_PER_THOUSAND = 2.0  # queries of kernel extraction
 
 def needed_bytes(inputs: Inputs, subject: Subject | None = None) -> float:
     """The peak of one process. Without a subject, for the default target."""
-    entries, messages = inputs.x.size, 2 * inputs.edges.shape[1] + inputs.nodes
-    needed = _INTERPRETER_BYTES + 4 * 5 * entries + 120 * messages + 1000 * inputs.nodes
+    entries, sent = inputs.x.size, messages(inputs)
+    needed = _INTERPRETER_BYTES + 4 * 5 * entries + 120 * sent + 1000 * inputs.nodes
     needed += 12_000 * min(inputs.nodes, 100_000)  # edge attacks work on a sample past this
     model = subject.model if subject else None
     if isinstance(model, WhiteBox) and not isinstance(model, Network):
         # A PyG module takes dense features, and holds a few vectors for every message.
         widths = [min(values.shape) for values in model.weights().values() if values.ndim == 2]
-        needed += 4 * 2 * inputs.nodes * inputs.features + 4 * 3 * messages * max(widths, default=1)
+        needed += 4 * 2 * inputs.nodes * inputs.features + 4 * 3 * sent * max(widths, default=1)
     return needed
 
 

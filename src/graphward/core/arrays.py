@@ -75,6 +75,12 @@ def centred_log(probabilities: Array, floor: float = 1e-30) -> Array:
     return logs - logs.mean(axis=-1, keepdims=True)
 
 
+def margins(scores: Array) -> Array:
+    """The lead of each row's top class over the next."""
+    top = np.sort(scores, axis=1)[:, -2:]
+    return top[:, 1] - top[:, 0]
+
+
 def digest(*parts: Any) -> str:
     """A short hash of arrays, sparse matrices and plain values."""
     state = hashlib.sha256()

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from graphward.access.service import decide
-from graphward.core.arrays import Array, as_features, dense
+from graphward.core.arrays import Array, as_features, dense, margins
 from graphward.core.errors import NotApplicableError
 from graphward.defenses.ownership import synthetic
 from graphward.defenses.ownership.base import (
@@ -40,12 +40,6 @@ _TRACE = 1e-3
 _SHORTLIST = 3  # gradients are taken for this many nodes per fingerprint
 _DECOYS = 4  # per fingerprint
 _BISECTIONS = 16
-
-
-def _leads(scores: Array) -> Array:
-    """How far the class acted on is ahead of the next."""
-    top = np.sort(scores, axis=1)
-    return top[:, -1] - top[:, -2]
 
 
 def _gradient_norms(model: WhiteBox, inputs: Inputs, nodes: Array, rng: Generator) -> Array:
@@ -109,7 +103,7 @@ class Integrity(OwnershipDefense):
         count = int(np.clip(self.candidates * inputs.nodes, 1, _MOST_CANDIDATES))
         nodes = rng.choice(inputs.nodes, count, replace=False)
         scores = decision_logits(owner.model.logits(inputs, nodes), owner.threshold)
-        leads = _leads(scores)
+        leads = margins(scores)
         ranked = np.argsort(leads, kind="stable")
         ranked = ranked[leads[ranked] > _SAFE_LEAD]
         if not len(ranked):
@@ -135,7 +129,7 @@ class Integrity(OwnershipDefense):
 
         rows = _faintly_full(columns, 10 * self.fingerprints, rng)
         first = scores(rows)
-        labels, starts = first.argmax(axis=1), np.flatnonzero(_leads(first) > _SAFE_LEAD)
+        labels, starts = first.argmax(axis=1), np.flatnonzero(margins(first) > _SAFE_LEAD)
         if not len(starts := starts[: self.fingerprints]):
             return {}
         others = (labels != labels[starts, None]) * rng.random((len(starts), len(rows)))
@@ -143,7 +137,7 @@ class Integrity(OwnershipDefense):
         for _ in range(_BISECTIONS):
             middle = (near + far) / 2
             now = scores(middle)
-            holds = (now.argmax(axis=1) == labels[starts]) & (_leads(now) > _PROBE_LEAD)
+            holds = (now.argmax(axis=1) == labels[starts]) & (margins(now) > _PROBE_LEAD)
             near, far = (
                 np.where(holds[:, None], middle, near),
                 np.where(holds[:, None], far, middle),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphward.attacks.extraction.kernel import evidence
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, margins
 
 _NOISE = 0.02  # of an answer, as a share of its prior variance
 FOCUS = 0.15  # about this share of nodes, the closest calls, steers each later round
@@ -78,12 +78,6 @@ def most_telling(own: Array, others: Array, count: int) -> Array:
     """The `count` rows of `own` that most reduce the doubt about `others`, before any answer."""
     design = Design(own @ own.T, own @ others.T, count)
     return design.choose(count, *design.focus(np.zeros(0)))
-
-
-def margins(logits: Array) -> Array:
-    """The lead of each row's top class over the next."""
-    top = np.sort(logits, axis=1)[:, -2:]
-    return top[:, 1] - top[:, 0]
 
 
 def _closeness(logits: Array, settled: list[int]) -> Array:

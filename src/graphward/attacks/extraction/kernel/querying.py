@@ -8,10 +8,10 @@ from numpy.random import Generator
 
 from graphward.access.endpoint import Answers
 from graphward.attacks.extraction.kernel import labels
-from graphward.attacks.extraction.kernel.design import FOCUS, Design, margins, most_telling
+from graphward.attacks.extraction.kernel.design import FOCUS, Design, most_telling
 from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed
 from graphward.attacks.extraction.kernel.regression import with_axes
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, margins
 
 WIDEST_DESIGN = 2048  # wider rows are hashed down to this many columns to choose queries
 _FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choice
