@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from graphward.core.arrays import dense
 from graphward.graph.loading import load_graph
 from graphward.models.recipe import Recipe
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
 
 SEEDS = (0, 1, 2)
 graph_named = functools.cache(load_graph)
@@ -42,7 +42,7 @@ def print_header(*cells):
 
 def train_plain(graph, arch="gcn", epochs=200, seed=0):
     """Train the target's recipe with PyG's own layers. Returns CPU seconds and test accuracy."""
-    from graphward.models.plain import PlainModel
+    from graphward.models.engine.plain import PlainModel
 
     torch.manual_seed(seed)
     x, y = torch.tensor(dense(graph.inputs.x)), torch.tensor(graph.y)

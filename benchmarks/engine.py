@@ -7,9 +7,9 @@ import numpy as np
 from common import SEEDS, graph_named, one_thread, print_header, print_row, train_plain
 
 from graphward.core.seeds import stream
-from graphward.models.fitting import Lesson, fit_many
+from graphward.models.engine.fitting import Lesson, fit_many
 from graphward.models.recipe import ARCHITECTURES, Recipe
-from graphward.tracks.subject import training_answers
+from graphward.targets.subject import training_answers
 
 BATCH = 16
 # Plain PyG needs minutes for 200 epochs on the larger graphs, so a few are timed and scaled up.

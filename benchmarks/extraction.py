@@ -13,9 +13,9 @@ from common import (
     train_plain,
 )
 
-from graphward.tracks import registry
-from graphward.tracks.extraction import run_extraction
-from graphward.tracks.threat import REGIMES, Threat
+from graphward.access.threat import REGIMES, Threat
+from graphward.core import registry
+from graphward.tracks.extraction.run import run_extraction
 
 BUDGETS = (0.05, 0.25, 1.00)
 TWELVE = [name for name in registry.entries("extraction") if name != "kernel"][:12]

@@ -27,7 +27,7 @@ from graphward.attacks.inversion.weights.classifier import (
 from graphward.attacks.inversion.weights.signals import read_signals
 from graphward.core.files import write_text
 from graphward.core.seeds import stream
-from graphward.models.adam import Adam
+from graphward.models.engine.adam import Adam
 
 SHADOWS, HELD_BACK = 720, 72
 PAIRS = 600  # edges of each graph, and as many non-edges

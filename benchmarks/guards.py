@@ -10,11 +10,13 @@ from dataclasses import replace
 import numpy as np
 from common import SEEDS, one_thread, print_header, print_row, spread, subject_named
 
+from graphward.access.threat import Threat
+from graphward.core.registry import create
 from graphward.defenses.guards import METHODS
-from graphward.tracks.guards import best_attack_against, guarded, parse_guards, run_guards
-from graphward.tracks.inversion import DEFAULT, attack_scores, quick_auc
-from graphward.tracks.registry import create
-from graphward.tracks.threat import Threat
+from graphward.tracks.extraction.guarded import best_attack_against
+from graphward.tracks.guards.honest import run_guards
+from graphward.tracks.guards.setup import guarded, parse_guards
+from graphward.tracks.inversion.run import DEFAULT, attack_scores, quick_auc
 
 CASES = [None, "noise:sigma=0.05", *METHODS, "redirection:distance=0.6"]
 PROBES = 200

@@ -7,12 +7,12 @@ from dataclasses import replace
 from common import SEEDS, graph_named, one_thread, print_header, print_row, spread, subject_named
 
 from graphward.core.cost import lifetime_peak_bytes
+from graphward.core.registry import create
 from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
-from graphward.tracks.guards import guarded, parse_guards
-from graphward.tracks.inversion import DEFAULT, QUICK, run_inversion
-from graphward.tracks.registry import create
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
+from graphward.tracks.guards.setup import guarded, parse_guards
+from graphward.tracks.inversion.run import DEFAULT, QUICK, run_inversion
 
 PROBING = ("linkteller", "probe")
 ATTACKS = [

@@ -17,21 +17,21 @@ from common import (
 )
 
 from graphward.access.service import LocalService
+from graphward.access.threat import Threat
 from graphward.core.errors import InputError
+from graphward.core.registry import create, entries
 from graphward.core.seeds import stream
 from graphward.defenses.ownership import METHODS
 from graphward.defenses.ownership.grove import steal_embeddings
 from graphward.graph.synthetic import synthetic_graph
-from graphward.models.fitting import Lesson, balanced, fit_many, one_hot
+from graphward.models.engine.fitting import Lesson, balanced, fit_many, one_hot
 from graphward.models.recipe import ARCHITECTURES, Recipe
-from graphward.tracks.extraction import run_extraction
-from graphward.tracks.joint import run_joint
-from graphward.tracks.joint_removal import REMOVALS
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.registry import create, entries
-from graphward.tracks.subject import default_subject, training_answers
-from graphward.tracks.threat import Threat
-from graphward.tracks.verification import run_verify
+from graphward.targets.subject import default_subject, training_answers
+from graphward.tracks.extraction.run import run_extraction
+from graphward.tracks.joint.removal import REMOVALS
+from graphward.tracks.joint.run import run_joint
+from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.verify.run import run_verify
 
 # Verification on the owner's own model: GraphIP-Bench, Tables 28 to 30.
 PUBLISHED = {

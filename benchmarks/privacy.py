@@ -8,13 +8,13 @@ import sys
 from common import SEEDS, graph_named, one_thread, print_header, print_row, spread, subject_named
 
 from graphward.core.errors import InputError
+from graphward.core.registry import create
 from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
-from graphward.tracks.canaries import run_canaries
-from graphward.tracks.inversion import attack_scores, quick_auc
-from graphward.tracks.privacy import mechanism_for, private_subject, run_private_training
-from graphward.tracks.registry import create
-from graphward.tracks.training import target_scores
+from graphward.tracks.inversion.run import attack_scores, quick_auc
+from graphward.tracks.privacy.canaries import run_canaries
+from graphward.tracks.privacy.run import mechanism_for, private_subject, run_private_training
+from graphward.tracks.target.run import target_scores
 
 GUARANTEED = ("noisy-aggregation", "lapgraph", "edgerand")
 # Accuracy and AUC in Table 2 of Zhang et al. (IJCAI 2021).

@@ -17,8 +17,8 @@ from graphward.core.cost import measure
 from graphward.graph.loading import load_graph
 from graphward.graph.synthetic import synthetic_graph, write_parquet
 from graphward.models.recipe import Recipe
-from graphward.tracks.privacy import mechanism_for, run_private_training
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
+from graphward.tracks.privacy.run import mechanism_for, run_private_training
 
 TRACKS = {
     "theft": "Extraction",

@@ -6,7 +6,7 @@ from scipy import sparse
 from graphward.core.arrays import as_features
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
-from graphward.models.fitting import balanced, fit
+from graphward.models.engine.fitting import balanced, fit
 from graphward.models.recipe import Recipe
 
 # How often a class follows a node's community, its degree, or nothing in the graph.

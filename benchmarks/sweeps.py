@@ -17,7 +17,7 @@ import numpy as np
 from common import print_header, print_row
 
 import graphward
-from graphward.reporting.record_file import RECORDS, read_records
+from graphward.execution.record_file import RECORDS, read_records
 from graphward.reporting.results import text
 from graphward.reporting.results.contents import contents
 from graphward.reporting.results.costs import Prices

@@ -13,13 +13,13 @@ import torch.nn.functional as F
 import torch_geometric.nn as gnn
 from common import graph_named, one_thread, print_header, print_row, spread
 
+from graphward.access.threat import Threat
 from graphward.core.arrays import dense
+from graphward.core.registry import create
 from graphward.graph.export import to_data
 from graphward.models.base import Edit, Model
-from graphward.tracks.extraction import run_extraction
-from graphward.tracks.registry import create
-from graphward.tracks.resolve import open_subject
-from graphward.tracks.threat import Threat
+from graphward.targets.resolve import open_subject
+from graphward.tracks.extraction.run import run_extraction
 
 FEATURES, CLASSES, EPOCHS = 1433, 7, 100
 

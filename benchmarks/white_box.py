@@ -12,13 +12,13 @@ from graphward.attacks.inversion.graphmi import GraphMi
 from graphward.attacks.inversion.graphmi.attack import decoded
 from graphward.attacks.inversion.scores import Product
 from graphward.attacks.inversion.weights import Weights
+from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
-from graphward.tracks import registry
-from graphward.tracks.inversion import attack_scores, quick_auc
-from graphward.tracks.studies import run_study
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
+from graphward.tracks.inversion.run import attack_scores, quick_auc
+from graphward.tracks.studies.run import run_study
 
 # The AUC in Table 1 of Zhang et al. (IJCAI 2021).
 PUBLISHED = {

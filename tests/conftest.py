@@ -10,7 +10,7 @@ import pytest  # noqa: E402
 from typer.testing import CliRunner  # noqa: E402
 
 from graphward.graph.loading import load_graph  # noqa: E402
-from graphward.tracks.subject import default_subject  # noqa: E402
+from graphward.targets.subject import default_subject  # noqa: E402
 
 
 def pytest_addoption(parser):

@@ -14,7 +14,7 @@ from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.privacy.base import PrivateTraining
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Model
-from graphward.models.fitting import fit
+from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
 
 __all__ = [

@@ -3,12 +3,12 @@ import pytest
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.service import LocalService
+from graphward.access.threat import Threat
 from graphward.core.arrays import dense
 from graphward.core.errors import BudgetExceededError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
-from graphward.tracks.extraction import access_for
-from graphward.tracks.threat import Threat
+from graphward.tracks.extraction.run import access_for
 
 
 def test_repeats_and_submitted_nodes_are_charged_until_the_budget_raises(demo_subject):

@@ -12,8 +12,8 @@ import user_zoo
 from sklearn.metrics import cohen_kappa_score
 
 import graphward
-from graphward.auditing.commands import Invocation
-from graphward.auditing.effort import EFFORTS
+from graphward.auditing.findings.commands import Invocation
+from graphward.auditing.planning.effort import EFFORTS
 from graphward.auditing.runs import Defense
 from graphward.core import memory, progress
 

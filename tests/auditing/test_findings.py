@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from graphward.auditing.advice import defense_finding, summarise_defenses
-from graphward.auditing.leakage import METRICS, leakage_finding, summarise_leakage
-from graphward.auditing.options import Baseline
-from graphward.auditing.ownership import ownership_finding, summarise_ownership
+from graphward.auditing.findings.advice import defense_finding, summarise_defenses
+from graphward.auditing.findings.leakage import METRICS, leakage_finding, summarise_leakage
+from graphward.auditing.findings.options import Baseline
+from graphward.auditing.findings.ownership import ownership_finding, summarise_ownership
+from graphward.auditing.findings.theft import summarise_theft, theft_finding
 from graphward.auditing.runs import Defense
-from graphward.auditing.theft import summarise_theft, theft_finding
 from graphward.reporting.audit import words
 from graphward.reporting.audit.summary import Target
-from graphward.tracks.agreement import copy_scores
+from graphward.tasks.agreement import copy_scores
 
 TARGET = Target(
     description="", accuracy=0.9, macro_f1=0.8, kappa=0.7, majority=0.5, flagged_class="fraud"

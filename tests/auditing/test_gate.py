@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from graphward import InputError
-from graphward.auditing.gate import FIGURES, parse_gate
+from graphward.auditing.findings.gate import FIGURES, parse_gate
 from graphward.reporting.audit.summary import QUESTIONS, Summary
 
 

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from graphward.access.service import Service
-from graphward.auditing import effort
-from graphward.auditing.commands import Invocation
-from graphward.auditing.conclusions import conclude
 from graphward.auditing.executor import execute
-from graphward.auditing.plan import make_plan, read_questions
+from graphward.auditing.findings.commands import Invocation
+from graphward.auditing.findings.conclusions import conclude
+from graphward.auditing.planning import effort
+from graphward.auditing.planning.plan import make_plan, read_questions
 from graphward.auditing.workbench import Workbench
+from graphward.core import registry
 from graphward.core.errors import RunError
 from graphward.graph.loading import load_graph
 from graphward.reporting.audit.summary import QUESTIONS
-from graphward.tracks import registry
-from graphward.tracks.subject import Subject, default_subject
+from graphward.targets.subject import Subject, default_subject
 
 
 class Server(Service):

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 import graphward
-from graphward.tracks import agreement
+from graphward.tasks import agreement
 
 PLUGIN = """
 import torch

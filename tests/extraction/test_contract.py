@@ -9,14 +9,14 @@ import torch
 from scipy import sparse
 
 from graphward.access.service import Service
+from graphward.access.threat import REGIMES, Threat
+from graphward.core import registry
 from graphward.core.arrays import as_features, dense
 from graphward.graph.inputs import Inputs
 from graphward.models.folder import load_model, save_model
-from graphward.tracks import registry
-from graphward.tracks.extraction import access_for, run_extraction, run_extractions
-from graphward.tracks.resolve import model_kinds
-from graphward.tracks.subject import local_subject
-from graphward.tracks.threat import REGIMES, Threat
+from graphward.targets.resolve import model_kinds
+from graphward.targets.subject import local_subject
+from graphward.tracks.extraction.run import access_for, run_extraction, run_extractions
 
 every_attack = pytest.mark.parametrize("name", registry.entries("extraction"))
 
@@ -138,7 +138,7 @@ def test_a_surrogate_survives_its_folder_and_leaves_random_state_alone(
 @every_attack
 def test_dense_tables_and_identity_features_work(demo_subject, name):
     from graphward.models.recipe import Recipe
-    from graphward.tracks.subject import default_subject
+    from graphward.targets.subject import default_subject
 
     graph = demo_subject.graph
     table = np.random.default_rng(0).normal(graph.y[:, None] * 1e4, 1e4, (len(graph.y), 3))

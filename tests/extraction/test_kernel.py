@@ -7,6 +7,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.preprocessing import normalize
 
+from graphward.access.threat import Threat
 from graphward.attacks.extraction.kernel import evidence, labels
 from graphward.attacks.extraction.kernel.attack import Kernel
 from graphward.attacks.extraction.kernel.design import Design
@@ -17,13 +18,13 @@ from graphward.attacks.extraction.kernel.surrogate import KernelModel
 from graphward.attacks.extraction.steps import random_features
 from graphward.core.arrays import dense, margins
 from graphward.graph.inputs import GivenEdges, Inputs
+from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
-from graphward.models.scaling import Scaling
-from graphward.tracks.extraction import run_extraction
-from graphward.tracks.guards import guarded_extraction, parse_guards
-from graphward.tracks.resolve import model_kinds
-from graphward.tracks.subject import default_subject, local_subject
-from graphward.tracks.threat import Threat
+from graphward.targets.resolve import model_kinds
+from graphward.targets.subject import default_subject, local_subject
+from graphward.tracks.extraction.guarded import guarded_extraction
+from graphward.tracks.extraction.run import run_extraction
+from graphward.tracks.guards.setup import parse_guards
 
 
 @pytest.mark.parametrize("count", [5, 300])  # few rows go backward, many go forward

@@ -6,17 +6,17 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 from sklearn.metrics.pairwise import cosine_similarity
 
+from graphward.access.threat import Threat
 from graphward.attacks.extraction import advmea, cega, dfea, mea, mea_graphs
 from graphward.attacks.extraction.realistic import Realistic
+from graphward.core import registry
 from graphward.core.arrays import dense
 from graphward.core.errors import InputError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
-from graphward.models.fitting import fit, one_hot
+from graphward.models.engine.fitting import fit, one_hot
 from graphward.models.recipe import Recipe
-from graphward.tracks import registry
-from graphward.tracks.extraction import access_for, run_extraction
-from graphward.tracks.threat import Threat
+from graphward.tracks.extraction.run import access_for, run_extraction
 
 
 def gathered(subject, attack, **threat):
@@ -146,7 +146,7 @@ def test_dfea_covers_every_feature_at_any_budget_with_rows_of_one_sum(cora_subje
 def test_twins_stand_for_self_loops_in_graphsage(demo):
     import torch
 
-    from graphward.models.plain import to_pyg
+    from graphward.models.engine.plain import to_pyg
 
     graph, nodes, recipe = demo.inputs.subgraph(np.arange(200)), np.arange(200), Recipe(arch="sage")
     network = fit(recipe.changed({"epochs": 3}), graph, nodes, one_hot(nodes % 3, 3), stream(0))

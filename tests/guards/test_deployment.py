@@ -12,10 +12,10 @@ from graphward.defenses.guards.base import Clock
 from graphward.defenses.guards.model import GuardedModel
 from graphward.defenses.guards.rate_limit import RateLimitError
 from graphward.graph.export import to_data
-from graphward.models.plain import PlainModel
+from graphward.models.engine.plain import PlainModel
 from graphward.models.recipe import Recipe
-from graphward.tracks.guards import guarded, parse_guards
-from graphward.tracks.resolve import as_model, write_model
+from graphward.targets.resolve import as_model, write_model
+from graphward.tracks.guards.setup import guarded, parse_guards
 
 
 @pytest.fixture(scope="module")

@@ -4,24 +4,18 @@ import numpy as np
 import pytest
 
 from graphward.access.service import LocalService
+from graphward.access.threat import Threat
 from graphward.core.arrays import centred_log
 from graphward.core.errors import InputError, RunError
+from graphward.core.registry import create
 from graphward.defenses.guards import METHODS
 from graphward.defenses.guards.base import Guard
 from graphward.defenses.guards.outputs import Noise, TopLabel
 from graphward.models.recipe import Recipe
-from graphward.tracks.guards import (
-    best_attack_against,
-    guard_params,
-    guarded,
-    guarded_extraction,
-    parse_guards,
-    run_guards,
-)
-from graphward.tracks.guards_attacks import Repeating
-from graphward.tracks.privacy import private_subject
-from graphward.tracks.registry import create
-from graphward.tracks.threat import Threat
+from graphward.tracks.extraction.guarded import Repeating, best_attack_against, guarded_extraction
+from graphward.tracks.guards.honest import run_guards
+from graphward.tracks.guards.setup import guard_params, guarded, parse_guards
+from graphward.tracks.privacy.run import private_subject
 
 
 def test_guards_are_read_from_text_and_named_back():

@@ -19,8 +19,8 @@ from graphward.defenses.guards.redirection import redirected, slopes
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
 from graphward.models.recipe import Recipe
-from graphward.tracks.guards import guarded, parse_guards
-from graphward.tracks.subject import default_subject, train_target
+from graphward.targets.subject import default_subject, train_target
+from graphward.tracks.guards.setup import guarded, parse_guards
 
 FIXED = ["round", "top1", "misinformation:tau=0.8", "redirection"]
 

@@ -4,7 +4,7 @@ import pytest
 
 from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
 
 
 @pytest.fixture(scope="session")

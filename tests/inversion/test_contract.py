@@ -8,13 +8,13 @@ import pytest
 import torch
 
 from graphward.access.service import LocalService, Service
+from graphward.core import registry
 from graphward.core.arrays import digest
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
-from graphward.tracks import registry
-from graphward.tracks.inversion import Limits, attack_scores, run_inversion
-from graphward.tracks.inversion_access import inversion_view
-from graphward.tracks.subject import Subject, local_subject
+from graphward.targets.subject import Subject, local_subject
+from graphward.tracks.inversion.access import inversion_view
+from graphward.tracks.inversion.run import Limits, attack_scores, run_inversion
 
 NODES = 60
 VARIANTS = {name: (name, {}) for name in registry.entries("inversion")} | {

@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 from graphward.attacks.inversion.controls import Attributes, Prior, prior_scores
 from graphward.attacks.inversion.link_stealing import LinkStealing
 from graphward.models.recipe import Recipe
-from graphward.tracks.inversion import Limits, quick_auc, run_inversion
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
+from graphward.tracks.inversion.run import Limits, quick_auc, run_inversion
 
 
 def test_figures_on_cora(cora_subject):

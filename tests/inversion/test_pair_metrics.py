@@ -13,10 +13,10 @@ from graphward.attacks.inversion.scores import Listed, PairScores, Product, Same
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
 from graphward.graph.synthetic import synthetic_graph
-from graphward.tracks import pair_space
-from graphward.tracks.pair_metrics import score_pairs
-from graphward.tracks.pair_search import top_pairs
-from graphward.tracks.pair_space import DEFAULT, Limits, PairSpace
+from graphward.tracks.inversion.pairs import space as pair_space
+from graphward.tracks.inversion.pairs.metrics import score_pairs
+from graphward.tracks.inversion.pairs.search import top_pairs
+from graphward.tracks.inversion.pairs.space import DEFAULT, Limits, PairSpace
 
 NODES = 150
 

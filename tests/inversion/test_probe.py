@@ -14,9 +14,9 @@ from graphward.core.errors import RunError
 from graphward.graph.synthetic import synthetic_graph
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
-from graphward.tracks.guards import guarded, parse_guards
-from graphward.tracks.inversion import Limits, run_inversion
-from graphward.tracks.subject import default_subject, local_subject
+from graphward.targets.subject import default_subject, local_subject
+from graphward.tracks.guards.setup import guarded, parse_guards
+from graphward.tracks.inversion.run import Limits, run_inversion
 
 NODES = 300
 

@@ -10,13 +10,13 @@ from graphward.core.errors import InputError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
-from graphward.models.fitting import Lesson, fit, fit_many, one_hot
+from graphward.models.engine.fitting import Lesson, fit, fit_many, one_hot
+from graphward.models.engine.plain import to_pyg
+from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
-from graphward.models.plain import to_pyg
 from graphward.models.recipe import ARCHITECTURES, Recipe
-from graphward.models.scaling import Scaling
-from graphward.tracks.resolve import model_kinds
-from graphward.tracks.subject import default_subject
+from graphward.targets.resolve import model_kinds
+from graphward.targets.subject import default_subject
 
 every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)
 

@@ -17,7 +17,7 @@ from graphward import InputError
 from graphward.core.errors import GraphwardWarning
 from graphward.graph.loading import load_graph
 from graphward.models.user import code
-from graphward.tracks.resolve import as_model, open_subject, write_model
+from graphward.targets.resolve import as_model, open_subject, write_model
 
 SOURCE = """
 import pathlib, random

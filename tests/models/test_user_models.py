@@ -24,7 +24,7 @@ from graphward.graph.notes import Notes
 from graphward.models.base import Edit, as_probabilities
 from graphward.models.user import locality
 from graphward.models.user import model as user_model
-from graphward.tracks.resolve import as_model, open_subject
+from graphward.targets.resolve import as_model, open_subject
 
 every_model = pytest.mark.parametrize("name", ZOO)
 

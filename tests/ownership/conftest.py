@@ -2,11 +2,11 @@ import functools
 
 import pytest
 
+from graphward.core.registry import create
 from graphward.graph.synthetic import synthetic_graph
-from graphward.tracks import ownership_nulls
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.registry import create
-from graphward.tracks.subject import default_subject
+from graphward.targets.subject import default_subject
+from graphward.tracks.ownership import nulls as ownership_nulls
+from graphward.tracks.ownership.protect import run_protect
 
 QUICK = {
     "random-wm": {"epochs": 100},

@@ -3,15 +3,15 @@ import pytest
 import torch
 from torch.nn.utils import prune
 
+from graphward.access.threat import Threat
 from graphward.core.errors import InputError
+from graphward.core.registry import create
 from graphward.core.seeds import stream
-from graphward.tracks import joint_removal
-from graphward.tracks.extraction import run_extraction
-from graphward.tracks.guards import parse_guards
-from graphward.tracks.joint import run_joint
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.registry import create
-from graphward.tracks.threat import Threat
+from graphward.tracks.extraction.run import run_extraction
+from graphward.tracks.guards.setup import parse_guards
+from graphward.tracks.joint import removal as joint_removal
+from graphward.tracks.joint.run import run_joint
+from graphward.tracks.ownership.protect import run_protect
 
 THREAT = Threat(budget=2)
 

@@ -6,6 +6,7 @@ from scipy import stats
 
 from graphward.access.service import LocalService, decide
 from graphward.core.arrays import centred_log, dense, replace_rows
+from graphward.core.registry import create
 from graphward.core.seeds import stream
 from graphward.defenses.ownership import keyed_score
 from graphward.defenses.ownership.keyed import directions_of
@@ -14,12 +15,11 @@ from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.smoothing import SmoothRows, smoothing_for
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, as_probabilities
-from graphward.models.fitting import fit, one_hot
+from graphward.models.engine.fitting import fit, one_hot
 from graphward.models.recipe import Recipe
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.registry import create
-from graphward.tracks.subject import default_subject, local_subject
-from graphward.tracks.verification import run_verify
+from graphward.targets.subject import default_subject, local_subject
+from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.verify.run import run_verify
 
 
 @pytest.mark.parametrize("hops", [0, 1, 2])

@@ -12,6 +12,7 @@ from torch_geometric.nn.models import GraphSAGE
 import graphward
 from graphward.access.service import LocalService
 from graphward.core.arrays import dense
+from graphward.core.registry import create
 from graphward.core.seeds import stream
 from graphward.defenses.ownership import METHODS, synthetic
 from graphward.defenses.ownership.backdoor import stamped
@@ -19,13 +20,12 @@ from graphward.defenses.ownership.grove import steal_embeddings
 from graphward.defenses.ownership.key_graph import soft_nearest_neighbour_loss
 from graphward.defenses.ownership.retraining import beside
 from graphward.graph.inputs import GivenEdges, Inputs
-from graphward.models.plain import to_pyg
+from graphward.models.engine.plain import to_pyg
 from graphward.models.recipe import Recipe
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.registry import create
-from graphward.tracks.resolve import as_model
-from graphward.tracks.subject import local_subject
-from graphward.tracks.verification import run_verify
+from graphward.targets.resolve import as_model
+from graphward.targets.subject import local_subject
+from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.verify.run import run_verify
 
 ACCUSING = [name for name in METHODS if name != "integrity"]
 BRIEF = {

@@ -5,15 +5,15 @@ import pytest
 from scipy import stats
 
 from graphward.core.errors import RunError
+from graphward.core.registry import create
 from graphward.defenses.ownership.base import Evidence
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
-from graphward.tracks import ownership_nulls
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.ownership_nulls import independent_models
-from graphward.tracks.registry import create
-from graphward.tracks.subject import default_subject
-from graphward.tracks.verification import run_verify
+from graphward.targets.subject import default_subject
+from graphward.tracks.ownership import nulls as ownership_nulls
+from graphward.tracks.ownership.nulls import independent_models
+from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.verify.run import run_verify
 
 DECOYED = [
     ("keyed", {"queries": 200}),

@@ -15,9 +15,9 @@ from graphward.core.arrays import dense
 from graphward.core.errors import InputError
 from graphward.defenses.ownership import METHODS
 from graphward.graph.inputs import Inputs, undirected
-from graphward.tracks.ownership_folder import read_key, write_owner
-from graphward.tracks.resolve import write_model
-from graphward.tracks.verification import run_verify
+from graphward.targets.resolve import write_model
+from graphward.tracks.ownership.folder import read_key, write_owner
+from graphward.tracks.verify.run import run_verify
 
 
 @pytest.fixture

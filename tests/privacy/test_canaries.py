@@ -6,10 +6,15 @@ from scipy.special import expit, logit
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.scores import Listed
 from graphward.core.errors import InputError
+from graphward.core.registry import create
 from graphward.defenses.privacy.noised_graph import EdgeRand
 from graphward.models.recipe import Recipe
-from graphward.tracks.canaries import epsilon_bound, guess_count, right_guesses, run_canaries
-from graphward.tracks.registry import create
+from graphward.tracks.privacy.canaries import (
+    epsilon_bound,
+    guess_count,
+    right_guesses,
+    run_canaries,
+)
 
 QUICK = Recipe(epochs=20)
 

@@ -8,16 +8,16 @@ import pytest
 import graphward
 from graphward.access.service import LocalService
 from graphward.core.errors import GraphwardWarning, InputError
+from graphward.core.registry import create
 from graphward.defenses.privacy.aggregation import NoisyAggregation
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Model
-from graphward.models.network import Network
+from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
-from graphward.tracks.inversion import run_inversion
-from graphward.tracks.inversion_access import inversion_view
-from graphward.tracks.privacy import private_subject, run_private_training
-from graphward.tracks.registry import create
-from graphward.tracks.resolve import as_model, write_model
+from graphward.targets.resolve import as_model, write_model
+from graphward.tracks.inversion.access import inversion_view
+from graphward.tracks.inversion.run import run_inversion
+from graphward.tracks.privacy.run import private_subject, run_private_training
 
 NAMES = ["edgerand", "lapgraph", "noisy-aggregation"]
 QUICK = Recipe(epochs=20)

@@ -17,8 +17,8 @@ from graphward.access import http_client
 from graphward.core.errors import BudgetExceededError, NotApplicableError
 from graphward.graph.loading import load_graph
 from graphward.models.base import Edit
-from graphward.tracks import resolve
-from graphward.tracks.resolve import open_service, open_subject
+from graphward.targets import resolve
+from graphward.targets.resolve import open_service, open_subject
 
 pytestmark = pytest.mark.filterwarnings("ignore::graphward.core.errors.GraphwardWarning")
 TOKEN = "s3cret/token"

@@ -19,7 +19,7 @@ import torch
 
 import graphward
 from graphward.graph.loading import load_graph
-from graphward.tracks.resolve import open_subject
+from graphward.targets.resolve import open_subject
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "mlserver"
 pytestmark = pytest.mark.xdist_group("mlserver")

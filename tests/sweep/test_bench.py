@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 import graphward
+from graphward.execution.store import open_store
 from graphward.sweep import runner
-from graphward.sweep.store import open_store
-from graphward.tracks import extraction_controls
+from graphward.tracks.extraction import controls as extraction_controls
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import graphward
-from graphward.sweep.cluster_session import private_environment
+from graphward.execution.cluster_session import private_environment
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -29,7 +29,7 @@ input()
 """
 _GPU_SHARES = """
 import sys, time, ray
-from graphward.sweep.cluster import ray_workers
+from graphward.execution.cluster import ray_workers
 ray.init(sys.argv[1])
 with ray_workers(None, 1, 1, None) as whole, ray_workers(None, 1, 0.5, None) as halves:
     assert (len(whole), len(halves)) == (1, 2)

@@ -5,7 +5,7 @@ import pytest
 
 from graphward.core.errors import InputError, RunError
 from graphward.core.records import Record
-from graphward.sweep.store import open_store
+from graphward.execution.store import open_store
 
 
 def record(name, status="ok"):

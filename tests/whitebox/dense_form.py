@@ -3,7 +3,7 @@
 import torch
 
 from graphward.core.arrays import dense
-from graphward.models.scaling import Scaling
+from graphward.models.engine.scaling import Scaling
 
 
 class DenseForm:

@@ -12,7 +12,7 @@ from graphward.attacks.inversion.graphmi.pull import Pull
 from graphward.attacks.inversion.graphmi.relaxation import Relaxation, project
 from graphward.attacks.inversion.scores import Listed, Product, random_pairs
 from graphward.core.arrays import dense
-from graphward.tracks.inversion import attack_scores, quick_auc, run_inversion
+from graphward.tracks.inversion.run import attack_scores, quick_auc, run_inversion
 
 
 def as_matrix(graph):

@@ -15,10 +15,10 @@ from graphward.attacks.inversion.graphmi.relaxation import Relaxation
 from graphward.attacks.inversion.mcgra import McGra, alignment
 from graphward.attacks.inversion.weights import Weights
 from graphward.graph.inputs import Inputs
-from graphward.tracks.inversion import QUICK, attack_scores, quick_auc, run_inversion
-from graphward.tracks.inversion_access import inversion_view
-from graphward.tracks.resolve import as_model
-from graphward.tracks.subject import local_subject
+from graphward.targets.resolve import as_model
+from graphward.targets.subject import local_subject
+from graphward.tracks.inversion.access import inversion_view
+from graphward.tracks.inversion.run import QUICK, attack_scores, quick_auc, run_inversion
 
 WHITE_BOX = [GraphMi(steps=4, draws=2), Map(steps=4), McGra(steps=4), Weights()]
 ALL = [*WHITE_BOX, GraphMiBlackBox(steps=2)]

@@ -7,10 +7,10 @@ from graphward.attacks.inversion.scores import SameGroup, cosine
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
 from graphward.models.recipe import Recipe
-from graphward.tracks.inversion import run_inversion
-from graphward.tracks.studies import STUDIES, run_study
-from graphward.tracks.studies_influence import edge_influence, recovered
-from graphward.tracks.subject import Subject, default_subject
+from graphward.targets.subject import Subject, default_subject
+from graphward.tracks.inversion.run import run_inversion
+from graphward.tracks.studies.influence import edge_influence, recovered
+from graphward.tracks.studies.run import STUDIES, run_study
 
 
 def influence_by_full_passes(subject, numbers):

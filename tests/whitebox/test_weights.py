@@ -11,8 +11,8 @@ from graphward.attacks.inversion.weights import Weights
 from graphward.attacks.inversion.weights.traces import first_layer, solve, traces
 from graphward.core.arrays import row_norms
 from graphward.models.recipe import Recipe
-from graphward.tracks.inversion import attack_scores, quick_auc, run_inversion
-from graphward.tracks.subject import default_subject, local_subject
+from graphward.targets.subject import default_subject, local_subject
+from graphward.tracks.inversion.run import attack_scores, quick_auc, run_inversion
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from graphward.core.arrays import Array, Features
 from graphward.core.errors import BudgetExceededError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
-from graphward.models.fitting import one_hot
+from graphward.models.engine.fitting import one_hot
 
 Answers = Literal["scores", "labels", "embeddings"]
 UNLIMITED = 2**62

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from graphward.core.arrays import Array
 from graphward.models.base import as_probabilities
-from graphward.models.fitting import one_hot
+from graphward.models.engine.fitting import one_hot
 from graphward.models.outputs import OutputKind, are_shares, as_logits, detect_kind, fits
 
 _SCORE_WORDS = ("prob", "logit", "score")

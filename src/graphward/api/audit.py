@@ -7,14 +7,14 @@ from typing import Any, Unpack
 
 from graphward.api.common import open_graph
 from graphward.auditing.checkpoint import check_audit_output, discard_checkpoint, open_checkpoint
-from graphward.auditing.commands import Invocation
-from graphward.auditing.conclusions import conclude
 from graphward.auditing.conduct import conduct
-from graphward.auditing.effort import check_effort
-from graphward.auditing.estimate import require_memory
-from graphward.auditing.exposed import ExposedEdges
-from graphward.auditing.gate import parse_gate
-from graphward.auditing.plan import make_plan, read_questions
+from graphward.auditing.findings.commands import Invocation
+from graphward.auditing.findings.conclusions import conclude
+from graphward.auditing.findings.exposed import ExposedEdges
+from graphward.auditing.findings.gate import parse_gate
+from graphward.auditing.planning.effort import check_effort
+from graphward.auditing.planning.estimate import require_memory
+from graphward.auditing.planning.plan import make_plan, read_questions
 from graphward.auditing.result import Audit
 from graphward.auditing.workbench import Workbench
 from graphward.core import device as devices
@@ -22,8 +22,8 @@ from graphward.core import progress
 from graphward.core.cost import measure
 from graphward.core.errors import InputError
 from graphward.reporting.audit.summary import Summary
-from graphward.tracks.options import SubjectOptions
-from graphward.tracks.resolve import open_subject
+from graphward.targets.options import SubjectOptions
+from graphward.targets.resolve import open_subject
 
 _SHOWN_EDGES = 50
 

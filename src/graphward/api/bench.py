@@ -8,10 +8,10 @@ from typing import Any
 from graphward.core import device as devices
 from graphward.core.errors import InputError, unknown
 from graphward.core.files import check_output
+from graphward.execution.cluster import ray_workers
+from graphward.execution.cluster_session import require_ray
+from graphward.execution.processes import process_workers
 from graphward.reporting.results.folder import check_report, write_report
-from graphward.sweep.cluster import ray_workers
-from graphward.sweep.cluster_session import require_ray
-from graphward.sweep.processes import process_workers
 from graphward.sweep.run import Executor, Sweep, count, run_sweep
 from graphward.sweep.spec import read_spec
 

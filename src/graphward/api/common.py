@@ -8,7 +8,7 @@ from graphward.core.errors import GraphwardWarning, unknown
 from graphward.graph.labelled import Graph
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
-from graphward.tracks.options import GraphOptions
+from graphward.targets.options import GraphOptions
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -6,20 +6,20 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from graphward.access.threat import Threat
 from graphward.api.common import open_graph
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core import device as devices
-from graphward.core import progress
+from graphward.core import progress, registry
 from graphward.core.files import check_output, output_folder, write_csv, write_text
 from graphward.core.records import Record
 from graphward.defenses.guards.base import Guard
-from graphward.tracks import registry
-from graphward.tracks.extraction import Theft, run_extraction
-from graphward.tracks.guards import guarded_extraction, parse_guards
-from graphward.tracks.options import SubjectOptions
-from graphward.tracks.resolve import open_subject, write_model
-from graphward.tracks.subject import Subject
-from graphward.tracks.threat import Threat
+from graphward.targets.options import SubjectOptions
+from graphward.targets.resolve import open_subject, write_model
+from graphward.targets.subject import Subject
+from graphward.tracks.extraction.guarded import guarded_extraction
+from graphward.tracks.extraction.run import Theft, run_extraction
+from graphward.tracks.guards.setup import parse_guards
 
 
 def _write(theft: Theft, subject: Subject, folder: Path) -> None:

@@ -20,9 +20,9 @@ from graphward.defenses.guards.rate_limit import RateLimit
 from graphward.defenses.guards.service import GuardedService
 from graphward.graph.inputs import GivenEdges, Inputs, undirected
 from graphward.models.base import Edit
-from graphward.tracks.guards_setup import parse_guards, site_for
-from graphward.tracks.options import SubjectOptions
-from graphward.tracks.resolve import open_subject
+from graphward.targets.options import SubjectOptions
+from graphward.targets.resolve import open_subject
+from graphward.tracks.guards.setup import parse_guards, site_for
 
 _SEEDED = (
     "These guards are not for deployment: whoever knows the seed can remove their noise. Leave "

@@ -6,21 +6,20 @@ from typing import Any, Unpack
 
 from graphward.api.common import open_graph
 from graphward.core import device as devices
-from graphward.core import progress
+from graphward.core import progress, registry
 from graphward.core.errors import InputError
 from graphward.core.files import check_output, output_folder, write_csv, write_text
 from graphward.core.methods import Method
 from graphward.core.records import Record
 from graphward.graph.labelled import Graph
 from graphward.models.recipe import Recipe
-from graphward.tracks import registry
-from graphward.tracks.canaries import run_canaries
-from graphward.tracks.guards import guard_params, guarded, parse_guards, with_guard_effects
-from graphward.tracks.inversion import run_inversion, with_canaries
-from graphward.tracks.options import GraphOptions, SubjectOptions
-from graphward.tracks.pair_search import TopPairs
-from graphward.tracks.privacy import mechanism_for, private_subject
-from graphward.tracks.resolve import open_subject
+from graphward.targets.options import GraphOptions, SubjectOptions
+from graphward.targets.resolve import open_subject
+from graphward.tracks.guards.setup import guard_params, guarded, parse_guards, with_guard_effects
+from graphward.tracks.inversion.pairs.search import TopPairs
+from graphward.tracks.inversion.run import run_inversion, with_canaries
+from graphward.tracks.privacy.canaries import run_canaries
+from graphward.tracks.privacy.run import mechanism_for, private_subject
 
 
 def _split(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,6 +1,6 @@
 """`graphward.methods`."""
 
-from graphward.tracks.registry import KINDS, entries
+from graphward.core.registry import KINDS, entries
 
 
 def methods(kind: str | None = None) -> list[dict[str, str]]:

@@ -8,18 +8,18 @@ from typing import Any, Unpack
 from graphward.access.http_client import is_url
 from graphward.api.common import open_graph, warn
 from graphward.core import device as devices
+from graphward.core import registry
 from graphward.core.errors import InputError
 from graphward.core.files import check_output
 from graphward.core.records import Record
 from graphward.defenses.guards.base import Guard
 from graphward.defenses.guards.model import GuardedModel
 from graphward.defenses.ownership.base import OwnershipDefense
-from graphward.tracks import registry
-from graphward.tracks.guards import run_guards
-from graphward.tracks.options import SubjectOptions
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.ownership_folder import write_owner
-from graphward.tracks.resolve import open_subject
+from graphward.targets.options import SubjectOptions
+from graphward.targets.resolve import open_subject
+from graphward.tracks.guards.honest import run_guards
+from graphward.tracks.ownership.folder import write_owner
+from graphward.tracks.ownership.protect import run_protect
 
 Defense = str | OwnershipDefense | Guard
 

@@ -5,15 +5,15 @@ from typing import Any, Unpack
 
 from graphward.api.common import open_graph
 from graphward.core import device as devices
+from graphward.core import registry
 from graphward.core.errors import InputError
 from graphward.core.records import Record
 from graphward.defenses.ownership.base import OwnershipDefense
 from graphward.defenses.ownership.key import Key
-from graphward.tracks import registry
-from graphward.tracks.options import GraphOptions, ModelOptions
-from graphward.tracks.ownership_folder import read_key
-from graphward.tracks.resolve import open_service
-from graphward.tracks.verification import Claim, run_verify
+from graphward.targets.options import GraphOptions, ModelOptions
+from graphward.targets.resolve import open_service
+from graphward.tracks.ownership.folder import read_key
+from graphward.tracks.verify.run import Claim, run_verify
 
 
 class VerifyOptions(GraphOptions, ModelOptions, total=False):

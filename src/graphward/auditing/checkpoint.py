@@ -12,7 +12,7 @@ import numpy as np
 from graphward.auditing.runs import Outcome, Run
 from graphward.core.files import check_output, write_bytes
 from graphward.core.records import Record
-from graphward.sweep.store import RecordStore, open_store
+from graphward.execution.store import RecordStore, open_store
 
 UNFINISHED = ".unfinished"
 

@@ -1,15 +1,15 @@
 """Carry out a plan: estimate it, resume what is done, and run the rest."""
 
-from graphward.auditing import estimate
 from graphward.auditing.checkpoint import Checkpoint
-from graphward.auditing.effort import LARGE, load
 from graphward.auditing.executor import execute, usable_cores
-from graphward.auditing.plan import Plan
+from graphward.auditing.planning import estimate
+from graphward.auditing.planning.effort import LARGE, load
+from graphward.auditing.planning.plan import Plan
 from graphward.auditing.runs import Outcome
 from graphward.auditing.workbench import Workbench
 from graphward.core import memory, progress
 from graphward.reporting.audit.words import counted, duration
-from graphward.tracks.subject import Subject
+from graphward.targets.subject import Subject
 
 _WORTH_SHARING_SECONDS = 8.0
 _MOST_WORKERS = 8  # the plan has few enough long runs that more would idle

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from graphward.access.threat import Threat
 from graphward.core.arrays import Array
 from graphward.core.records import Record, record_id
-from graphward.tracks.inversion import Limits
-from graphward.tracks.threat import Threat
+from graphward.tracks.inversion.run import Limits
 
 Task = Literal["score", "steal", "invert", "defend", "accuse", "acquit"]
 # A thief's access: the answers that it gets, and how much of the graph it knows.

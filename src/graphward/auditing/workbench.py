@@ -5,22 +5,24 @@ from typing import Any, Literal
 
 import numpy as np
 
-from graphward.auditing.exposed import with_true_edges
-from graphward.auditing.remote import Remembering
+from graphward.auditing.findings.exposed import with_true_edges
+from graphward.auditing.findings.target import score_target
+from graphward.auditing.planning.remote import Remembering
 from graphward.auditing.runs import Outcome, Run, attacker_of
-from graphward.auditing.target import score_target
+from graphward.core import registry
 from graphward.core.records import Record
 from graphward.core.seeds import stream
-from graphward.models.fitting import balanced, fit
-from graphward.tracks import registry
-from graphward.tracks.extraction import run_extraction
-from graphward.tracks.guards import best_attack_against, guard_params, guarded, run_guards
-from graphward.tracks.inversion import DEFAULT, run_inversion
-from graphward.tracks.joint import run_joint
-from graphward.tracks.ownership import run_protect
-from graphward.tracks.privacy import run_private_training
-from graphward.tracks.subject import Subject, default_subject
-from graphward.tracks.verification import run_verify
+from graphward.models.engine.fitting import balanced, fit
+from graphward.targets.subject import Subject, default_subject
+from graphward.tracks.extraction.guarded import best_attack_against
+from graphward.tracks.extraction.run import run_extraction
+from graphward.tracks.guards.honest import run_guards
+from graphward.tracks.guards.setup import guard_params, guarded
+from graphward.tracks.inversion.run import DEFAULT, run_inversion
+from graphward.tracks.joint.run import run_joint
+from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.privacy.run import run_private_training
+from graphward.tracks.verify.run import run_verify
 
 _INNOCENT_LABELS = 5000
 _TRACKS = {
@@ -147,9 +149,9 @@ class Workbench:
         protection, subject = self._defense(run), self.subject(run.seed)
         if protection.key is None:
             return self.without_result(run, "not_applicable", protection.record.reason).record
-        if (key := ("innocent", run.seed)) not in subject.shared:
+        if (key := ("innocent", run.seed)) not in subject.cache:
             graph, rng = subject.graph, stream(run.seed, "control", "innocent")
             nodes = np.sort(rng.permutation(graph.split.train)[:_INNOCENT_LABELS])
             answers = balanced(graph.y[nodes], graph.classes)
-            subject.shared[key] = fit(subject.recipe, graph.inputs, nodes, answers, rng)
-        return run_verify(protection, subject.shared[key], params={"suspect": "independent"})
+            subject.cache[key] = fit(subject.recipe, graph.inputs, nodes, answers, rng)
+        return run_verify(protection, subject.cache[key], params={"suspect": "independent"})

@@ -12,7 +12,7 @@ from torch import Tensor
 from graphward.core.arrays import Array, Features, digest, replace_rows
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
-from graphward.models.stack import States
+from graphward.models.engine.stack import States
 
 
 class Edit(NamedTuple):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from graphward.core.arrays import digest
 from graphward.core.records import Record
-from graphward.reporting.record_file import stamp_of
+from graphward.execution.record_file import stamp_of
 from graphward.sweep.cell import Planned
 
 _LARGEST_BATCH = 32

@@ -7,14 +7,14 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from graphward.access.threat import Threat
+from graphward.core import registry
 from graphward.core.records import record_id
 from graphward.graph.labelled import Graph
 from graphward.models.recipe import Recipe
 from graphward.sweep.own_code import source_hashes
 from graphward.sweep.sections import Track
-from graphward.tracks import registry
-from graphward.tracks.extraction import is_batched
-from graphward.tracks.threat import Threat
+from graphward.tracks.extraction.run import is_batched
 
 TARGET = "target"
 

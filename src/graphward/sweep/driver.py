@@ -11,10 +11,10 @@ from typing import Any
 from graphward.core import progress
 from graphward.core.errors import RunError
 from graphward.core.records import Record
+from graphward.execution.target_cache import Targets
 from graphward.sweep.cell import Planned
 from graphward.sweep.messages import Finished, Job, Shared, Trained, Worker, WorkerDiedError
 from graphward.sweep.schedule import Schedule
-from graphward.sweep.targets import Targets
 from graphward.sweep.tracks import needs_target, unscored
 
 _MOST_FAILED_STARTS = 3

@@ -7,7 +7,7 @@ from typing import Protocol
 from graphward.core.arrays import Array
 from graphward.core.records import Record
 from graphward.graph.labelled import Graph
-from graphward.models.network import Network
+from graphward.models.engine.network import Network
 from graphward.sweep.cell import Cell
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from graphward.core import progress
 from graphward.core.errors import GraphwardWarning, InputError
 from graphward.core.records import Record
+from graphward.execution.record_file import stamp_of
 from graphward.graph.labelled import Graph
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
-from graphward.reporting.record_file import stamp_of
 from graphward.sweep.cell import Cell, Choice, Planned, Source
 from graphward.sweep.stand_ins import STAND_INS
 

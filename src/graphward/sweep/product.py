@@ -7,14 +7,14 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from graphward.access.threat import DEFAULT_BUDGET, Threat
+from graphward.core import registry
 from graphward.core.errors import InputError, unknown
 from graphward.core.user_code import names_a_file
 from graphward.graph import catalogue
 from graphward.models.recipe import ARCHITECTURES
 from graphward.sweep import sections
 from graphward.sweep.cell import TARGET, Cell, Choice, Source
-from graphward.tracks import registry
-from graphward.tracks.threat import DEFAULT_BUDGET, Threat
 
 NONE = "none"
 
@@ -133,7 +133,7 @@ class Product:
         if isinstance(section, sections.Inversion):
             return {"attack": self._all("inversion", section.attacks)}
         if isinstance(section, sections.Studies):
-            from graphward.tracks.studies import STUDIES
+            from graphward.tracks.studies.run import STUDIES
 
             for name in set(section.studies) - set(STUDIES):
                 raise unknown("study", name, STUDIES)

@@ -9,7 +9,9 @@ from typing import Any
 from graphward.core import progress
 from graphward.core.files import write_text
 from graphward.core.records import Record
-from graphward.reporting.record_file import RECORDS, cell_id, read_records
+from graphward.execution.record_file import RECORDS, cell_id, read_records
+from graphward.execution.store import RecordStore, open_store
+from graphward.execution.target_cache import Targets
 from graphward.sweep.bundles import bundles, left_of
 from graphward.sweep.cell import Cell, Planned
 from graphward.sweep.driver import Driver
@@ -17,8 +19,6 @@ from graphward.sweep.messages import Worker
 from graphward.sweep.plan import Planner, outdated
 from graphward.sweep.replay import replay_spec
 from graphward.sweep.search import Search
-from graphward.sweep.store import RecordStore, open_store
-from graphward.sweep.targets import Targets
 
 SEARCH, REPLAY = "search", "best.toml"
 

@@ -17,7 +17,7 @@ from graphward.graph.labelled import Graph
 from graphward.sweep.cell import Cell
 from graphward.sweep.messages import Finished, Job, Message, Shared, Trained
 from graphward.sweep.tracks import Bench, needs_target, run_cells, target_params, unscored
-from graphward.tracks.subject import local_subject, train_target
+from graphward.targets.subject import local_subject, train_target
 
 _MOST_SHARED_BYTES = 2**26  # larger work stays with the worker that did it
 _MOST_STORED_BYTES = 2**22
@@ -101,12 +101,12 @@ class Runner:
                 yield (trained := Trained(model, cost))
             bench.target = local_subject(bench.graph, trained.model, target_params(cell))
             bench.target_cost = trained.cost
-        for key in job.shared.keys() - bench.subject.shared.keys():
-            bench.subject.shared[key] = pickle.loads(job.shared[key])
+        for key in job.shared.keys() - bench.subject.cache.keys():
+            bench.subject.cache[key] = pickle.loads(job.shared[key])
         self._known.update(job.shared)
 
     def _new_work(self, bench: Bench) -> Iterator[Shared]:
-        work, entries = bench.target.shared if bench.target else {}, {}
+        work, entries = bench.target.cache if bench.target else {}, {}
         for key in work.keys() - self._known:
             self._known.add(key)
             if not _is_portable(key):

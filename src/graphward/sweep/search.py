@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+from graphward.access.threat import Threat
 from graphward.core.records import Record
 from graphward.sweep.cell import TARGET, Cell, Choice, Source
 from graphward.sweep.product import combinations
-from graphward.tracks.threat import Threat
 
 Weights = dict[str, float]
 

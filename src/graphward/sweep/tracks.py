@@ -8,8 +8,9 @@ from graphward.core.errors import NotApplicableError
 from graphward.core.records import Record, record_id
 from graphward.graph.labelled import Graph
 from graphward.sweep.cell import Cell
-from graphward.tracks import extraction, training
-from graphward.tracks.subject import Subject
+from graphward.targets.subject import Subject
+from graphward.tracks.extraction import run as extraction
+from graphward.tracks.target import run as training
 
 
 @dataclass
@@ -70,7 +71,7 @@ def _guards(cell: Cell) -> list[Any]:
 
 
 def _guarded_extraction(bench: Bench, cell: Cell) -> Record:
-    from graphward.tracks.guards import guarded_extraction
+    from graphward.tracks.extraction.guarded import guarded_extraction
 
     assert cell.threat is not None
     arguments = (_attack(cell), cell.threat, cell.seed, _guards(cell))
@@ -78,14 +79,14 @@ def _guarded_extraction(bench: Bench, cell: Cell) -> Record:
 
 
 def _honest_users(bench: Bench, cell: Cell) -> Record:
-    from graphward.tracks.guards import run_guards
+    from graphward.tracks.guards.honest import run_guards
 
     return run_guards(bench.subject, _guards(cell), cell.seed)
 
 
 def _ownership(bench: Bench, cell: Cell) -> Record:
-    from graphward.tracks.joint import run_joint
-    from graphward.tracks.ownership import run_protect
+    from graphward.tracks.joint.run import run_joint
+    from graphward.tracks.ownership.protect import run_protect
 
     protection = bench.defended(cell, lambda made: run_protect(bench.subject, made, cell.seed))
     if cell.threat is None:
@@ -94,14 +95,14 @@ def _ownership(bench: Bench, cell: Cell) -> Record:
 
 
 def _inversion(bench: Bench, cell: Cell) -> Record:
-    from graphward.tracks.inversion import run_inversion
+    from graphward.tracks.inversion.run import run_inversion
 
     return run_inversion(bench.subject, _attack(cell), cell.seed).record
 
 
 def _privacy(bench: Bench, cell: Cell) -> Record:
-    from graphward.tracks.canaries import run_canaries
-    from graphward.tracks.privacy import run_private_training
+    from graphward.tracks.privacy.canaries import run_canaries
+    from graphward.tracks.privacy.run import run_private_training
 
     graph, recipe, seed = bench.graph, cell.target.create(), cell.seed
     if cell.canaries:
@@ -119,7 +120,7 @@ def _privacy(bench: Bench, cell: Cell) -> Record:
 
 def _study(bench: Bench, cell: Cell) -> Record:
     """One record for the whole curve, since a cell has one line."""
-    from graphward.tracks.studies import run_study
+    from graphward.tracks.studies.run import run_study
 
     points = run_study(bench.subject, cell.study or "", cell.seed, _attack(cell))
     if points[0].status != "ok":

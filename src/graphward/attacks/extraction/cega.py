@@ -14,10 +14,10 @@ from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet, pool_with_features
 from graphward.core.arrays import Array
 from graphward.graph.inputs import Inputs
-from graphward.models.fitting import cross_entropy, loss_weights
+from graphward.models.engine.fitting import cross_entropy, loss_weights
+from graphward.models.engine.sparse import array
+from graphward.models.engine.trainer import Trainer
 from graphward.models.recipe import Recipe
-from graphward.models.sparse import array
-from graphward.models.trainer import Trainer
 
 
 def pagerank(graph: Inputs, damping: float = 0.85, steps: int = 50) -> Array:

@@ -10,11 +10,11 @@ from graphward.access.endpoint import Endpoint
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet, random_features
 from graphward.graph.inputs import Inputs, disjoint_union
-from graphward.models.adam import Adam
 from graphward.models.base import Model
-from graphward.models.fitting import cross_entropy, loss_weights
+from graphward.models.engine.adam import Adam
+from graphward.models.engine.fitting import cross_entropy, loss_weights
+from graphward.models.engine.trainer import Trainer
 from graphward.models.recipe import Recipe
-from graphward.models.trainer import Trainer
 
 _GCN = Recipe(weight_decay=0, scaling="none")
 _SAGE = Recipe(arch="sage", dropout=0, weight_decay=0, scaling="none")

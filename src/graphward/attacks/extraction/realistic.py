@@ -20,11 +20,11 @@ from graphward.attacks.extraction.steps import (
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
-from graphward.models.adam import Adam
-from graphward.models.fitting import cross_entropy, loss_weights
+from graphward.models.engine.adam import Adam
+from graphward.models.engine.fitting import cross_entropy, loss_weights
+from graphward.models.engine.sparse import array, tensor
+from graphward.models.engine.trainer import Trainer
 from graphward.models.recipe import Recipe
-from graphward.models.sparse import array, tensor
-from graphward.models.trainer import Trainer
 
 _WIDTH = 64
 _PAIRS_PER_STEP = 1000

@@ -17,7 +17,7 @@ from graphward.attacks.inversion.scores import PairScores, Product
 from graphward.core.arrays import Array, centred_log
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
-from graphward.models.sparse import array, tensor
+from graphward.models.engine.sparse import array, tensor
 
 _FLOOR = 1e-6  # a rounded answer of zero must not outweigh every other node
 _FEWEST_NODES = 50

@@ -9,7 +9,7 @@ from graphward.access.service import decide
 from graphward.core.arrays import Array, Features, dense, row_norms, stack_rows
 from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
 from graphward.defenses.guards.outputs import noised
-from graphward.models.scaling import Scaling
+from graphward.models.engine.scaling import Scaling
 
 # These bound the time and memory that one client can cost.
 _MOST_DISTANCES = 5000

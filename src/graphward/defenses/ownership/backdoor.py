@@ -23,7 +23,7 @@ from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
-from graphward.models.sparse import tensor
+from graphward.models.engine.sparse import tensor
 
 _DECOY_KEYS = 299
 # Each pattern is tried at these shares of its strength, which also grades a suspect's labels.

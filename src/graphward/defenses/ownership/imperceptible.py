@@ -29,12 +29,12 @@ from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
 from graphward.graph.inputs import Inputs, undirected
 from graphward.graph.labelled import Graph
-from graphward.models.adam import Adam
-from graphward.models.plan import plan_for
+from graphward.models.engine.adam import Adam
+from graphward.models.engine.plan import plan_for
+from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.sparse import array, tensor
+from graphward.models.engine.stack import Stack, initial_weights
 from graphward.models.recipe import Recipe
-from graphward.models.scaling import Scaling
-from graphward.models.sparse import array, tensor
-from graphward.models.stack import Stack, initial_weights
 
 _OWNER_CODE = (0.1, 0.3, 0.5, 0.7, 0.9)
 _GENERATOR = Recipe(hidden=64, dropout=0)

@@ -25,8 +25,8 @@ from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
-from graphward.models.sparse import tensor
-from graphward.models.stack import States
+from graphward.models.engine.sparse import tensor
+from graphward.models.engine.stack import States
 
 _DECOY_KEYS = 1999
 _DECOY_GRAPHS = 2

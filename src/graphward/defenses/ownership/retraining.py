@@ -10,7 +10,7 @@ from graphward.core.arrays import Array, dense, stack_rows
 from graphward.defenses.ownership.base import Owner
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.base import Training
-from graphward.models.fitting import balanced, cross_entropy, loss_weights, one_hot
+from graphward.models.engine.fitting import balanced, cross_entropy, loss_weights, one_hot
 
 _MOST_LABELLED = 2000
 _MOST_REPLAYED = 500

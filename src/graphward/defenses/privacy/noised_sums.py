@@ -9,7 +9,7 @@ from graphward.core.arrays import Array, replace_rows
 from graphward.defenses.privacy.base import Release
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Model, Stored
-from graphward.models.network import Network
+from graphward.models.engine.network import Network
 
 
 def vote_counts(edges: Array, votes: Array, classes: int) -> Array:

@@ -15,7 +15,7 @@ from graphward.core.errors import InputError
 from graphward.core.memory import require
 from graphward.core.settings import Settings
 from graphward.graph.inputs import GivenEdges, Inputs
-from graphward.models.sparse import tensor
+from graphward.models.engine.sparse import tensor
 
 Role = Literal["x", "edge_index", "weight", "attributes"]
 _WEIGHT_NAMES = ("edge_weight", "edge_weights", "weight", "weights")

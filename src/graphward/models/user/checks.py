@@ -13,7 +13,7 @@ from torch_geometric.nn import MessagePassing
 from graphward.core.seeds import stream
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.base import Edit
-from graphward.models.sparse import array, tensor
+from graphward.models.engine.sparse import array, tensor
 from graphward.models.user.calling import Feed
 from graphward.models.user.locality import Edits, counted, receptive_field
 from graphward.models.user.relaxing import WeightedEdges, listed_weights

@@ -10,7 +10,7 @@ from torch_geometric.nn import MessagePassing
 
 from graphward.core.arrays import dense, digest
 from graphward.models.base import Edit
-from graphward.models.sparse import tensor
+from graphward.models.engine.sparse import tensor
 from graphward.models.user.calling import Feed
 from graphward.models.user.isolation import LOCK
 from graphward.models.user.runner import Runner

@@ -17,9 +17,9 @@ from graphward.core.errors import InputError, NotApplicableError
 from graphward.core.settings import Settings
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Stored, Training, WhiteBox
+from graphward.models.engine.sparse import array, tensor
+from graphward.models.engine.stack import States
 from graphward.models.outputs import OutputKind, as_logits
-from graphward.models.sparse import array, tensor
-from graphward.models.stack import States
 from graphward.models.user import code
 from graphward.models.user.caches import Emptying, empty_again
 from graphward.models.user.calling import Convention, Feed

@@ -13,8 +13,8 @@ from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
 from graphward.graph.notes import Notes, listing
+from graphward.models.engine.sparse import array
 from graphward.models.outputs import OutputKind, detect_kind
-from graphward.models.sparse import array
 from graphward.models.user import checks, code
 from graphward.models.user.caches import empty_caches
 from graphward.models.user.calling import Feed, Role, convention_of

@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 from torch_geometric.nn.aggr import MaxAggregation, MinAggregation
 
 from graphward.graph.inputs import Inputs
-from graphward.models.sparse import tensor
+from graphward.models.engine.sparse import tensor
 
 _SUMS = ("scatter_add", "scatter_add_", "index_add", "index_add_")
 _REDUCTIONS = ("scatter_reduce", "scatter_reduce_")

@@ -12,11 +12,11 @@ from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.core.seeds import draw_seed
 from graphward.graph.inputs import Inputs
-from graphward.models.adam import Adam
 from graphward.models.base import Training, WhiteBox
+from graphward.models.engine.adam import Adam
+from graphward.models.engine.sparse import tensor
+from graphward.models.engine.stack import States
 from graphward.models.recipe import Recipe
-from graphward.models.sparse import tensor
-from graphward.models.stack import States
 from graphward.models.user.isolation import own_randomness
 
 if TYPE_CHECKING:

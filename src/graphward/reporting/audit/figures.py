@@ -12,7 +12,7 @@ from graphward.core.records import Record
 from graphward.reporting.audit.summary import Copy, Defenses, Option, Theft
 from graphward.reporting.audit.words import ATTACKER_NAMES
 from graphward.reporting.style import GREEN, GREY, INK, panels, series, styled, svg_text
-from graphward.tracks.agreement import WORKING_COPY_KAPPA
+from graphward.tasks.agreement import WORKING_COPY_KAPPA
 
 _ROUTES = {"scores": "from scores", "labels": "from the predicted class", "no_data": "with no data"}
 

@@ -10,7 +10,7 @@ from graphward.core import progress
 from graphward.core.errors import InputError
 from graphward.core.files import write_bytes, write_csv, write_json, write_text
 from graphward.core.records import Record
-from graphward.reporting.record_file import RECORDS, read_records
+from graphward.execution.record_file import RECORDS, read_records
 
 FORMAT = 1
 PAGE, MANIFEST = "leaderboard.html", "report_files.json"

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
-from graphward.reporting.record_file import stamp_of
+from graphward.execution.record_file import stamp_of
 from graphward.reporting.results.runs import Run, Runs, grouped
 from graphward.reporting.results.table import Entry, Part, Row, Table, Value, amount, fraction, mean
 

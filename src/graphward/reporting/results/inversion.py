@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from graphward.execution.record_file import stamp_of
 from graphward.reporting import style
-from graphward.reporting.record_file import stamp_of
 from graphward.reporting.results import drawing
 from graphward.reporting.results.extraction_tables import SPREAD
 from graphward.reporting.results.runs import Runs, grouped, values, where

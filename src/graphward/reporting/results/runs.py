@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from graphward.access.threat import REGIMES
 from graphward.core.records import Record
+from graphward.execution.record_file import cell_id, stamp_of
 from graphward.graph.catalogue import NAMES
-from graphward.reporting.record_file import cell_id, stamp_of
-from graphward.tracks.threat import REGIMES
 
 _SECTIONS = {"train": "privacy", "canaries": "privacy", "study": "studies"}
 

@@ -24,9 +24,9 @@ from graphward.attacks.extraction.transductive import Transductive, with_identit
 from graphward.core.arrays import Array, as_features, centred_log, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
+from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.trainer import scaling_for
 from graphward.models.recipe import Recipe
-from graphward.models.scaling import Scaling
-from graphward.models.trainer import scaling_for
 
 
 class Kernel(ExtractionAttack):

@@ -10,7 +10,7 @@ from scipy import sparse
 from graphward.attacks.extraction.kernel.operators import GIVEN_OPERATORS, has_directions, operator
 from graphward.core.arrays import Array, Features, dense
 from graphward.graph.inputs import Inputs
-from graphward.models.sparse import SparseMatrix, array, tensor
+from graphward.models.engine.sparse import SparseMatrix, array, tensor
 
 _TILE_ENTRIES = 2**24
 

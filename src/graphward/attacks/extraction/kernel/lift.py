@@ -10,8 +10,8 @@ from graphward.attacks.extraction.kernel import evidence
 from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed, filters_for
 from graphward.attacks.extraction.kernel.operators import operator
 from graphward.core.arrays import Array, dense
-from graphward.models.adam import Adam
-from graphward.models.sparse import SparseMatrix, array, tensor
+from graphward.models.engine.adam import Adam
+from graphward.models.engine.sparse import SparseMatrix, array, tensor
 
 # With more features than this, a budget holds too few answers to place a hidden unit.
 MOST_FEATURES = 64

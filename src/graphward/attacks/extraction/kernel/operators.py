@@ -8,7 +8,7 @@ from scipy import sparse
 from graphward.core import device
 from graphward.core.arrays import scale_rows
 from graphward.graph.inputs import Inputs
-from graphward.models.sparse import SparseMatrix
+from graphward.models.engine.sparse import SparseMatrix
 
 # These follow the edges as the user gave them: one way only, and with or without their weights.
 GIVEN_OPERATORS = (

@@ -11,7 +11,7 @@ from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model, Stored
-from graphward.models.scaling import Scaling
+from graphward.models.engine.scaling import Scaling
 
 LIFTED = "lifted-"  # before a filter's name, marks a map of the lift's units
 

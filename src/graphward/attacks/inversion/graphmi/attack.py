@@ -19,7 +19,7 @@ from graphward.attacks.inversion.graphmi.relaxation import Relaxation
 from graphward.attacks.inversion.scores import Listed, PairScores, Product, Sum
 from graphward.core.arrays import Array, Features, row_norms, unit_rows
 from graphward.graph.inputs import undirected
-from graphward.models.sparse import array, tensor
+from graphward.models.engine.sparse import array, tensor
 
 Decoder = Literal["auto", "cosine", "dot", "none"]
 

@@ -13,9 +13,9 @@ from graphward.attacks.inversion.graphmi.relaxation import Relaxation
 from graphward.core.arrays import Array, Features
 from graphward.graph.inputs import Inputs
 from graphward.models.base import WhiteBox
-from graphward.models.network import Network
-from graphward.models.plan import Rows
-from graphward.models.sparse import SparseMatrix, array, tensor
+from graphward.models.engine.network import Network
+from graphward.models.engine.plan import Rows
+from graphward.models.engine.sparse import SparseMatrix, array, tensor
 
 _CHUNK = 2**12  # pairs whose factors fit in the processor's cache
 

@@ -13,9 +13,9 @@ from graphward.attacks.inversion.scores import Product
 from graphward.core.arrays import Array, Features, row_norms, scale_rows, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import WhiteBox
-from graphward.models.scaling import Scaling
-from graphward.models.sparse import array, tensor
-from graphward.models.stack import States
+from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.sparse import array, tensor
+from graphward.models.engine.stack import States
 
 
 class Objective(ABC):

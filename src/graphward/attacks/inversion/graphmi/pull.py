@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphward.attacks.inversion.scores import PairScores, Product, Sum
 from graphward.core.arrays import Array, Features, dense, row_norms
-from graphward.models.sparse import SparseMatrix, array, tensor
+from graphward.models.engine.sparse import SparseMatrix, array, tensor
 
 _TILE_ENTRIES = 2**20  # a tile stays in the processor's cache
 _GROUP = 32

@@ -16,7 +16,7 @@ from graphward.attacks.inversion.influence import Allowance, Meter, pilot_nodes,
 from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import BudgetExceededError, InputError, RunError
 from graphward.models.base import Edit
-from graphward.models.scaling import Scaling
+from graphward.models.engine.scaling import Scaling
 
 _POWERS = (0, -1, -2, -3, -4, -5, 1, 2, 3, 4)  # steps are powers of four
 _STRAIGHT = 2e-4

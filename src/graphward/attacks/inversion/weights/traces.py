@@ -12,7 +12,7 @@ from graphward.core.arrays import Array, Features, row_norms, unit_rows
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import WhiteBox
-from graphward.models.network import Network
+from graphward.models.engine.network import Network
 
 _RIDGE = 0.1  # of the mean eigenvalue
 _ITERATIONS = 25

@@ -1,0 +1,1 @@
+"""Records become levels, advice and gates."""

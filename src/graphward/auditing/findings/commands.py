@@ -1,0 +1,84 @@
+"""The command that applies a defense to the user's own graph and model."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from graphward.auditing.runs import Defense
+from graphward.defenses.guards.model import STORABLE
+from graphward.targets.options import GraphOptions
+
+
+def needs_a_server(defense: Defense) -> bool:
+    """Whether it keeps state or draws noise while serving, so that no model folder can hold it."""
+    return defense.kind == "guards" and defense.method not in STORABLE
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | Path | int | float)
+
+
+def _unused(name: str) -> str:
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(candidate for candidate in names if not Path(candidate).exists())
+
+
+def _literal(name: str, value: Any) -> str:
+    """A value as Python source. An object in memory goes by the name of its argument."""
+    if isinstance(value, Path):
+        return repr(str(value))
+    return repr(value) if _is_text(value) or isinstance(value, dict | list) else name
+
+
+def _call(function: str, positional: Mapping[str, Any], keywords: Mapping[str, Any]) -> str:
+    arguments = [_literal(name, value) for name, value in positional.items()]
+    arguments += [f"{name}={_literal(name, value)}" for name, value in keywords.items()]
+    return f"graphward.{function}({', '.join(arguments)})"
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What the audit was called with. Objects in memory call for Python in place of a shell."""
+
+    graph: Any
+    model: Any
+    options: Mapping[str, Any]
+
+    def command(self, defense: Defense, arch: str) -> str:
+        given = {name: value for name, value in self.options.items() if value is not None}
+        reading = {name: given[name] for name in GraphOptions.__annotations__ if name in given}
+        settings, out = dict(defense.settings), _unused(f"protected-{defense.method}")
+        if needs_a_server(defense):
+            return self._for_server(defense, given, {**reading, "arch": arch, "out": out})
+        if defense.kind == "privacy":
+            verb, epsilon = "train", settings.pop("epsilon")
+            arguments = {**reading, "arch": arch, "privacy": defense.method, "epsilon": epsilon}
+        else:
+            verb, arguments = "protect", {} if self.model is None else {"model": self.model}
+            arguments |= {**given, "defense": defense.method}
+        arguments["out"] = out
+        if all(map(_is_text, (self.graph, *arguments.values()))):
+            return self._for_shell(verb, arguments, settings)
+        keywords = arguments | ({"settings": settings} if settings else {})
+        return _call(verb, {"data": self.graph}, keywords)
+
+    def _for_shell(self, verb: str, arguments: dict[str, Any], settings: dict[str, Any]) -> str:
+        graph = str(self.graph)
+        words = ["graphward", verb, f"./{graph}" if graph.startswith("-") else graph]
+        for name, value in arguments.items():
+            flag = f"--{name.replace('_', '-')}"
+            words += [flag] * value if isinstance(value, bool) else [flag, str(value)]
+        for name, value in settings.items():
+            words += ["--set", f"{name}={value}"]
+        return shlex.join(words)
+
+    def _for_server(self, guard: Defense, given: dict[str, Any], training: dict[str, Any]) -> str:
+        lines, model = ["import graphward"], self.model
+        if model is None:
+            lines.append(_call("train", {"data": self.graph}, training))
+            model, given = training["out"], {k: v for k, v in given.items() if k != "arch"}
+        wrapped = {"model": model, "data": self.graph, "guards": [guard.method]}
+        return "; ".join([*lines, f"service = {_call('Guarded', wrapped, given)}"])

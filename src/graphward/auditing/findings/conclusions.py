@@ -1,0 +1,151 @@
+"""From the outcomes of runs to the summary."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphward.auditing.findings.advice import defense_finding, summarise_defenses
+from graphward.auditing.findings.commands import Invocation
+from graphward.auditing.findings.leakage import leakage_finding, summarise_leakage
+from graphward.auditing.findings.options import Baseline
+from graphward.auditing.findings.ownership import ownership_finding, summarise_ownership
+from graphward.auditing.findings.target import summarise_target, target_finding
+from graphward.auditing.findings.theft import summarise_theft, theft_finding
+from graphward.auditing.planning.plan import Plan
+from graphward.auditing.runs import Defense, Outcome
+from graphward.core.records import environment
+from graphward.reporting.audit.summary import Finding, GraphFacts, Summary, Target, Unfinished
+from graphward.reporting.audit.words import counted, listed
+from graphward.targets.subject import Subject
+
+
+def _facts(subject: Subject) -> GraphFacts:
+    graph = subject.graph
+    return GraphFacts(
+        name=graph.name,
+        nodes=graph.inputs.nodes,
+        edges=graph.inputs.edges.shape[1],
+        features=graph.inputs.features,
+        classes=graph.classes,
+        class_names=list(graph.class_names),
+        test_nodes=len(graph.split.test),
+    )
+
+
+def _description(subject: Subject, invocation: Invocation) -> str:
+    model = invocation.model
+    if model is None:
+        return f"the built-in {subject.recipe.arch.upper()}, trained here since no model was given"
+    if subject.model is None:
+        return "the model behind your endpoint"
+    return f"your model {model if isinstance(model, str | Path) else type(model).__name__}"
+
+
+def _unfinished(outcomes: Sequence[Outcome], status: str) -> list[Unfinished]:
+    entries = (
+        Unfinished(question=o.run.question, run=str(o.run), reason=o.record.reason or "")
+        for o in outcomes
+        if o.record.status == status
+    )
+    return list(dict.fromkeys(entries))
+
+
+def _doubted(finding: Finding, target: Target, outcomes: Sequence[Outcome]) -> Finding:
+    """A doubtful target settles nothing. A failed run can hide a risk, but not undo one."""
+    if finding.question == "target":
+        return finding
+    if target.inconclusive:
+        return Finding(
+            question=finding.question,
+            level="unknown",
+            headline="Nothing can be concluded from this model.",
+            sentences=finding.sentences if finding.question in ("theft", "leakage") else [],
+        )
+    rests_on = {finding.question} | (
+        {"theft", "leakage"} if finding.question == "defenses" else set()
+    )
+    failed = sum(o.record.status == "failed" and o.run.question in rests_on for o in outcomes)
+    if not failed:
+        return finding
+    doubt = f"{counted(failed, 'run')} failed, so this answer is incomplete."
+    if finding.level in ("high", "moderate") or finding.command:
+        return finding.model_copy(update={"sentences": [doubt, *finding.sentences]})
+    return finding.model_copy(update={"level": "unknown", "headline": doubt})
+
+
+def _notes(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
+    """What was assumed or sampled. Each attack speaks once, through its first seed."""
+    speakers: dict[str, list[object]] = {}
+    spoken = set()
+    for outcome in outcomes:
+        run = outcome.run
+        speaker = run.defense if run.task == "defend" else run.method
+        if outcome.ok and speaker not in spoken and (run.task == "defend" or not run.defense):
+            spoken.add(speaker)
+            own = [note for note in outcome.record.notes if note not in subject.notes]
+            # Seeded keys and noise are a rehearsal's: the audit writes no model to deploy.
+            own = [note for note in own if "not for deployment" not in note.lower()]
+            if own and run.task != "score":
+                speakers.setdefault(" ".join(own), []).append(speaker)
+    said = (f"{listed(names)}: {text}" for text, names in speakers.items())
+    return [*subject.graph.notes, *subject.notes, *said]
+
+
+def conclude(
+    subject: Subject,
+    plan: Plan,
+    outcomes: Sequence[Outcome],
+    invocation: Invocation,
+    limit: float,
+) -> Summary:
+    """`limit` is the accuracy that a defense may cost."""
+
+    def of(question: str) -> list[Outcome]:
+        return [outcome for outcome in outcomes if outcome.run.question == question]
+
+    def command(defense: Defense) -> str | None:
+        # A server is guarded from within, which no command of ours can do.
+        is_within_reach = subject.model is not None or defense.kind == "privacy"
+        return invocation.command(defense, subject.recipe.arch) if is_within_reach else None
+
+    graph = _facts(subject)
+    target = summarise_target(of("target"), _description(subject, invocation), graph.class_names)
+    findings = [target_finding(target, graph)]
+    theft = leakage = defenses = ownership = None
+    if "theft" in plan.questions:
+        theft = summarise_theft(of("theft"))
+        findings.append(theft_finding(theft, target))
+    if "leakage" in plan.questions:
+        leakage = summarise_leakage(of("leakage"))
+        findings.append(leakage_finding(leakage, graph.edges))
+    if "defenses" in plan.questions and theft and leakage:
+        scores = {outcome.run.seed: outcome.record.metrics for outcome in of("target")}
+        baseline = Baseline(scores, theft, leakage, of("defenses"))
+        defenses = summarise_defenses(of("defenses"), baseline, limit, command)
+        is_settled = all(finding.level != "unknown" for finding in findings)
+        findings.append(defense_finding(defenses, baseline.risks, is_settled))
+        if target.inconclusive:
+            defenses = defenses.model_copy(update={"recommended": None})
+    if "ownership" in plan.questions:
+        ownership = summarise_ownership(of("ownership"), limit, command)
+        if target.inconclusive:
+            ownership = ownership.model_copy(update={"provable": None})
+        findings.append(ownership_finding(ownership, defenses.recommended if defenses else None))
+    failed = _unfinished(outcomes, "failed")
+    return Summary(
+        status="inconclusive" if target.inconclusive else "incomplete" if failed else "complete",
+        effort=plan.effort,
+        seeds=sorted({run.seed for run in plan.runs}),
+        graph=graph,
+        target=target,
+        theft=theft,
+        leakage=leakage,
+        defenses=defenses,
+        ownership=ownership,
+        findings=[_doubted(finding, target, outcomes) for finding in findings],
+        failed=failed,
+        not_applicable=_unfinished(outcomes, "not_applicable"),
+        left_out=plan.left_out,
+        warnings=[*subject.graph.warnings, *subject.warnings],
+        notes=_notes(subject, outcomes),
+        environment=environment(),
+    )

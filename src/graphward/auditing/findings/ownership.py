@@ -1,0 +1,131 @@
+"""The fourth question: whether a stolen copy could be told from an innocent model."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from graphward.auditing.findings.options import is_within
+from graphward.auditing.runs import Defense, Outcome
+from graphward.reporting.audit.summary import Finding, Option, Ownership, Proof
+from graphward.reporting.audit.words import accuracy_cost, counted, listed, p_value
+from graphward.reporting.statistics import grouped, why_missing
+from graphward.tracks.ownership.protect import LEVEL
+
+
+def _proof(mark: Defense, outcomes: Sequence[Outcome], limit: float, command: str | None) -> Proof:
+    done = {(o.run.task, o.run.route): o.record for o in outcomes if o.ok}
+    accusations = [record for (task, _), record in done.items() if task == "accuse"]
+    if ("defend", None) not in done or not accusations:
+        return Proof(name=str(mark), reason=why_missing(outcomes, "Not measured."))
+    p_values = {key: record.metrics.get("p_value") for key, record in done.items()}
+    marked = done["defend", None]
+    return Proof(
+        name=str(mark),
+        accuracy_drop=marked.metrics["accuracy_drop"],
+        affordable=is_within(
+            limit, *(marked.metrics[f"{m}_drop"] for m in ("accuracy", "macro_f1"))
+        ),
+        queries=accusations[0].params["queries"],
+        scores_p_value=p_values.get(("accuse", "scores")),
+        labels_p_value=p_values.get(("accuse", "labels")),
+        independent_p_value=p_values.get(("acquit", None)),
+        null=marked.details.get("null"),
+        command=command,
+    )
+
+
+def _is_evidence(value: float | None) -> bool:
+    return value is not None and value < LEVEL
+
+
+def _strongest(proof: Proof) -> float | None:
+    """The p-value for the most that the service gives a thief: scores, where it has them."""
+    return proof.labels_p_value if proof.scores_p_value is None else proof.scores_p_value
+
+
+def _proves(proof: Proof) -> bool:
+    # A test that also accuses the innocent model proves nothing.
+    is_fair = proof.independent_p_value is not None and proof.independent_p_value >= LEVEL
+    return is_fair and bool(proof.affordable) and _is_evidence(_strongest(proof))
+
+
+def _merit(proof: Proof) -> tuple[bool, bool, float, float]:
+    cost = max(proof.accuracy_drop or 0, 0)
+    from_labels = _is_evidence(proof.labels_p_value) and bool(proof.affordable)
+    return _proves(proof), from_labels, -cost if _proves(proof) else 0, -(_strongest(proof) or 1)
+
+
+def summarise_ownership(
+    outcomes: Sequence[Outcome], limit: float, command: Callable[[Defense], str | None]
+) -> Ownership:
+    by_mark = grouped(outcomes, lambda outcome: outcome.run.defense)
+    methods = [_proof(mark, own, limit, command(mark)) for mark, own in by_mark.items() if mark]
+    best = max((proof for proof in methods if _strongest(proof)), key=_merit, default=None)
+    if best is None:
+        return Ownership(methods=methods)
+    return Ownership(provable=_proves(best), p_value=_strongest(best), best=best, methods=methods)
+
+
+def _evidence(best: Proof) -> Iterator[str]:
+    copies = {"scores": best.scores_p_value, "the predicted class alone": best.labels_p_value}
+    for source, value in copies.items():
+        if value is not None:
+            verdict = "is caught" if _is_evidence(value) else "leaves too little evidence"
+            yield f"A copy made from {source} {verdict} (p = {p_value(value)})."
+    if (innocent := best.independent_p_value) is not None:
+        verdict = "is wrongly accused" if _is_evidence(innocent) else "is not accused"
+        yield (
+            f"For comparison, an innocent model trained on the same data {verdict} "
+            f"(p = {p_value(innocent)}). Evidence means a p-value below {LEVEL}."
+        )
+
+
+def _misses(ownership: Ownership, best: Proof) -> Iterator[str]:
+    others = (proof for proof in ownership.methods if proof != best and proof.labels_p_value)
+    missing = [proof.name for proof in others if not _is_evidence(proof.labels_p_value)]
+    if missing and _is_evidence(best.labels_p_value):
+        yield (
+            "The choice of mark matters: a thief who uses only the predicted class escaped "
+            f"{listed(missing)}{' with its defaults' if missing == ['keyed'] else ''}."
+        )
+
+
+def _beside(defense: Option | None, best: Proof) -> Iterator[str]:
+    """The rehearsal had no defense on, and the reader is about to turn one on."""
+    if defense is None:
+        return
+    if defense.kind == "privacy":
+        yield f"The mark was tried on this model, not on the one that {defense.name} retrains."
+    elif _is_evidence(best.labels_p_value):
+        yield f"To have {defense.name} too, mark the model first, then guard the marked model."
+    else:
+        yield f"Behind {defense.name} a thief gets no exact scores, so this mark may not show."
+
+
+def ownership_finding(ownership: Ownership, recommended: Option | None) -> Finding:
+    best = ownership.best
+    if best is None:
+        reasons = list(dict.fromkeys(proof.reason for proof in ownership.methods if proof.reason))
+        headline = "Ownership was not measured."
+        return Finding(question="ownership", level="unknown", headline=headline, sentences=reasons)
+    if not ownership.provable:
+        headline = "No mark that was tried proves a copy within your accuracy limit."
+    elif _is_evidence(best.labels_p_value):
+        headline = "Yes, if you give the model a secret mark before it ships."
+    else:
+        headline = "Only a copy of its scores, and only if you mark the model before it ships."
+    queries = counted(best.queries or 0, "query", "queries")
+    rehearsal = (
+        f"In one rehearsal the model was marked by {best.name}, which cost "
+        f"{accuracy_cost(best.accuracy_drop)}, and then stolen with {queries}."
+    )
+    return Finding(
+        question="ownership",
+        level="info",
+        headline=headline,
+        sentences=[
+            rehearsal,
+            *_evidence(best),
+            *_misses(ownership, best),
+            *_beside(recommended if ownership.provable else None, best),
+        ],
+        command=best.command if ownership.provable else None,
+    )

@@ -1,0 +1,80 @@
+"""How good the model under audit is, and whether it is good enough to draw conclusions from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphward.auditing.runs import Outcome
+from graphward.core.records import Record, record_id
+from graphward.reporting.audit.summary import Finding, GraphFacts, Target
+from graphward.reporting.audit.words import counted, decimal, percent, with_spread
+from graphward.reporting.statistics import means, spreads
+from graphward.targets.subject import Subject
+from graphward.tasks.agreement import why_inconclusive
+from graphward.tracks.target.run import target_scores
+
+_METRICS = ("accuracy", "macro_f1", "kappa")
+_FEW_NODES = 30
+
+
+def score_target(subject: Subject, seed: int) -> Record:
+    graph, predicted = subject.graph, subject.test_predictions
+    truth = graph.y[graph.split.test]
+    return Record(
+        id=record_id("target", subject.fingerprint, seed),
+        track="target",
+        dataset=graph.name,
+        method=str(subject.params.get("target")),
+        seed=seed,
+        params=subject.params,
+        metrics=target_scores(subject),
+        controls={"majority": np.bincount(truth).max() / len(truth)},
+        details={
+            "predicted": np.bincount(predicted, minlength=graph.classes),
+            "inconclusive": why_inconclusive(truth, predicted, graph.classes),
+        },
+        notes=list(subject.notes),
+    )
+
+
+def summarise_target(outcomes: Sequence[Outcome], description: str, names: Sequence[str]) -> Target:
+    records = [outcome.record for outcome in outcomes if outcome.ok]
+    metrics, predicted = [record.metrics for record in records], records[0].details["predicted"]
+    flagged = int(predicted[1] <= predicted[0]) if len(names) == 2 else None
+    return Target(
+        description=description,
+        **means(metrics, _METRICS),
+        majority=records[0].controls["majority"],
+        spread=spreads(metrics, _METRICS),
+        flagged_class=None if flagged is None else names[flagged],
+        flagged_nodes=None if flagged is None else predicted[flagged],
+        inconclusive=next(filter(None, (r.details["inconclusive"] for r in records)), None),
+    )
+
+
+def target_finding(target: Target, graph: GraphFacts) -> Finding:
+    accuracy = with_spread(target.accuracy, target.spread.get("accuracy"), share=True)
+    score = f"The model is right on {accuracy} of {counted(graph.test_nodes, 'test node')}."
+    sentences = [
+        f"Always giving the commonest class would be right on {percent(target.majority)}.",
+        f"The model's macro F1, which counts every class alike, is {decimal(target.macro_f1)}.",
+    ]
+    if target.flagged_nodes is not None:
+        sentences.append(
+            f"It calls {target.flagged_nodes:,} of the test nodes “{target.flagged_class}”."
+        )
+    if min(graph.test_nodes, target.flagged_nodes or graph.test_nodes) < _FEW_NODES:
+        sentences.append("With so few nodes, one more or less moves these figures a lot.")
+    if target.inconclusive:
+        return Finding(
+            question="target",
+            level="unknown",
+            headline=f"The audit is inconclusive. {target.inconclusive}",
+            sentences=[
+                score,
+                *sentences,
+                "Check the weights, the label column, the preprocessing and the threshold, and "
+                "run the audit again. The figures below are no all-clear.",
+            ],
+        )
+    return Finding(question="target", level="info", headline=score, sentences=sentences)

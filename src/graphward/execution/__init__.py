@@ -1,0 +1,1 @@
+"""The one path from a job to its record: pools of workers, the store and the target cache."""

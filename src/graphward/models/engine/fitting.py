@@ -1,0 +1,106 @@
+"""Fit built-in models to answers by cross-entropy."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from graphward.core.arrays import Array
+from graphward.graph.inputs import Inputs
+from graphward.models.engine.network import Network
+from graphward.models.engine.sparse import tensor
+from graphward.models.engine.trainer import Trainer
+from graphward.models.recipe import Recipe
+
+# Past this many activations a batch leaves the cache, and is no quicker than smaller ones.
+_BATCH_ACTIVATIONS = 2**23
+
+
+class Lesson(NamedTuple):
+    """What one model is trained on. `answers` is (nodes, classes): probabilities, or `one_hot`.
+
+    A row's sum is its weight in the loss.
+    """
+
+    nodes: Array
+    answers: Array
+    rng: Generator
+
+
+def one_hot(labels: Array, classes: int) -> Array:
+    answers = np.zeros((len(labels), classes), dtype=np.float32)
+    answers[np.arange(len(labels)), labels] = 1
+    return answers
+
+
+def balanced(labels: Array, classes: int) -> Array:
+    """One-hot answers that lift rare classes. Classes of equal size all keep the weight one.
+
+    Two classes count equally. With more, weights grow with the square root of rarity, since a
+    class of three nodes should not steer the model as much as a class of thousands.
+    """
+    counts = np.bincount(labels, minlength=classes)
+    weights = (counts.max() / np.maximum(counts, 1)) ** (1 if classes == 2 else 0.5)
+    return one_hot(labels, classes) * weights[labels, None].astype(np.float32)
+
+
+def loss_weights(answers: Array) -> Tensor:
+    """(nodes, models, classes) answers in the form that `cross_entropy` takes."""
+    shares = answers / np.maximum(answers.sum(axis=(0, 2), keepdims=True), 1e-30)
+    return tensor(-shares.transpose(1, 2, 0), np.float32).flatten()
+
+
+def cross_entropy(logits: Tensor, weights: Tensor) -> Tensor:
+    """The sum over models of each one's mean loss, from (nodes, models, classes) logits."""
+    # Softmax vectorises along nodes, and is several times slower along a handful of classes.
+    return torch.dot(logits.permute(1, 2, 0).contiguous().log_softmax(1).flatten(), weights)
+
+
+def _fit_batch(
+    recipe: Recipe, inputs: Inputs, lessons: Sequence[Lesson], start: Sequence[Network] | None
+) -> list[Network]:
+    nodes = np.unique(np.concatenate([lesson.nodes for lesson in lessons]))
+    classes = lessons[0].answers.shape[1]
+    answers = np.zeros((len(nodes), len(lessons), classes))
+    for model, lesson in enumerate(lessons):
+        np.add.at(answers[:, model], np.searchsorted(nodes, lesson.nodes), lesson.answers)
+    weights = loss_weights(answers)
+    with torch.inference_mode(False), torch.enable_grad():
+        rngs = [lesson.rng for lesson in lessons]
+        trainer = Trainer(recipe, inputs, nodes, classes, rngs, start=start)
+        for _ in range(recipe.epochs):
+            trainer.step(cross_entropy(trainer.forward().logits, weights))
+    return trainer.models()
+
+
+def fit_many(
+    recipe: Recipe,
+    inputs: Inputs,
+    lessons: Sequence[Lesson],
+    *,
+    start: Sequence[Network] | None = None,
+) -> list[Network]:
+    """One model per lesson, trained side by side: those that `fit` gives, up to rounding."""
+    size = int(np.clip(_BATCH_ACTIVATIONS // (inputs.nodes * recipe.hidden), 1, 32))
+    models = []
+    for first in range(0, len(lessons), size):
+        part = slice(first, first + size)
+        models += _fit_batch(recipe, inputs, lessons[part], start[part] if start else None)
+    return models
+
+
+def fit(
+    recipe: Recipe,
+    inputs: Inputs,
+    nodes: Array,
+    answers: Array,
+    rng: Generator,
+    *,
+    start: Network | None = None,
+) -> Network:
+    """A model trained to give `answers` on `nodes`, from random weights or from `start`."""
+    lessons = [Lesson(nodes, answers, rng)]
+    return fit_many(recipe, inputs, lessons, start=[start] if start else None)[0]

@@ -1,0 +1,120 @@
+"""A trained model of a built-in architecture."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+from torch import Tensor
+
+from graphward.core import device
+from graphward.core.arrays import Array, Features, dense
+from graphward.core.errors import InputError, NotApplicableError
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Edit, Stored, Training, WhiteBox
+from graphward.models.engine.plan import Plan, Rows, plan_for, relaxed_block
+from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.sparse import array
+from graphward.models.engine.stack import Stack, States, parameters
+from graphward.models.recipe import Recipe
+
+
+def only_model(states: States) -> States:
+    return States(states.logits.squeeze(1), [h.squeeze(1) for h in states.hidden])
+
+
+def _scaled_change(x: Features, nodes: Array, rows: Features, scale: Array) -> Features:
+    # A few rows are quicker dense, and many wide ones must stay sparse.
+    if not sparse.issparse(rows) or rows.shape[0] * rows.shape[1] <= 2**16:
+        return (dense(rows) - dense(x[nodes])) * scale
+    return sparse.csr_array(rows - sparse.csr_array(x[nodes])) @ sparse.diags_array(scale)
+
+
+class Network(WhiteBox):
+    kind = "network"
+
+    def __init__(
+        self, recipe: Recipe, classes: int, scaling: Scaling, weights: Mapping[str, Array]
+    ) -> None:
+        self.recipe, self.classes, self.scaling = recipe, classes, scaling
+        self.features, self.hops = len(scaling.scale), recipe.hops
+        self._weights = {}
+        for name, (shape, _) in parameters(recipe, self.features, classes).items():
+            if name not in weights or weights[name].shape != shape:
+                raise InputError(f"This {recipe.arch} needs a weight {name} of shape {shape}.")
+            self._weights[name] = np.asarray(weights[name], dtype=np.float32)
+        self._cache: dict[str, tuple[Any, Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cache": {}}
+
+    def _stack(self) -> Stack:
+        if self._cache.get("stack", ("",))[0] != device.current():
+            self._cache = {"stack": (device.current(), Stack(self.recipe, [self._weights]))}
+        return self._cache["stack"][1]
+
+    def _check(self, inputs: Inputs) -> None:
+        if inputs.features != self.features:
+            raise InputError(
+                f"The model takes {self.features} features, but the graph has {inputs.features}. "
+                "Use the graph and the columns that the model was trained on."
+            )
+
+    def _states(self, inputs: Inputs, nodes: Array | None) -> States:
+        self._check(inputs)
+        return only_model(self._stack().forward(plan_for(self.recipe, inputs, nodes, self.scaling)))
+
+    def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        return array(self._states(inputs, nodes).logits)
+
+    def embeddings(self, inputs: Inputs, nodes: Array | None = None) -> Array:
+        if self.recipe.layers == 1:
+            raise NotApplicableError("A model of one layer has no embeddings.")
+        return array(self._states(inputs, nodes).hidden[-1])
+
+    def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
+        self._check(inputs)
+        stack, plan = self._stack(), plan_for(self.recipe, inputs, None, self.scaling)
+        products: dict[int, Tensor] = {}
+        for nodes, rows in edits:
+            change = Rows(_scaled_change(inputs.x, nodes, rows, self.scaling.scale))
+            shifted = plan.shifted(nodes, change, products)
+            yield array(stack.forward(shifted).logits.squeeze(1))
+
+    def weights(self) -> dict[str, Array]:
+        return {name: values.copy() for name, values in self._weights.items()}
+
+    def with_weights(self, weights: Mapping[str, Array]) -> "Network":
+        return Network(self.recipe, self.classes, self.scaling, {**self._weights, **weights})
+
+    def relaxed(self, inputs: Inputs, weight: Tensor) -> States:
+        self._check(inputs)
+        stack = self._stack()
+        # Attacks call this every step with new edges over the same features.
+        if self._cache.get("rows", (None,))[0] is not inputs.x:
+            self._cache["rows"] = (inputs.x, (Rows(self.scaling(inputs.x)), {}))
+        rows, products = self._cache["rows"][1]
+        blocks = [relaxed_block(self.recipe, inputs, weight)] * self.recipe.layers
+        plan = Plan(rows, np.arange(inputs.nodes), blocks, None)
+        nothing = weight.new_zeros((0, self.features))
+        return only_model(stack.forward(plan.shifted(np.arange(0), nothing, products)))
+
+    def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
+        from graphward.models.engine.trainer import SingleTraining, Trainer
+
+        self._check(inputs)
+        start = None if fresh else [self]
+        arguments = (self.recipe, inputs, nodes, self.classes, [rng])
+        return SingleTraining(Trainer(*arguments, start=start, scaling=self.scaling))
+
+    def stored(self) -> Stored:
+        config = {"recipe": self.recipe.model_dump(), "classes": self.classes}
+        scaling = {"shift": self.scaling.shift, "scale": self.scaling.scale}
+        return Stored(config, {**self._weights, **scaling})
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        scaling = Scaling(stored.arrays["shift"], stored.arrays["scale"])
+        recipe = Recipe().changed(stored.config["recipe"])
+        return cls(recipe, int(stored.config["classes"]), scaling, stored.arrays)

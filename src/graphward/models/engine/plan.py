@@ -1,0 +1,172 @@
+"""The rows that each layer needs in order to answer for some nodes, and no others."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from graphward.core.arrays import Array, Features
+from graphward.graph.inputs import Inputs
+from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.sparse import SparseMatrix, tensor
+from graphward.models.recipe import Recipe
+
+
+class Rows:
+    """Constant feature rows, dense or sparse, that are only ever multiplied by weights."""
+
+    def __init__(self, x: Features) -> None:
+        self.x = x
+        self.matrix = SparseMatrix(x) if sparse.issparse(x) else tensor(x, np.float32)
+        self._derived: dict[Any, Rows] = {}
+
+    def times(self, weight: Tensor) -> Tensor:
+        """(rows, features) × (features, models, width)."""
+        flat = weight.flatten(1)
+        matrix = self.matrix
+        product = matrix @ flat if isinstance(matrix, Tensor) else matrix.times(flat)
+        return product.view(len(product), *weight.shape[1:])
+
+    def first(self, count: int) -> "Rows":
+        if count < self.x.shape[0] and count not in self._derived:
+            self._derived[count] = Rows(self.x[:count])
+        return self._derived.get(count, self)
+
+    def aggregated(self, matrix: SparseMatrix) -> "Rows | None":
+        """Dense rows are aggregated once, not every epoch. Sparse ones would fill in."""
+        if sparse.issparse(self.x):
+            return None
+        if matrix not in self._derived:
+            self._derived[matrix] = Rows(matrix.scipy @ self.x)
+        return self._derived[matrix]
+
+
+class ShiftedRows(Rows):
+    """Rows with a tensor added to some of them, which costs no new product over the others."""
+
+    def __init__(
+        self,
+        base: Rows,
+        at: Tensor,
+        added: Tensor | Rows,
+        products: dict[int, Tensor] | None = None,
+    ) -> None:
+        """`products` keeps the base's products between calls, for weights that do not change."""
+        self.base, self.at, self.added, self.products = base, at, added, products
+        self.count: int | None = None
+
+    def times(self, weight: Tensor) -> Tensor:
+        products = {} if self.products is None else self.products
+        if id(weight) not in products:
+            products[id(weight)] = self.base.times(weight)
+        added = self.added
+        change = (
+            added.times(weight) if isinstance(added, Rows) else torch.tensordot(added, weight, 1)
+        )
+        return products[id(weight)].index_add(0, self.at, change)[: self.count]
+
+    def first(self, count: int) -> Rows:
+        shorter = ShiftedRows(self.base, self.at, self.added, self.products)
+        shorter.count = count
+        return shorter
+
+    def aggregated(self, matrix: SparseMatrix) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Block:
+    """One layer's edges, from its input rows to its output rows, which are the first of them."""
+
+    outputs: int
+    matrix: SparseMatrix | None = None
+    values: Tensor | None = None  # differentiable stand-ins for the matrix's entries
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: Rows
+    nodes: Array  # the node behind each of `rows`
+    blocks: list[Block]
+    answer_rows: Tensor | None  # the output row of each node asked for, unless they are in order
+
+    @cached_property
+    def _sorting(self) -> Array:
+        return np.argsort(self.nodes, kind="stable")
+
+    def shifted(
+        self, nodes: Array, added: Tensor | Rows, products: dict[int, Tensor] | None = None
+    ) -> "Plan":
+        """This plan with `added`, already scaled, on top of the features of `nodes`."""
+        order = self._sorting
+        found = np.searchsorted(self.nodes, nodes, sorter=order).clip(max=len(order) - 1)
+        at = order[found]
+        needed = np.flatnonzero(self.nodes[at] == nodes)
+        if len(needed) < len(nodes):
+            added = Rows(added.x[needed]) if isinstance(added, Rows) else added[tensor(needed)]
+        rows = ShiftedRows(self.rows, tensor(at[needed]), added, products)
+        return replace(self, rows=rows)
+
+
+def _operator(recipe: Recipe, inputs: Inputs) -> Any:
+    if recipe.arch == "gcn":
+        return inputs.normalised
+    if recipe.arch == "sage":
+        return inputs.mean_of_neighbours
+    loops = sparse.eye_array(inputs.nodes, dtype=np.float32, format="csr")
+    return inputs.derived("looped", lambda: inputs.adjacency + loops)
+
+
+def plan_for(recipe: Recipe, inputs: Inputs, nodes: Array | None, scaling: Scaling) -> Plan:
+    """The plan that answers for `nodes`, in their order, or for every node."""
+    if nodes is None:
+        matrix = SparseMatrix(_operator(recipe, inputs)) if recipe.hops else None
+        blocks = [Block(inputs.nodes, matrix)] * recipe.layers
+        return Plan(Rows(scaling(inputs.x)), np.arange(inputs.nodes), blocks, None)
+    needed, answer_rows = np.unique(nodes, return_inverse=True)
+    position = np.full(inputs.nodes, -1, dtype=np.int32)
+    position[needed] = np.arange(len(needed))
+    blocks = []
+    for _ in range(recipe.layers):
+        outputs, matrix = len(needed), None
+        if recipe.hops:
+            edges = _operator(recipe, inputs)[needed]
+            is_new = np.zeros(inputs.nodes, dtype=bool)
+            is_new[edges.indices] = True
+            new = np.flatnonzero(is_new & (position < 0))
+            position[new] = outputs + np.arange(len(new))
+            needed = np.concatenate([needed, new])
+            renumbered = (edges.data, position[edges.indices], edges.indptr)
+            matrix = SparseMatrix(sparse.csr_array(renumbered, shape=(outputs, len(needed))))
+        blocks.insert(0, Block(outputs, matrix))
+    in_order = np.array_equal(answer_rows, np.arange(len(nodes)))
+    order = None if in_order else tensor(answer_rows)
+    return Plan(Rows(scaling(inputs.x[needed])), needed, blocks, order)
+
+
+def relaxed_block(recipe: Recipe, inputs: Inputs, weight: Tensor) -> Block:
+    """A block over all nodes in which each of `inputs.edges` counts by its weight.
+
+    Weights of 0 and 1 give exactly the subgraph of the ones.
+    """
+    count = inputs.nodes
+    if recipe.arch == "mlp":
+        return Block(count)
+    loops = np.arange(0 if recipe.arch == "sage" else count)
+    rows, columns = (np.concatenate([ends, loops]) for ends in inputs.edge_index)
+    # Stored entries number the edges from one, which tells where each lands in CSR order.
+    numbers = sparse.csr_array((np.arange(1, len(rows) + 1), (rows, columns)), (count, count))
+    matrix = SparseMatrix(numbers)
+    values = torch.cat([weight, weight, weight.new_ones(len(loops))])
+    values = values.index_select(0, tensor(numbers.data - 1))
+    degrees = weight.new_zeros(count).index_add(0, matrix.rows, values)
+    if recipe.arch == "gcn":
+        scale = degrees.rsqrt()
+        values = values * scale.index_select(0, matrix.rows) * scale.index_select(0, matrix.columns)
+    elif recipe.arch == "sage":
+        values = values / degrees.clamp(min=1).index_select(0, matrix.rows)
+    return Block(count, matrix, values)

@@ -1,0 +1,1 @@
+"""What is audited: resolving a MODEL, model folders, and --expect."""

@@ -1,0 +1,156 @@
+"""Hold a loaded model to the predictions that its owner gets in production."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from graphward.access.service import decide
+from graphward.core.arrays import Array
+from graphward.core.errors import InputError
+from graphward.graph.labelled import Graph
+from graphward.graph.notes import Notes, listing
+from graphward.graph.tables import words
+from graphward.graph.tables.cells import coded, read_ids, read_numbers
+from graphward.graph.tables.formats import read_table
+from graphward.graph.tables.grid import settle_header
+from graphward.graph.tables.table import Table
+from graphward.models.outputs import detect_kind
+from graphward.targets.subject import Subject
+
+LIKELY_CAUSES = (
+    "The likely causes are the wrong --weights, features that were scaled or ordered otherwise in "
+    "training (--preprocess), edges listed in one direction only, classes numbered in another "
+    "order, and another decision rule (--threshold)."
+)
+_PREDICTION = ("prediction", "predictions", "predicted", "pred", "ypred", "predictedclass")
+_SCORE = ("probability", "prob", "proba", "score", "p")
+_TIE = 1e-4  # other hardware may settle a decision this close the other way
+_SCORE_TOLERANCE = 0.01  # admits two decimals
+
+
+def _nodes_of(table: Table, graph: Graph, id_column: str | None) -> tuple[Array, list[int]]:
+    """Each row's node, and the columns that remain."""
+    named = table.named([words.plain(id_column or "id")]) or table.named(words.ID)
+    columns = [c for c in table.positions if not table.is_row_index(c)] or [0]
+    if len(table.columns) == 1:
+        if table.rows != graph.inputs.nodes:
+            raise InputError(
+                f"{table.path} has one column and {table.rows:,} rows, and the graph has "
+                f"{graph.inputs.nodes:,} nodes. Write the columns node and prediction."
+            )
+        return np.arange(table.rows), [0]
+    is_id = [c for c in columns if words.names_an_id(table.name(c))]
+    column = (named or is_id or [0])[0]
+    ids = read_ids(table, column)
+    known, texts = pd.Index(graph.ids, dtype=str), ids.values
+    found = known.get_indexer(texts)
+    found = np.where(found < 0, known.get_indexer(texts.str.removeprefix("'")), found)  # escaped
+    if (found < 0).any():
+        row = ids.first_row(found < 0)
+        raise InputError(
+            f"{table.place(column, row)}: {ids.text(row)!r} is not a node of the graph. Use the "
+            "graph's own ids in a column named node."
+        )
+    return found[ids.codes], [c for c in columns if c != column]
+
+
+def _labels_in(table: Table, column: int, names: tuple[str, ...]) -> Array | None:
+    """Classes by name or, failing that, by number. An empty cell is -1."""
+    cells = read_ids(table, column)
+    texts = [text.removeprefix("'") for text in cells.values]
+    numbers = [str(number) for number in range(len(names))]
+    for spelt, fold in ((names, str), (names, str.casefold), (numbers, str)):
+        position = {"": -1} | {fold(name): number for number, name in enumerate(spelt)}
+        if all(fold(text) in position for text in texts):
+            return np.array([position[fold(text)] for text in texts])[cells.codes]
+    return None
+
+
+def _scores_in(table: Table, columns: list[int], names: tuple[str, ...]) -> Array | None:
+    """Probabilities: a column for each class, or one for the second of two."""
+    by_name = [table.named([words.plain(name)]) for name in names]
+    if all(len(found) == 1 for found in by_name):
+        columns = [found[0] for found in by_name]
+    if len(columns) != len(names) and (len(columns), len(names)) != (1, 2):
+        return None
+    scores = np.column_stack([read_numbers(table, column)[0] for column in columns]).astype(float)
+    if np.isnan(scores).any() or detect_kind(scores) not in (
+        "probabilities",
+        "a single probability",
+    ):
+        return None
+    return scores if len(columns) > 1 else np.hstack([1 - scores, scores])
+
+
+def read_expected(path: Path, graph: Graph, id_column: str | None) -> tuple[Array, Array]:
+    """Nodes, and for each either its class or its row of probabilities."""
+    if not path.exists():
+        raise InputError(f"The file {path} does not exist. Check --expect.")
+    notes, names = Notes(), graph.class_names
+    table = read_table(path, notes)
+    if table.names is None and len(table.columns) == 1:
+        if table.rows == graph.inputs.nodes + 1:
+            table = table.sliced(slice(1, None))
+    else:
+        table = settle_header(table, lambda cells: bool((graph.ids == cells[0]).any()), notes)
+    if not table.rows:
+        raise InputError(f"{path} has no rows. Write the columns node and prediction.")
+    nodes, columns = _nodes_of(table, graph, id_column)
+    columns = table.named(_PREDICTION)[:1] or table.named(_SCORE)[:1] or columns
+    if len(columns) == 1 and (labels := _labels_in(table, columns[0], names)) is not None:
+        return nodes[labels >= 0], labels[labels >= 0]
+    if (scores := _scores_in(table, columns, names)) is not None:
+        return nodes, scores
+    raise InputError(
+        f"{_first_fault(table, columns, names)}. Give a column named prediction with classes "
+        f"({listing(names)}), or a probability for each class."
+    )
+
+
+def _first_fault(table: Table, columns: list[int], names: tuple[str, ...]) -> str:
+    spelt = [*map(str.casefold, names), *map(str, range(len(names)))]
+    for column in columns:
+        cells, numbers = coded(table.columns[column]), read_numbers(table, column)[0]
+        is_class = np.asarray(cells.values.str.casefold().isin(spelt))[cells.codes]
+        if (wrong := ~(is_class | ((numbers >= 0) & (numbers <= 1)))).any():
+            row = np.argmax(wrong)
+            return f"{table.place(column, row)}: {cells.text(row)!r} is no class or probability"
+    return f"Cannot find predictions in {table.path}, in {table.listing(columns)}"
+
+
+def check_expected(subject: Subject, path: Path, nodes: Array, expected: Array) -> str:
+    """Raise unless the subject agrees. Returns a note of what was compared."""
+    graph, threshold = subject.graph, subject.service.threshold
+    if subject.model is None:  # a server is asked for nothing beyond the test nodes
+        is_test = np.isin(nodes, graph.split.test)
+        nodes, expected = nodes[is_test], expected[is_test]
+        answers = subject.test_probabilities[np.searchsorted(graph.split.test, nodes)]
+    else:
+        answers = subject.service.lookup(nodes)
+    if not len(nodes):
+        what = "node" if subject.model else "test node, and a URL is checked on those alone"
+        raise InputError(f"{path} has a prediction for no {what}. List every node in it.")
+    if expected.ndim == 2 and not subject.service.gives_scores:
+        expected = decide(expected, threshold)
+    rows, decided = np.arange(len(nodes)), decide(answers, threshold)
+    if expected.ndim == 2:
+        gaps = abs(answers - expected)
+        differs, worst = gaps.max(axis=1) > _SCORE_TOLERANCE, gaps.argmax(axis=1)
+    else:
+        lead = answers[rows, decided] - answers[rows, expected]
+        margin = lead if threshold is None else abs(answers[:, 1] - threshold)
+        differs = (decided != expected) & (margin > _TIE)
+    if not differs.any():
+        return f"The model repeats all {len(nodes):,} predictions checked in {path.name}."
+    row, names = np.argmax(differs), graph.class_names
+    if expected.ndim == 2:
+        ours = f"{names[worst[row]]!r} {answers[row, worst[row]]:.3f}"
+        theirs = f"{expected[row, worst[row]]:.3f}"
+    else:
+        ours, theirs = repr(names[decided[row]]), repr(names[expected[row]])
+    raise InputError(
+        f"The model disagrees with {path} on {differs.sum():,} of {len(nodes):,} nodes, so it is "
+        f"not the model that you deploy: for node {str(graph.ids[nodes[row]])!r} it gives {ours}, "
+        f"and the file has {theirs}. {LIKELY_CAUSES}"
+    )

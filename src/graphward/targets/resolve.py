@@ -1,0 +1,198 @@
+"""Turn what the user calls a MODEL into something that tracks can run."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from graphward.access.http_client import is_loopback, is_url
+from graphward.access.http_service import Connection, HttpService
+from graphward.access.service import LocalService, Service
+from graphward.core import progress, user_code
+from graphward.core.arrays import digest
+from graphward.core.errors import GraphwardWarning, InputError
+from graphward.graph.labelled import Graph
+from graphward.graph.notes import Notes
+from graphward.models.base import Model
+from graphward.models.recipe import Recipe
+from graphward.targets.folders import model_kinds, read_model, write_model
+from graphward.targets.subject import Subject, train_target
+from graphward.tasks.agreement import confusion, why_inconclusive
+
+__all__ = ["as_model", "model_kinds", "name_code", "open_service", "open_subject", "write_model"]
+
+Options = Mapping[str, Any]  # the keys of SubjectOptions
+
+
+def _is_code(model: Any) -> bool:
+    return user_code.names_a_file(str(model)) if isinstance(model, str | Path) else callable(model)
+
+
+def _check_options(graph: Graph, model: Any, options: Options) -> None:
+    """Refuse a flag that would be ignored, since the audit would not be the one asked for."""
+    uses = {"weights": ("a FILE.py:FACTORY", _is_code(model) and not is_url(model))}
+    uses["arch"] = ("the default target, with no --model", model is None)
+    uses |= dict.fromkeys([*Connection.model_fields, "send_graph"], ("a URL", is_url(model)))
+    for name, (use, applies) in uses.items():
+        if options.get(name) is not None and options[name] is not False and not applies:
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} applies only to {use}. Leave it out, or change the model.")
+    if (threshold := options.get("threshold")) is not None:
+        if graph.classes != 2:
+            raise InputError(
+                f"--threshold decides between two classes, and the graph has {graph.classes}. "
+                "Leave it out."
+            )
+        if not 0 < threshold < 1:
+            raise InputError(f"The threshold is {threshold}. Use a probability between 0 and 1.")
+
+
+def name_code(options: Options) -> None:
+    """Act on --code. Call this before reading a folder that may hold a user's own class."""
+    if options.get("code") is not None:
+        from graphward.models.user import opening
+
+        opening.name_code(options["code"])
+
+
+def as_model(
+    model: Any, graph: Graph, options: Options | None = None, notes: Notes | None = None
+) -> Model:
+    """A `Model` from a `Model`, a model folder, a torch module, a factory or a FILE.py:FACTORY."""
+    if isinstance(model, Model):
+        return model
+    options, notes = options or {}, notes or Notes()
+    if is_url(model):
+        raise InputError("This needs the model itself, not its URL. Give its folder or its code.")
+    if _is_code(model):
+        from graphward.models.user.opening import open_user_model
+
+        return open_user_model(model, options.get("weights"), graph.inputs, graph.classes, notes)
+    if not isinstance(model, str | Path):
+        what = f"A {type(model).__name__} is not a model"
+    elif not Path(model).is_dir():
+        what = f"{model} is not a folder" if Path(model).exists() else f"{model} does not exist"
+    else:
+        name_code(options)
+        found = read_model(Path(model), graph, notes)
+        if found.kind == "user":
+            from graphward.models.user.opening import describe
+
+            describe(vars(found)["traits"], graph.inputs, notes)
+        return found
+    raise InputError(
+        f"{what}. Give a model folder, a URL, a torch module, or FILE.py:FACTORY with its weights "
+        "in --weights."
+    )
+
+
+def _served(graph: Graph, model: Model, options: Options) -> LocalService:
+    service = LocalService(model, graph.inputs, options.get("threshold"))
+    if getattr(getattr(model, "traits", None), "nodes", None) is not None:
+        service.offers = service.offers - {"submit"}
+    return service
+
+
+def _connect(graph: Graph, url: str, options: Options, token_variable: str) -> HttpService:
+    limits = {name: options.get(name) for name in Connection.model_fields}
+    connection = Connection().changed({k: v for k, v in limits.items() if v is not None})
+    arguments = (url, graph.inputs, graph.ids, graph.class_names, connection)
+    return HttpService(
+        *arguments, threshold=options.get("threshold"), token_variable=token_variable
+    )
+
+
+def open_service(graph: Graph, model: Any, options: Options) -> Service:
+    """A suspect, which is asked nothing yet. Its server is never sent the owner's own token."""
+    _check_options(graph, model, options)
+    if is_url(model):
+        return _connect(graph, model, options, "GRAPHWARD_SUSPECT_TOKEN")
+    return _served(graph, as_model(model, graph, options), options)
+
+
+def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> Subject:
+    service = _connect(graph, url, options, "GRAPHWARD_TOKEN")
+    if "submit" in service.offers and not (
+        options.get("send_graph") or is_loopback(service.client.url)
+    ):
+        if service.lookups_send_rows:
+            raise InputError(
+                f"{service.url} takes x and edge_index, so testing it sends your graph's features "
+                "and edges to that machine. Pass --send-graph to allow that."
+            )
+        service.offers = frozenset({"lookup"})
+        notes.say("The service also takes graphs, which are not sent without --send-graph.")
+    if service.lookups_send_rows:
+        notes.say(
+            "The service takes a graph, so it is sent all features and edges, and no id or label. "
+            "Lookups and probes stand for a deployment that supplies the graph on its callers' "
+            "behalf."
+        )
+        progress.say(f"Sending the graph's features and edges to {service.url}.")
+    answers = service.lookup(graph.split.test)
+    notes.say(f"The service's answers are read as {service.reader.kind or 'labels'}.")
+    # A URL says nothing of the weights behind it, and its answers do.
+    subject = Subject(graph, service, None, {"target": "url"}, digest(service.url, answers))
+    return _knowing(subject, answers)
+
+
+def _knowing(subject: Subject, test_probabilities: Any) -> Subject:
+    vars(subject)["test_probabilities"] = test_probabilities
+    return subject
+
+
+def _doubt(subject: Subject) -> str | None:
+    """Why the loaded model is probably not the one that its owner trained."""
+    from graphward.targets.expected import LIKELY_CAUSES
+
+    graph, predicted = subject.graph, subject.test_predictions
+    truth = graph.y[graph.split.test]
+    counts = confusion(truth, predicted, graph.classes)
+    doubt = why_inconclusive(truth, predicted, graph.classes)
+    rows, columns = linear_sum_assignment(counts, maximize=True)
+    renamed = rows[np.argsort(columns)][predicted]
+    right = (predicted == truth).mean()
+    gain = (renamed == truth).mean() - right
+    if gain > 0.2 and len(truth) >= 30 and not why_inconclusive(truth, renamed, graph.classes):
+        return (
+            f"{doubt or ''} With its outputs in another order the model would be right on "
+            f"{(renamed == truth).mean():.1%} of test nodes, not {right:.1%}. "
+            f"Its columns are read as the classes {', '.join(graph.class_names[:12])}."
+        ).strip()
+    return doubt and f"{doubt} {LIKELY_CAUSES}"
+
+
+def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> Subject:
+    """The subject for any MODEL. None trains the default target.
+
+    What needs the user's attention is raised as a `GraphwardWarning`, and kept in `warnings`.
+    """
+    _check_options(graph, model, options)
+    notes, expect = Notes(), options.get("expect")
+    if expect is not None:
+        from graphward.targets import expected
+
+        predictions = expected.read_expected(Path(expect), graph, options.get("id_column"))
+    if is_url(model):
+        subject = _remote_subject(graph, model, options, notes)
+    else:
+        if model is None:
+            recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
+            found: Model = train_target(graph, recipe, seed)
+            name: str = recipe.arch
+        else:
+            found, name = as_model(model, graph, options, notes), "user"
+        service = _served(graph, found, options)
+        subject = Subject(graph, service, found, {"target": name}, found.fingerprint)
+    if expect is not None:
+        notes.say(expected.check_expected(subject, Path(expect), *predictions))
+    if model is not None and (doubt := _doubt(subject)):
+        notes.warn(doubt)
+    for message in notes.warnings:
+        warnings.warn(message, GraphwardWarning, stacklevel=3)
+    told = replace(subject, notes=tuple(notes.said), warnings=tuple(notes.warnings))
+    return _knowing(told, subject.test_probabilities)

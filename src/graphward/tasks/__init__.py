@@ -1,0 +1,1 @@
+"""What a model predicts: a level and an output."""

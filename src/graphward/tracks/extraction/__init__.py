@@ -1,0 +1,1 @@
+"""Steal a model, and score the copy."""

@@ -1,0 +1,235 @@
+"""Run extraction attacks against a subject, and score the copies."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeGuard
+
+import numpy as np
+import torch
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.regimes import extraction_view, screen_for
+from graphward.access.service import Service, decide
+from graphward.access.threat import Threat
+from graphward.access.view import ExtractionView
+from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.attacks.extraction.steps import TrainedAttack, TrainingSet
+from graphward.core import registry
+from graphward.core.arrays import Array
+from graphward.core.cache import Cached
+from graphward.core.cost import measure
+from graphward.core.errors import NotApplicableError, RunError
+from graphward.core.records import Record, record_id
+from graphward.core.seeds import draw_seed, stream
+from graphward.models.base import Model
+from graphward.models.engine.fitting import Lesson, fit_many
+from graphward.models.recipe import Recipe
+from graphward.targets.resolve import as_model
+from graphward.targets.subject import Subject
+from graphward.tasks import agreement
+from graphward.tracks.extraction.controls import controls
+
+_LATENCY = Cached[float]("latency", is_portable=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Theft:
+    """A record, and what the attack made. Without a surrogate, the attack did not apply."""
+
+    record: Record
+    surrogate: Model | None = None
+    looked_up: Array | None = None
+    predictions: Array | None = None  # the surrogate's, on test nodes
+
+
+def access_for(
+    subject: Subject, threat: Threat, seed: int, service: Service | None = None
+) -> tuple[ExtractionView, Endpoint]:
+    graph = subject.graph
+    view = extraction_view(graph.inputs, graph.split.pool, graph.classes, *threat.ratios, seed)
+    endpoint = Endpoint(
+        service or subject.service,
+        budget=threat.allowance(len(graph.split.test)),
+        answers=threat.answers,
+        offers=frozenset({"lookup", "submit"}),
+        pool=graph.split.pool,
+        screen=screen_for(view, graph.split.test),
+    )
+    return view, endpoint
+
+
+def _timed_answers(model: Model, subject: Subject) -> tuple[Array, float]:
+    started = time.perf_counter()
+    answers = model.probabilities(subject.graph.inputs, subject.graph.split.test)
+    return answers, time.perf_counter() - started
+
+
+def _latencies(subject: Subject, surrogate_seconds: float) -> dict[str, float]:
+    latencies = {"surrogate_latency_seconds": surrogate_seconds}
+    if (model := subject.model) is not None:
+        latencies["target_latency_seconds"] = _LATENCY.get(
+            subject.cache, (), lambda: _timed_answers(model, subject)[1]
+        )
+    return latencies
+
+
+class Cell:
+    """One attack under one threat, from its access to its record."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        attack: ExtractionAttack,
+        threat: Threat,
+        seed: int,
+        service: Service | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.subject, self.attack, self.seed = subject, attack, seed
+        # Asked for first, so that an attack cannot spend the scorer's share of a capped service.
+        self.target = subject.test_predictions
+        self.scoring_queries = getattr(subject.service, "answered", 0)
+        self.view, self.endpoint = access_for(subject, threat, seed, service)
+        self.rng = stream(seed, "attack")
+        described = {**threat.params(len(self.target)), **subject.params, **(params or {})}
+        identity = (subject.fingerprint, registry.identity(attack), described, seed)
+        self.heading: dict[str, Any] = {
+            "id": record_id("extraction", *identity),
+            "track": "extraction",
+            "dataset": subject.graph.name,
+            "method": registry.name_of(attack),
+            "seed": seed,
+            "params": {**described, "answers": self.endpoint.answers, "settings": attack.flat()},
+        }
+
+    def _queries(self) -> dict[str, int]:
+        """A live service is billed for the scorer's lookups too, so there all answers count."""
+        spent = self.endpoint.spent
+        if self.subject.model is not None:
+            return {"queries": spent}
+        answered = getattr(self.subject.service, "answered", spent)
+        return {
+            "queries": answered,
+            "attack_queries": spent,
+            "scoring_queries": self.scoring_queries,
+        }
+
+    def not_applicable(self, error: NotApplicableError) -> Theft:
+        record = Record(
+            **self.heading, status="not_applicable", reason=str(error), cost=self._queries()
+        )
+        return Theft(record)
+
+    def scored(self, surrogate: Model, cost: Mapping[str, float], independent: bool) -> Theft:
+        subject, endpoint, target = self.subject, self.endpoint, self.target
+        graph, truth = subject.graph, subject.graph.y[subject.graph.split.test]
+        answers, latency = _timed_answers(surrogate, subject)
+        if answers.shape != (len(target), graph.classes) or not np.isfinite(answers).all():
+            raise RunError(f"The surrogate of {self.heading['method']} gives no finite scores.")
+        # A copy of the scores needs the owner's decision rule. A copy of labels has it built in.
+        copies_scores = self.attack.reads_scores and endpoint.answers == "scores"
+        copy = decide(answers, subject.service.threshold if copies_scores else None)
+        doubt = agreement.why_inconclusive(truth, target, graph.classes)
+        record = Record(
+            **self.heading,
+            metrics={
+                **agreement.copy_scores(target, copy, graph.classes),
+                **agreement.task_scores(truth, copy, graph.classes),
+            },
+            controls=controls(subject, endpoint.spent, self.seed, independent),
+            cost={
+                **self._queries(),
+                **cost,
+                "query_seconds": endpoint.seconds,
+                "train_seconds": max(cost["seconds"] - endpoint.seconds, 0),
+                **_latencies(subject, latency),
+            },
+            details={
+                "class_names": graph.class_names,
+                "agreement_by_class": agreement.agreement_by_class(target, copy, graph.classes),
+                "target_accuracy": (target == truth).mean(),
+            },
+            notes=[*subject.notes, *([doubt] if doubt else [])],
+        )
+        looked_up = np.concatenate([np.zeros(0, np.int64), *endpoint.looked_up])
+        return Theft(record, surrogate, looked_up, copy)
+
+
+_Gathered = tuple[Cell, TrainingSet, dict[str, float]]  # with the cost of gathering
+
+
+def run_extraction(
+    subject: Subject,
+    attack: ExtractionAttack,
+    threat: Threat,
+    seed: int,
+    *,
+    service: Service | None = None,
+    params: Mapping[str, Any] | None = None,
+    independent: bool = True,
+) -> Theft:
+    """Steal the subject, and score the copy against its undefended answers.
+
+    `service` is a defended service to attack in place of the subject's own, and `params` must then
+    describe it. `independent=False` leaves out that control, which costs a training.
+    """
+    cell = Cell(subject, attack, threat, seed, service, params)
+    try:
+        if not cell.endpoint.remaining:
+            raise NotApplicableError("The service allows no more queries.")
+        # Outsiders' attacks draw on torch's own generator, which is the caller's too.
+        with measure() as cost, torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.default_generator.manual_seed(draw_seed(stream(seed, "attack", "torch")))
+            made = attack.run(cell.view, cell.endpoint, cell.rng)
+    except NotApplicableError as error:
+        return cell.not_applicable(error)
+    return cell.scored(as_model(made, subject.graph), cost, independent)
+
+
+def is_batched(attack: ExtractionAttack) -> TypeGuard[TrainedAttack]:
+    """Whether the attack ends in one plain fit, which can share a pass with others."""
+    return isinstance(attack, TrainedAttack) and type(attack).run is TrainedAttack.run
+
+
+def run_extractions(
+    subject: Subject, cells: Iterable[tuple[ExtractionAttack, Threat, int]]
+) -> Iterator[Theft]:
+    """The thefts that `run_extraction` gives, in the same order, at less cost.
+
+    Surrogates that share a graph and a recipe train as one batch, whose time they split evenly.
+    """
+    cells = list(cells)
+    thefts: dict[int, Theft] = {}
+    batches: dict[Any, dict[int, _Gathered]] = defaultdict(dict)
+    for position, (attack, threat, seed) in enumerate(cells):
+        if is_batched(attack):
+            cell = Cell(subject, attack, threat, seed)
+            try:
+                with measure() as cost:
+                    data = attack.gather(cell.view, cell.endpoint, cell.rng)
+            except NotApplicableError as error:
+                thefts[position] = cell.not_applicable(error)
+            else:
+                batches[attack.recipe, data.inputs.fingerprint][position] = (cell, data, cost)
+    batch_of = {position: key for key, batch in batches.items() for position in batch}
+    for position, (attack, threat, seed) in enumerate(cells):
+        if position in batch_of and position not in thefts:
+            thefts |= _train_batch(batch_of[position][0], batches.pop(batch_of[position]))
+        if position not in thefts:
+            thefts[position] = run_extraction(subject, attack, threat, seed)
+        yield thefts.pop(position)
+
+
+def _train_batch(recipe: Recipe, batch: Mapping[int, _Gathered]) -> dict[int, Theft]:
+    lessons = [Lesson(data.nodes, data.answers, cell.rng) for cell, data, _ in batch.values()]
+    with measure() as shared:
+        networks = fit_many(recipe, next(iter(batch.values()))[1].inputs, lessons)
+    thefts = {}
+    for (position, (cell, data, cost)), network in zip(batch.items(), networks, strict=True):
+        for name, value in shared.items():
+            is_peak = name.startswith("peak")
+            cost[name] = max(cost[name], value) if is_peak else cost[name] + value / len(batch)
+        thefts[position] = cell.scored(data.finish(network), {**cost, "batch": len(batch)}, True)
+    return thefts

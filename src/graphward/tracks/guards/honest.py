@@ -1,0 +1,111 @@
+"""What guards cost honest users: accuracy, latency and false alarms."""
+
+import time
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.service import decide
+from graphward.core import registry
+from graphward.core.arrays import Array
+from graphward.core.cost import measure
+from graphward.core.errors import NotApplicableError
+from graphward.core.records import Record, record_id
+from graphward.core.seeds import stream
+from graphward.core.settings import Settings
+from graphward.defenses.guards.base import Guard, Queries
+from graphward.targets.subject import Subject
+from graphward.tasks.agreement import copy_scores, task_scores
+from graphward.tracks.guards.setup import guard_params, guarded
+
+_MOST_NODES = 20_000
+
+
+class Traffic(Settings):
+    """Honest clients, each of whom looks up distinct random test nodes at random times."""
+
+    clients: int = Field(default=20, ge=1)  # at least; every test node is asked equally often
+    queries: int = Field(default=250, ge=1)  # for each client, at most
+    batch: int = Field(default=10, ge=1)  # nodes in a request
+    per_minute: float = Field(default=20.0, gt=0)  # nodes, on average
+
+    def sessions(self, nodes: int, rng: Generator) -> list[Array]:
+        """For each client, its positions among the test nodes."""
+        asked = rng.permutation(nodes)[:_MOST_NODES]
+        clients = ceil(len(asked) / self.queries)
+        rounds = range(ceil(self.clients / clients))
+        return [own for _ in rounds for own in np.array_split(rng.permutation(asked), clients)]
+
+
+def run_guards(
+    subject: Subject, guards: Sequence[Guard], seed: int, traffic: Traffic | None = None
+) -> Record:
+    """Replay the subject's test answers through the guards, as honest clients would get them."""
+    graph, traffic, rng = subject.graph, traffic or Traffic(), stream(seed, "honest traffic")
+    params = {**subject.params, **guard_params(guards), "traffic": traffic.flat()}
+    heading = Record(
+        id=record_id("guards", subject.fingerprint, params, seed),
+        track="guards",
+        dataset=graph.name,
+        method="+".join(map(registry.name_of, guards)) or "none",
+        seed=seed,
+        params=params,
+    )
+    test, unguarded = graph.split.test, subject.test_probabilities
+    sessions = traffic.sessions(len(test), rng)
+    answers, latencies, clients = [], [], []
+    with measure() as cost:
+        started = time.perf_counter()
+        try:
+            guarded(subject, guards, seed)
+        except NotApplicableError as error:
+            return heading.model_copy(update={"status": "not_applicable", "reason": str(error)})
+        setup_seconds = time.perf_counter() - started
+        for number, session in enumerate(sessions):
+            service = guarded(subject, guards, seed, client=f"honest {number}")
+            clients.append(service.client)
+            for request in np.split(session, range(traffic.batch, len(session), traffic.batch)):
+                service.client.clock.wait(rng.exponential(60 * len(request) / traffic.per_minute))
+                queries = Queries(graph.inputs.x[test[request]])
+                started = time.perf_counter()
+                answers.append(service.guard(queries, unguarded[request]))
+                latencies.append(time.perf_counter() - started)
+
+    asked, served = np.concatenate(sessions), np.concatenate(answers)
+    truth, before = graph.y[test[asked]], subject.test_predictions[asked]
+    after = decide(served, subject.service.threshold)
+    scores, baseline = (task_scores(truth, each, graph.classes) for each in (after, before))
+    stopped = [each.alarm_at is not None or each.waited_seconds > 0 for each in clients]
+    notes = [
+        f"Honest traffic is simulated: {len(sessions)} clients look up {len(sessions[0])} random "
+        f"test nodes each, {traffic.batch} a request and {traffic.per_minute:g} a minute. A false "
+        "alarm is a client that was flagged or made to wait."
+    ]
+    if len(test) > _MOST_NODES:
+        notes.append(f"They draw on a sample of {_MOST_NODES:,} test nodes.")
+    return Record(
+        **heading.model_dump(include={"id", "track", "dataset", "method", "seed", "params"}),
+        metrics={
+            **scores,
+            "accuracy_drop": baseline["accuracy"] - scores["accuracy"],
+            **copy_scores(before, after, graph.classes),
+            "score_shift": np.abs(served - unguarded[asked]).sum(axis=1).mean() / 2,
+            "false_alarms": np.mean(stopped),
+        },
+        controls={"unguarded": baseline["accuracy"]},
+        cost={
+            "queries": len(asked),
+            **cost,
+            "setup_seconds": setup_seconds,
+            "latency_seconds": float(np.median(latencies)),
+            "latency_p99_seconds": float(np.quantile(latencies, 0.99)),
+        },
+        details={
+            "clients": len(clients),
+            "waited_seconds": np.mean([each.waited_seconds for each in clients]),
+        },
+        notes=[*subject.notes, *notes],
+    )

@@ -1,0 +1,1 @@
+"""Recover edges, and score the guesses."""

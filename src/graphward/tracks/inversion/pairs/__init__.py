@@ -1,0 +1,1 @@
+"""Score and search all pairs of nodes without holding them."""

@@ -1,0 +1,1 @@
+"""Steal a marked model, and look for the mark in the copy."""

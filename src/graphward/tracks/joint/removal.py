@@ -1,0 +1,59 @@
+"""What a thief does to a copy to wash out a mark."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+from graphward.defenses.ownership.retraining import Loss
+from graphward.graph.labelled import UNLABELLED, Graph
+from graphward.models.base import Model, WhiteBox
+from graphward.models.engine.fitting import balanced, fit
+from graphward.models.recipe import Recipe
+
+FINE_TUNING_EPOCHS = 30
+PRUNED_SHARE = 0.5
+_MOST_NODES = 3000
+_STUDENT = Recipe(hidden=32, dropout=0, weight_decay=1e-5, epochs=100)
+DISTILLED = (
+    "The copy has no weights to change, so it was first distilled into a GCN of width "
+    f"{_STUDENT.hidden}, on its own scores for up to {_MOST_NODES:,} nodes outside the test set."
+)
+
+
+def trainable(copy: Model, graph: Graph, rng: Generator) -> WhiteBox:
+    if isinstance(copy, WhiteBox):
+        return copy
+    split = graph.split
+    nodes = rng.permutation(np.concatenate([split.train, split.validation, split.pool]))
+    nodes = nodes[:_MOST_NODES]
+    return fit(_STUDENT, graph.inputs, nodes, copy.probabilities(graph.inputs, nodes), rng)
+
+
+def fine_tuned(copy: WhiteBox, graph: Graph, rng: Generator) -> WhiteBox:
+    """Trained on true labels that the owner did not train on, as many as the owner had."""
+    split = graph.split
+    nodes = np.concatenate([rng.permutation(split.pool), rng.permutation(split.validation)])
+    nodes = nodes[graph.y[nodes] != UNLABELLED][: min(len(split.train), _MOST_NODES)]
+    nodes = np.sort(nodes) if len(nodes) else split.train
+    loss = Loss(balanced(graph.y[nodes], graph.classes))
+    training = copy.training(graph.inputs, nodes, rng, fresh=False)
+    for _ in range(FINE_TUNING_EPOCHS):
+        training.step(loss(training.forward().logits))
+    return training.model()
+
+
+def pruned(copy: WhiteBox, graph: Graph, rng: Generator) -> WhiteBox:
+    """With the smaller half of every weight matrix set to zero."""
+    matrices = {name: values for name, values in copy.weights().items() if values.ndim == 2}
+    kept = {
+        name: values * (abs(values) >= np.quantile(abs(values), PRUNED_SHARE))
+        for name, values in matrices.items()
+    }
+    return copy.with_weights(kept)
+
+
+REMOVALS: dict[str, Callable[[WhiteBox, Graph, Generator], WhiteBox]] = {
+    "fine_tuned": fine_tuned,
+    "pruned": pruned,
+}

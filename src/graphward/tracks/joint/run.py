@@ -1,0 +1,132 @@
+"""A defense against an attack: how good the copy is, and whether the mark is found in it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from graphward.access.service import decide
+from graphward.access.threat import Threat
+from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.core import registry
+from graphward.core.errors import InputError, NotApplicableError, unknown
+from graphward.core.records import Record, record_id
+from graphward.core.seeds import stream
+from graphward.defenses.guards.base import Guard
+from graphward.models.base import Model, WhiteBox
+from graphward.targets.subject import Subject
+from graphward.tasks import agreement
+from graphward.tracks.extraction.run import run_extraction
+from graphward.tracks.guards.setup import guard_params, guarded, with_guard_effects
+from graphward.tracks.joint import removal as joint_removal
+from graphward.tracks.joint.removal import REMOVALS
+from graphward.tracks.ownership.protect import Protection
+from graphward.tracks.verify.run import run_verify
+
+UNTESTABLE = "cannot be tested"
+_VERIFIED = ("p_value", "detected", "verification", "altered")
+
+
+class _Findings:
+    """Metrics of the copy as it was stolen, and under a suffix after each removal."""
+
+    def __init__(self, protection: Protection | None) -> None:
+        self.protection = protection
+        self.metrics: dict[str, float] = {}
+        self.verdicts: dict[str, str] = {}
+        self.cost: dict[str, float] = {}
+        self.notes: list[str] = []
+
+    def verify(self, copy: Model, removal: str = "") -> None:
+        if self.protection is None:
+            return
+        try:
+            record = run_verify(self.protection, copy)
+            if record.status != "ok":
+                raise NotApplicableError(record.reason)
+            found, verdict = record.metrics, record.details["verdict"]
+        except (NotApplicableError, InputError) as error:
+            self.notes.append(f"The copy cannot be tested. {error}")
+            # A copy that cannot be tested has escaped, and must count among the failures.
+            found = {"detected": 0.0} if self.protection.defense.null else {}
+            verdict = UNTESTABLE
+        suffix = removal and f"_{removal}"
+        self.metrics |= {name + suffix: found[name] for name in _VERIFIED if name in found}
+        self.verdicts[removal or "stolen"] = verdict
+        if not removal and verdict != UNTESTABLE:
+            self.cost["verification_queries"] = record.cost["queries"]
+            self.cost["verification_seconds"] = record.cost["seconds"]
+
+    def remove(
+        self, copy: Model, target: Subject, removals: Sequence[str], rule: float | None, seed: int
+    ) -> None:
+        graph, test = target.graph, target.graph.split.test
+        if not isinstance(copy, WhiteBox):
+            self.notes.append(joint_removal.DISTILLED)
+        start = joint_removal.trainable(copy, graph, stream(seed, "distillation"))
+        for name in removals:
+            with torch.inference_mode(False), torch.enable_grad():
+                changed = REMOVALS[name](start, graph, stream(seed, "removal", name))
+            labels = decide(changed.probabilities(graph.inputs, test), rule)
+            scores = agreement.copy_scores(target.test_predictions, labels, graph.classes)
+            self.metrics |= {f"{score}_{name}": scores[score] for score in ("fidelity", "kappa")}
+            self.metrics[f"accuracy_{name}"] = (labels == graph.y[test]).mean()
+            self.verify(changed, name)
+
+
+def run_joint(
+    defended: Protection | Subject,
+    attack: ExtractionAttack,
+    threat: Threat,
+    seed: int,
+    *,
+    guards: Sequence[Guard] = (),
+    removals: Sequence[str] = tuple(REMOVALS),
+    independent: bool = False,
+) -> Record:
+    """Steal through the defense and the guards. Fidelity is to the undefended target.
+
+    A plain `Subject` has no ownership defense, so its record has no p-value. Each removal starts
+    from the stolen copy. `independent` adds the extraction track's control of that name.
+    """
+    for name in set(removals) - REMOVALS.keys():
+        raise unknown("removal", name, REMOVALS)
+    protection, described = None, dict[str, Any](attack=registry.name_of(attack))
+    if isinstance(defended, Protection):
+        protection, target, deployed = defended, defended.undefended, defended.subject
+        described["defense"] = defended.record.method
+        described["defense_settings"] = defended.defense.flat()
+    else:
+        target = deployed = defended
+    service, names = deployed.service, [described["defense"]] if protection else []
+    if guards:
+        service, described = guarded(deployed, guards, seed), described | guard_params(guards)
+        names += map(registry.name_of, guards)
+    heading: dict[str, Any] = {"track": "joint", "method": "+".join(names) or "none"}
+    deciding = [deployed.fingerprint, registry.identity(attack), described, removals, seed]
+    if protection and protection.key is None:
+        params = {**threat.params(len(target.graph.split.test)), **target.params, **described}
+        heading |= {"id": record_id("joint", params, *deciding), "params": params, "seed": seed}
+        return protection.record.model_copy(update=heading)
+
+    theft = run_extraction(
+        target, attack, threat, seed, service=service, params=described, independent=independent
+    )
+    stolen, findings = with_guard_effects(theft.record, service), _Findings(protection)
+    if theft.surrogate is not None:
+        findings.verify(theft.surrogate)
+        if removals:
+            copies_scores = attack.reads_scores and stolen.params["answers"] == "scores"
+            rule = target.service.threshold if copies_scores else None
+            findings.remove(theft.surrogate, target, removals, rule, seed)
+        if protection:
+            findings.metrics["accuracy_drop"] = protection.record.metrics["accuracy_drop"]
+    content = {
+        "id": record_id("joint", stolen.id, *deciding),
+        "params": {**stolen.params, "removals": list(removals)},
+        "metrics": stolen.metrics | findings.metrics,
+        "cost": stolen.cost | findings.cost,
+        "details": {**stolen.details, "verdicts": findings.verdicts},
+        "notes": list(dict.fromkeys([*stolen.notes, *findings.notes])),
+    }
+    return Record(**stolen.to_dict() | heading | content)

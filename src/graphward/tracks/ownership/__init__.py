@@ -1,0 +1,1 @@
+"""Mark a model, and score what that costs."""

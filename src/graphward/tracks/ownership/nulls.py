@@ -1,0 +1,104 @@
+"""Independently trained models of mixed architectures: the nulls of a key that depends on data.
+
+They depend on the graph alone, so one set serves every key, seed and suspect. It is kept in
+memory and in the user's cache folder.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from graphward.core import device, memory, progress
+from graphward.core.arrays import Array
+from graphward.core.cache import Cache, Cached
+from graphward.core.errors import GraphwardError
+from graphward.core.files import write_bytes
+from graphward.core.records import record_id
+from graphward.core.seeds import stream
+from graphward.graph.labelled import Graph
+from graphward.models.engine.fitting import Lesson, fit_many
+from graphward.models.engine.network import Network
+from graphward.models.engine.trainer import scaling_for
+from graphward.models.recipe import Architecture, Recipe
+from graphward.targets.subject import training_answers
+
+# 199 in all, the fewest with which a p-value can fall under .01.
+MIXTURE: dict[Architecture, int] = {"gcn": 64, "sage": 48, "gin": 32, "gat": 23, "mlp": 32}
+EPOCHS = 200
+_NULLS = Cached[list[Network]]("nulls", is_portable=True)
+_KEPT_FILES = 8
+_HASH_BYTES = 32
+
+
+def _recipes(width: int) -> list[Recipe]:
+    return [Recipe(arch=arch, hidden=width, epochs=EPOCHS) for arch in MIXTURE]
+
+
+def _train(graph: Graph, width: int) -> list[Network]:
+    total = sum(MIXTURE.values())
+    needed = 3 * 8 * total * width * graph.inputs.features
+    memory.require(needed, f"{total} independent models", "Choose a method with decoy keys.")
+    progress.say(f"Training {total} independent models to compare with, once for this graph.")
+    models: list[Network] = []
+    for recipe in _recipes(width):
+        progress.report("Training independent models", len(models), total)
+        rngs = [stream(0, "null", recipe.arch, index) for index in range(MIXTURE[recipe.arch])]
+        lessons = [Lesson(graph.split.train, training_answers(graph), rng) for rng in rngs]
+        models += fit_many(recipe, graph.inputs, lessons)
+    return models
+
+
+def _write(path: Path, models: list[Network]) -> None:
+    arrays: dict[str, Array] = {}
+    for arch in MIXTURE:
+        weights = [model.weights() for model in models if model.recipe.arch == arch]
+        arrays |= {
+            f"{arch}/{name}": np.stack([own[name] for own in weights]) for name in weights[0]
+        }
+    packed = save(arrays)
+    # A cache that cannot be written only costs time.
+    with suppress(GraphwardError, OSError):
+        write_bytes(path, hashlib.sha256(packed).digest() + packed, private=True)
+        for stale in sorted(path.parent.glob("*.nulls"), key=os.path.getmtime)[:-_KEPT_FILES]:
+            stale.unlink()
+
+
+def _read(path: Path, graph: Graph, width: int) -> list[Network] | None:
+    try:
+        content = path.read_bytes()
+        if hashlib.sha256(content[_HASH_BYTES:]).digest() != content[:_HASH_BYTES]:
+            return None
+        arrays = load(content[_HASH_BYTES:])
+    except (OSError, SafetensorError):
+        return None
+    models = []
+    for recipe in _recipes(width):
+        prefix, scaling = f"{recipe.arch}/", scaling_for(recipe, graph.inputs)
+        own = {
+            name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)
+        }
+        for index in range(MIXTURE[recipe.arch]):
+            weights = {name: stacked[index] for name, stacked in own.items()}
+            models.append(Network(recipe, graph.classes, scaling, weights))
+    return models
+
+
+def independent_models(graph: Graph, width: int, cache: Cache) -> list[Network]:
+    """The nulls for `graph`, with hidden layers of `width`. `cache` keeps them in memory."""
+    recipes = [recipe.flat() for recipe in _recipes(width)]
+    name = record_id("nulls", graph.fingerprint, recipes, MIXTURE, device.current())
+
+    def read_or_train() -> list[Network]:
+        path = user_cache_path("graphward") / "nulls" / f"{name}.nulls"
+        if (models := _read(path, graph, width)) is None:
+            models = _train(graph, width)
+            _write(path, models)
+        return models
+
+    return _NULLS.get(cache, (name,), read_or_train)

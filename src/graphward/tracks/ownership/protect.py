@@ -1,0 +1,112 @@
+"""Protect a subject with one ownership defense, and score what that costs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphward.access.service import LocalService
+from graphward.core import registry
+from graphward.core.cost import measure
+from graphward.core.errors import NotApplicableError
+from graphward.core.records import Record, record_id
+from graphward.defenses.ownership.base import NO_SIGN, Owner, OwnershipDefense
+from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.ownership.suspect import Suspect
+from graphward.targets.subject import Subject
+from graphward.tasks import agreement
+from graphward.tracks.target.run import target_scores
+
+LEVEL = 0.01  # a p-value under this is an accusation
+_DID_NOT_TAKE = (
+    "The mark did not take: even the protected model would not be recognised. Change the method's "
+    "settings, or choose another method."
+)
+SEEDED = "Not for deployment: the key comes from the seed, so anyone can make it again."
+
+
+@dataclass(frozen=True, eq=False)
+class Protection:
+    """Without a key the defense did not apply, and `subject` is the undefended one."""
+
+    record: Record
+    subject: Subject  # what is deployed
+    key: Key | None
+    defense: OwnershipDefense
+    undefended: Subject
+    warnings: tuple[str, ...] = ()
+
+
+def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
+    before, after = target_scores(undefended), target_scores(deployed)
+    labels = undefended.test_predictions, deployed.test_predictions
+    shift = abs(deployed.test_probabilities - undefended.test_probabilities).sum(axis=1) / 2
+    return {
+        **after,
+        "accuracy_drop": before["accuracy"] - after["accuracy"],
+        "macro_f1_drop": before["macro_f1"] - after["macro_f1"],
+        **agreement.copy_scores(*labels, undefended.graph.classes),
+        "score_shift": float(shift.mean()),
+    }
+
+
+def _own_check(
+    defense: OwnershipDefense, key: Key, deployed: Subject
+) -> tuple[dict[str, float], list[str]]:
+    """Verify the owner's own model, without the trained nulls that only an accusation needs."""
+    own = Suspect(deployed.service)
+    evidence = defense.verify(key, own, deployed.graph, lambda width, score: np.zeros(0))
+    metrics, has_failed = {"verification": evidence.verification}, False
+    if defense.needs_trained_nulls:
+        has_failed = evidence.score <= NO_SIGN
+    elif defense.null:
+        metrics["p_value"], has_failed = evidence.p_value, evidence.p_value >= LEVEL
+    return metrics, [_DID_NOT_TAKE] if has_failed else []
+
+
+def _protect(
+    subject: Subject, defense: OwnershipDefense, seed: int | None, heading: dict[str, Any]
+) -> Protection:
+    if subject.model is None:
+        raise NotApplicableError("A model behind a URL cannot be protected. Give its files.")
+    graph, name, threshold = subject.graph, heading["method"], subject.service.threshold
+    secret = Secret.draw(seed, name)
+    with measure() as cost:
+        marked = defense.protect(Owner(graph, subject.model, threshold), secret)
+    about = {"defense": name, "settings": defense.flat(), "seeded": seed is not None}
+    key = Key.seal(secret, marked.arrays, graph, threshold=threshold, **about)
+    # Only the public commitment tells two unseeded runs apart.
+    identity = record_id(heading["id"], key.commitment if seed is None else None)
+    service = LocalService(marked.model, graph.inputs, threshold)
+    service.offers = subject.service.offers
+    deployed = Subject(graph, service, marked.model, {**subject.params, "defense": name}, identity)
+    with measure() as checking:
+        checked, doubts = _own_check(defense, key, deployed)
+    doubts += [] if seed is None else [SEEDED]
+    record = Record(
+        **heading | {"id": identity},
+        metrics={**_utility(subject, deployed), **checked, **marked.metrics},
+        controls={"undefended_accuracy": target_scores(subject)["accuracy"]},
+        cost={**cost, "verification_seconds": checking["seconds"]},
+        details={"commitment": key.commitment, "null": defense.null},
+        notes=[*subject.notes, *marked.notes, *doubts],
+    )
+    return Protection(record, deployed, key, defense, subject, tuple(doubts))
+
+
+def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:
+    """Without a seed, the key comes from the operating system."""
+    heading: dict[str, Any] = {
+        "id": record_id("ownership", subject.fingerprint, registry.identity(defense), seed),
+        "track": "ownership",
+        "dataset": subject.graph.name,
+        "method": registry.name_of(defense),
+        "seed": seed,
+        "params": {**subject.params, "settings": defense.flat()},
+    }
+    try:
+        return _protect(subject, defense, seed, heading)
+    except NotApplicableError as error:
+        record = Record(**heading, status="not_applicable", reason=str(error))
+        return Protection(record, subject, None, defense, subject)

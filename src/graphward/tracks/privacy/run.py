@@ -1,0 +1,129 @@
+"""Train a target under a privacy mechanism, and score it."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from graphward.core import registry
+from graphward.core.cost import measure
+from graphward.core.errors import InputError, unknown
+from graphward.core.records import Record, record_id
+from graphward.core.seeds import stream
+from graphward.defenses.privacy.base import PrivateTraining
+from graphward.defenses.privacy.noised_sums import NoisedSums
+from graphward.graph.labelled import Graph
+from graphward.models.base import Model
+from graphward.models.recipe import Recipe
+from graphward.targets.subject import Subject, local_subject, train_target
+from graphward.tasks.agreement import why_inconclusive
+from graphward.tracks.target.run import target_scores
+
+NOT_FOR_DEPLOYMENT = (
+    "This model is not for deployment: its noise comes from the seed, and whoever knows the seed "
+    "can remove it. Leave out --seed for a model to ship."
+)
+
+
+def mechanism_for(
+    privacy: str | PrivateTraining | None,
+    epsilon: float | None,
+    settings: Mapping[str, Any] | None = None,
+) -> PrivateTraining | None:
+    """The mechanism that `--privacy` and `--epsilon` name, or None where there is neither."""
+    if privacy is None:
+        if epsilon is not None:
+            choices = ", ".join(registry.entries("privacy"))
+            raise InputError(f"An epsilon needs a mechanism. Give --privacy, one of: {choices}.")
+        return None
+    changes = dict(settings or {})
+    if epsilon is not None and "epsilon" in changes:
+        raise InputError("Epsilon is given twice, by --epsilon and as a setting. Give it once.")
+    mechanism = registry.create("privacy", privacy, changes)
+    if epsilon is None and isinstance(privacy, str) and "epsilon" not in changes:
+        raise InputError(f"The mechanism {privacy} needs a budget. Give --epsilon, such as 4.")
+    return mechanism if epsilon is None else mechanism.changed({"epsilon": epsilon})
+
+
+def training_settings(
+    privacy: str | PrivateTraining | None, epsilon: float | None, settings: Mapping[str, Any]
+) -> tuple[Recipe, PrivateTraining | None]:
+    """The recipe and the mechanism, each with those of `settings` that are its own."""
+    own = {} if privacy is None else registry.create("privacy", privacy).flat()
+    valid = {**Recipe().flat(), **own}
+    for name in settings.keys() - valid.keys():
+        raise unknown("setting", name, valid)
+    recipe = Recipe().changed({name: settings[name] for name in settings if name not in own})
+    return recipe, mechanism_for(privacy, epsilon, {n: settings[n] for n in settings if n in own})
+
+
+def privacy_params(mechanism: PrivateTraining) -> dict[str, Any]:
+    """How records name a mechanism."""
+    return {
+        "privacy": registry.name_of(mechanism),
+        "epsilon": mechanism.epsilon,
+        "delta": mechanism.stated_delta(),
+        "protects_edges": mechanism.protects_edges,
+    }
+
+
+def _notes(mechanism: PrivateTraining, recipe: Recipe, seed: int | None) -> tuple[str, ...]:
+    notes = [mechanism.claim()]
+    given, usual = recipe.flat(), Recipe().flat()
+    if unused := [name for name in mechanism.ignores if given[name] != usual[name]]:
+        notes.append(f"{registry.name_of(mechanism)} does not use: {', '.join(unused)}.")
+    return (*notes, *([] if seed is None else [NOT_FOR_DEPLOYMENT]))
+
+
+def private_subject(
+    graph: Graph, mechanism: PrivateTraining, recipe: Recipe, seed: int | None
+) -> Subject:
+    """A subject that keeps the true graph for scoring, and serves as the mechanism's model does."""
+    model = mechanism.run(graph, recipe, stream(seed or 0, "target"), stream(seed, "privacy noise"))
+    target = "encoder" if "arch" in mechanism.ignores else recipe.arch
+    params = {"target": target, **privacy_params(mechanism)}
+    subject = local_subject(graph, model, params, notes=_notes(mechanism, recipe, seed))
+    # Secret noise enters no id, even as a hash. A token of its own tells such runs apart.
+    return subject if seed is not None else replace(subject, identity=secrets.token_hex(8))
+
+
+def _controls(graph: Graph, model: Model | None, recipe: Recipe, seed: int) -> dict[str, float]:
+    """None of these reads an edge, since the record is shipped with the model."""
+    test, bare = graph.split.test, replace(graph, inputs=graph.inputs.without_edges())
+    if isinstance(model, NoisedSums):
+        encoder: Model = model.encoder
+    else:
+        encoder = train_target(bare, recipe.changed({"arch": "mlp"}), seed)
+    truth = graph.y[test]
+    return {
+        "majority": max((truth == label).mean() for label in range(graph.classes)),
+        "edge_free": (encoder.logits(bare.inputs, test).argmax(axis=1) == truth).mean(),
+    }
+
+
+def run_private_training(
+    graph: Graph, mechanism: PrivateTraining, recipe: Recipe, seed: int | None
+) -> tuple[Record, Subject]:
+    """Without a seed the noise comes from the operating system, and the model is fit to ship."""
+    with measure() as cost:
+        subject = private_subject(graph, mechanism, recipe, seed)
+    # A hash of the true edges would let anyone who knows the others test for one more.
+    trained_on = subject.identity if seed is None else graph.fingerprint
+    doubt = why_inconclusive(graph.y[graph.split.test], subject.test_predictions, graph.classes)
+    record = Record(
+        id=record_id("train", trained_on, registry.identity(mechanism), recipe.flat(), seed),
+        track="train",
+        dataset=graph.name,
+        method=registry.name_of(mechanism),
+        seed=seed,
+        params={
+            **subject.params,
+            "for_deployment": seed is None,
+            "settings": {**recipe.flat(), **mechanism.flat()},
+        },
+        metrics=target_scores(subject),
+        controls=_controls(graph, subject.model, recipe, seed or 0),
+        cost=cost,
+        notes=[*subject.notes, *([doubt] if doubt else [])],
+    )
+    return record, subject

@@ -1,0 +1,1 @@
+"""GraphMI's studies."""

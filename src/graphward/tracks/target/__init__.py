@@ -1,0 +1,1 @@
+"""Score the target on its own task."""

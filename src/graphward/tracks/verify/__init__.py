@@ -1,0 +1,1 @@
+"""Test a suspect against a key."""
