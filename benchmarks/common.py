@@ -3,13 +3,13 @@
 import functools
 import time
 
-import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from graphward.core.arrays import dense
 from graphward.graph.loading import load_graph
 from graphward.models.recipe import Recipe
+from graphward.reporting.statistics import deviation, mean
 from graphward.targets.subject import default_subject
 
 SEEDS = (0, 1, 2)
@@ -27,7 +27,8 @@ def subject_named(name, seed, arch="gcn"):
 
 
 def spread(values, digits=3):
-    return f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
+    centre, width = f"{mean(values):.{digits}f}", deviation(values)
+    return centre if width is None else f"{centre} ± {width:.{digits}f}"
 
 
 def print_row(*cells):

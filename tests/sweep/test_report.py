@@ -48,7 +48,7 @@ def test_means_spreads_and_the_best_match_pandas():
     for (budget, attack), mean in groups.mean().items():
         entry = table[attack][f"{budget:g}"]
         assert (entry.centre, entry.std) == pytest.approx(
-            (mean, groups.std(ddof=0)[budget, attack])
+            (mean, groups.std(ddof=1)[budget, attack])
         )
         assert entry.is_best == (attack == groups.mean()[budget].idxmax())
 

@@ -1,25 +1,37 @@
-"""Means and spreads over the seeds of one measurement."""
+"""Means and spreads over the seeds of one measurement. A spread is the sample deviation."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
-from graphward.auditing.runs import Outcome
+import numpy as np
 
 K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
 
-def grouped(outcomes: Iterable[Outcome], key: Callable[[Outcome], K]) -> dict[K, list[Outcome]]:
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
-    for outcome in outcomes:
-        groups[key(outcome)].append(outcome)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
 def mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
+
+
+def deviation(values: Sequence[float]) -> float | None:
+    """The figure after every "±": the sample standard deviation. One value has none."""
+    return stdev(map(float, values)) if len(values) > 1 else None
+
+
+def quartiles(values: Sequence[float]) -> tuple[float, float, float]:
+    """The lower quartile, the median and the upper quartile."""
+    low, centre, high = map(float, np.percentile(values, [25, 50, 75]))
+    return low, centre, high
 
 
 def highest(values: Iterable[float | None]) -> float | None:
@@ -31,16 +43,16 @@ def means(rows: Sequence[Mapping[str, float]], names: Iterable[str]) -> dict[str
 
 
 def spreads(rows: Sequence[Mapping[str, float]], names: Iterable[str]) -> dict[str, float]:
-    """Sample standard deviations, of the figures that at least two seeds gave."""
-    columns = {name: [row[name] for row in rows if name in row] for name in names}
-    return {name: stdev(values) for name, values in columns.items() if len(values) > 1}
+    """The deviation of each figure that at least two seeds gave."""
+    found = {name: deviation([row[name] for row in rows if name in row]) for name in names}
+    return {name: spread for name, spread in found.items() if spread is not None}
 
 
 def mean_columns(rows: Iterable[Sequence[float | None]]) -> list[float | None]:
     return [mean(column) for column in zip(*rows, strict=True)]
 
 
-def why_missing(outcomes: Sequence[Outcome], otherwise: str) -> str:
+def why_missing(outcomes: Sequence[Any], otherwise: str) -> str:
     """Why these runs gave no figure. A failure comes before a method that did not apply."""
     unusable = sorted((o.record for o in outcomes if not o.ok), key=lambda r: r.status != "failed")
     if not unusable:

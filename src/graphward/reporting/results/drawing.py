@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from graphward.reporting import style
 from graphward.reporting.results.runs import Runs, grouped, values
+from graphward.reporting.statistics import deviation, quartiles
 
 CONTROL: dict[str, Any] = {"color": style.GREY, "linestyle": (0, (4, 2)), "linewidth": 2.2}
 
@@ -21,10 +22,10 @@ def looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def band(axes: Axes, points: Mapping[float, Sequence[float]], look: Mapping[str, Any]) -> None:
-    """A line through the means, inside a band of one standard deviation."""
+    """A line through the means, inside a band of one sample standard deviation."""
     if places := sorted(place for place, found in points.items() if found):
         centre = np.array([np.mean(points[place]) for place in places])
-        spread = np.array([np.std(points[place]) for place in places])
+        spread = np.array([deviation(points[place]) or 0 for place in places])
         axes.plot(places, centre, **{"marker": "_" if len(places) == 1 else "", **look})
         low, high = centre - spread, centre + spread
         axes.fill_between(places, low, high, color=look["color"], alpha=0.1, linewidth=0)
@@ -72,7 +73,7 @@ def quartile_dots(axes: Axes, rows: Sequence[Sequence[float]]) -> None:
     """In each row, a dot at the median and a line between the quartiles."""
     for row, found in enumerate(rows):
         if found:
-            low, centre, high = np.percentile(found, [25, 50, 75])
+            low, centre, high = quartiles(found)
             axes.plot([low, high], [row, row], color=style.SKY, linewidth=3)
             axes.plot(centre, row, "o", color=style.BLUE, markersize=6)
 

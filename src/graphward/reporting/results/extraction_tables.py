@@ -19,7 +19,7 @@ from graphward.reporting.results.table import (
 )
 
 METRICS = {"accuracy": "accuracy", "macro_f1": "macro F1", "fidelity": "fidelity"}
-SPREAD = "mean ± standard deviation over seeds"
+SPREAD = "mean ± sample standard deviation over seeds"
 _KNOWS = {
     "both": "features and edges",
     "x_only": "features only",

@@ -11,6 +11,7 @@ from graphward.access.threat import REGIMES
 from graphward.core.records import Record
 from graphward.execution.record_file import cell_id, stamp_of
 from graphward.graph.catalogue import NAMES
+from graphward.reporting import statistics
 
 _SECTIONS = {"train": "privacy", "canaries": "privacy", "study": "studies"}
 
@@ -159,10 +160,7 @@ def where(runs: Runs, **wanted: Any) -> list[Run]:
 
 def grouped(runs: Runs, *keys: str) -> dict[Any, list[Run]]:
     """Runs by one attribute, or by a tuple of several."""
-    groups, key_of = defaultdict(list), attrgetter(*keys)
-    for run in runs:
-        groups[key_of(run)].append(run)
-    return dict(groups)
+    return statistics.grouped(runs, attrgetter(*keys))
 
 
 def values(runs: Runs, name: str) -> list[float]:

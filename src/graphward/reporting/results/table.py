@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from graphward.reporting import statistics
 from graphward.reporting.results.published import Published, value_for
 from graphward.reporting.results.runs import Run, Runs, grouped, values, where
 
@@ -89,7 +90,7 @@ def absent(runs: Runs) -> str:
 
 
 def mean(runs: Runs, name: str, unit: Unit = percent, *, compare: bool = False) -> Entry:
-    """The mean, and the standard deviation over seeds of each seed's own mean."""
+    """The mean, and the sample deviation over seeds of each seed's own mean."""
     by_seed = [found for own in grouped(runs, "seed").values() if (found := values(own, name))]
     if not by_seed:
         return absent(runs)
@@ -97,7 +98,7 @@ def mean(runs: Runs, name: str, unit: Unit = percent, *, compare: bool = False) 
     return Value(
         float(np.mean(means)),
         unit,
-        float(np.std(means)) if len(means) > 1 else None,
+        statistics.deviation(means),
         published=value_for(runs[0], name) if compare else None,
         is_partial=count < len(runs),
         runs=len(means),
@@ -105,7 +106,7 @@ def mean(runs: Runs, name: str, unit: Unit = percent, *, compare: bool = False) 
 
 
 def median_of(found: Sequence[float], unit: Unit, *, quartiles: bool = True) -> Value:
-    low, centre, high = map(float, np.percentile(found, [25, 50, 75]))
+    low, centre, high = statistics.quartiles(found)
     spread = (low, high) if quartiles and len(found) > 1 else None
     return Value(centre, unit, quartiles=spread, runs=len(found))
 

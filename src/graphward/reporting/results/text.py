@@ -7,6 +7,10 @@ from graphward.reporting.results.table import Table, Value
 
 PARTIAL = "†"
 CSV_FIGURES = ("column", "value", "std", "q1", "q3", "published", "published_std", "best", "note")
+_PUBLISHED_SPREAD = (
+    "Their ± appears to be the population deviation of three seeds; multiply it by 1.22 to compare "
+    "it with the sample deviation beside it."
+)
 
 
 def measured(value: Value) -> str:
@@ -30,6 +34,8 @@ def caption(table: Table) -> str:
     notes = [table.caption]
     if any(value.published for value in shown):
         notes.append("Published values are in round brackets.")
+    if any(value.published and value.published[1] is not None for value in shown):
+        notes.append(_PUBLISHED_SPREAD)
     if any(value.is_partial for value in shown):
         notes.append(f"{PARTIAL} Some runs are missing, failed or did not apply.")
     return " ".join(notes)
