@@ -33,7 +33,7 @@ def read(folder):
     """Reads such a folder. Arguments that name an option are passed as one."""
 
     def load(**arguments):
-        names = ReadOptions.__annotations__.keys() & arguments.keys()
+        names = ReadOptions.model_fields.keys() & arguments.keys()
         options = ReadOptions(**{name: arguments.pop(name) for name in names})
         return load_graph(folder(**arguments), options)
 

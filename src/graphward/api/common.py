@@ -7,8 +7,7 @@ from typing import Any
 from graphward.core.errors import GraphwardWarning, unknown
 from graphward.graph.labelled import Graph
 from graphward.graph.loading import load_graph
-from graphward.graph.options import ReadOptions
-from graphward.targets.options import GraphOptions
+from graphward.graph.options import GraphOptions, ReadOptions
 
 
 def warn(messages: Iterable[str]) -> None:

@@ -12,8 +12,9 @@ from graphward.core.files import check_output, output_folder, write_csv, write_t
 from graphward.core.methods import Method
 from graphward.core.records import Record
 from graphward.graph.labelled import Graph
+from graphward.graph.options import GraphOptions
 from graphward.models.recipe import Recipe
-from graphward.targets.options import GraphOptions, SubjectOptions
+from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.setup import guard_params, guarded, parse_guards, with_guard_effects
 from graphward.tracks.inversion.pairs.search import TopPairs

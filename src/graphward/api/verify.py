@@ -10,14 +10,10 @@ from graphward.core.errors import InputError
 from graphward.core.records import Record
 from graphward.defenses.ownership.base import OwnershipDefense
 from graphward.defenses.ownership.key import Key
-from graphward.targets.options import GraphOptions, ModelOptions
+from graphward.targets.options import SuspectOptions
 from graphward.targets.resolve import open_service
 from graphward.tracks.ownership.folder import read_key
 from graphward.tracks.verify.run import Claim, run_verify
-
-
-class VerifyOptions(GraphOptions, ModelOptions, total=False):
-    """How to read the graph, and how to load or reach the suspect."""
 
 
 def _defense_of(key: Key, given: str | OwnershipDefense | None) -> OwnershipDefense:
@@ -44,21 +40,22 @@ def verify(
     defense: str | OwnershipDefense | None = None,
     seed: int | None = None,
     device: str = "cpu",
-    **options: Unpack[VerifyOptions],
+    **options: Unpack[SuspectOptions],
 ) -> Record:
     """Test whether `suspect`, any MODEL, derives from the model that `owner` holds the key of.
 
     `metrics["p_value"]` is the result, and `details` has the verdict and the null hypothesis.
     `seed` only labels the record: every random choice comes from the key.
     """
-    if options.get("expect") is not None:
+    given = dict(options)
+    if given.pop("expect", None) is not None:
         raise InputError("--expect checks your own model, and not a suspect. Leave it out.")
     key = read_key(Path(owner), commitment)
     method = _defense_of(key, defense)
     with devices.use(device):
-        loaded = open_graph(graph, options, VerifyOptions)
+        loaded = open_graph(graph, given, SuspectOptions)
         key.check_graph(loaded)
-        service = open_service(loaded, suspect, options)
+        service = open_service(loaded, suspect, given)
         name = str(suspect) if isinstance(suspect, str | Path) else type(suspect).__name__
         params = {"suspect": name}
         claim = Claim(loaded, method, key, seed)

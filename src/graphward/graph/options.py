@@ -1,13 +1,31 @@
-"""How to read a graph."""
+"""How to read a graph. An option added to `GraphOptions` reaches every command, and specs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, TypedDict
+
+from pydantic import ConfigDict, create_model
+
+from graphward.core.options import Flag, declared
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    id_column: str | None = None
-    label_column: str | None = None
-    split_column: str | None = None
-    preprocess: str | Callable[..., Any] | None = None  # FILE.py:FN, or the function itself
+class GraphOptions(TypedDict, total=False):
+    """How to read the graph."""
+
+    id_column: Annotated[str | None, Flag("The node table's column of ids.")]
+    label_column: Annotated[str | None, Flag("The node table's column of classes.")]
+    split_column: Annotated[
+        str | None, Flag("The node table's column of train, validation and test.")
+    ]
+    preprocess: Annotated[
+        str | Callable[..., Any] | None,
+        Flag("Your function that prepares the graph.", "FILE.py:FN"),
+    ]
+
+
+_FIELDS: dict[str, Any] = {name: (kind, None) for name, (kind, _) in declared(GraphOptions).items()}
+
+
+class ReadOptions(create_model("GraphOptions", **_FIELDS)):  # type: ignore[misc]
+    """`GraphOptions` as a checked, frozen object, whose attributes are None unless given."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")

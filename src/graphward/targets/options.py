@@ -1,35 +1,49 @@
-"""The keyword arguments that several commands share."""
+"""How to load or reach a MODEL. An option added here reaches every command that takes one."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
+
+from graphward.core.options import Flag
+from graphward.graph.options import GraphOptions
 
 
-class GraphOptions(TypedDict, total=False):
-    """How to read the graph."""
+class UrlOptions(TypedDict, total=False):
+    """How to reach a MODEL that is a URL."""
 
-    id_column: str | None
-    label_column: str | None
-    split_column: str | None
-    preprocess: str | Callable[..., Any] | None
+    max_queries: Annotated[int | None, Flag("The most nodes to ask a URL for, in all.")]
+    max_rate: Annotated[float | None, Flag("The most requests a second to send to a URL.")]
+    timeout: Annotated[float | None, Flag("Seconds to wait for each answer from a URL.")]
+    batch_size: Annotated[int | None, Flag("The most node ids in one request to a URL.")]
+    takes: Annotated[
+        str | None, Flag("What a URL takes, if its metadata does not say.", "nodes|graph")
+    ]
 
 
 class ModelOptions(TypedDict, total=False):
-    """How to load or reach a MODEL."""
+    """How to load a MODEL, and read its answers."""
 
-    weights: str | Path | None
-    code: Any  # for a folder that holds a user's class: FILE.py:FACTORY, a factory or a module
-    threshold: float | None
-    expect: str | Path | None
-    max_queries: int | None
-    max_rate: float | None
-    timeout: float | None
-    batch_size: int | None
-    takes: str | None
+    weights: Annotated[str | Path | None, Flag("The weights of a FILE.py:FACTORY model.", "FILE")]
+    code: Annotated[
+        Any, Flag("The code of a model folder that holds your own class.", "FILE.py:FACTORY")
+    ]
+    threshold: Annotated[
+        float | None, Flag("With two classes, predict the second from this probability up.")
+    ]
 
 
-class SubjectOptions(GraphOptions, ModelOptions, total=False):
-    """Both, and what concerns only the user's own target."""
+class SuspectOptions(GraphOptions, ModelOptions, UrlOptions, total=False):
+    """The options of a graph and of anyone's model."""
 
-    arch: str | None
-    send_graph: bool | None
+
+class SubjectOptions(SuspectOptions, total=False):
+    """Those, and what concerns only the user's own target."""
+
+    expect: Annotated[
+        str | Path | None, Flag("Stop unless the model repeats these predictions.", "FILE")
+    ]
+    arch: Annotated[
+        str | None, Flag("Without --model, the target to train: gcn, sage, gat, gin or mlp.")
+    ]
+    send_graph: Annotated[
+        bool | None, Flag("Let features and edges go to a URL on another machine.")
+    ]

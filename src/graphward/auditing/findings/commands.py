@@ -9,7 +9,7 @@ from typing import Any
 
 from graphward.auditing.runs import Defense
 from graphward.defenses.guards.model import STORABLE
-from graphward.targets.options import GraphOptions
+from graphward.graph.options import GraphOptions
 
 
 def needs_a_server(defense: Defense) -> bool:
