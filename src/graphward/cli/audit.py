@@ -3,14 +3,14 @@
 import json
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
-from typer import Option
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import printable, running
+from graphward.cli import options as shared
+from graphward.cli.options import Option, flags_of, switch, with_flags
+from graphward.cli.running import call, printable
+from graphward.targets.options import SubjectOptions
 
 _RUN_FAILED, _GATE_FAILED = 1, 3
 
@@ -23,56 +23,27 @@ def _free_folder() -> Path:
     return next(folder for folder in map(Path, names) if holds_no_results(folder))
 
 
-@flags.with_flags(flags.SUBJECT_FLAGS)
-def command(
-    graph: flags.GraphArgument = "demo",
-    model: flags.ModelFlag = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="The folder to write. By default, a new graphward-audit."),
-    ] = None,
-    effort: Annotated[str, Option(help="quick, standard or thorough.")] = "standard",
-    questions: Annotated[
-        str | None,
-        Option(metavar="LIST", help="Some of theft,leakage,defenses,ownership. By default, all."),
-    ] = None,
-    max_accuracy_drop: Annotated[
-        float, Option(help="The accuracy that a recommended defense may cost, as a fraction.")
-    ] = 0.02,
-    fail_if: Annotated[
-        list[str] | None,
-        Option(metavar="CONDITION", help="Exit 3 if, say, 'theft.kappa>0.85'. Repeatable."),
-    ] = None,
-    show_edges: Annotated[
-        bool, Option("--show-edges", help="Name some exposed edges in the report and the summary.")
-    ] = False,
-    workers: Annotated[
-        int | None, Option(min=1, help="Runs side by side. By default, one a core.")
-    ] = None,
-    overwrite: flags.OverwriteFlag = False,
-    seed: flags.SeedFlag = None,
-    device: flags.DeviceFlag = "cpu",
-    as_json: flags.JsonFlag = False,
-    **options: Any,
-) -> None:
+@with_flags(
+    graph=shared.GRAPH,
+    model=shared.MODEL,
+    out=Option(Path, "The folder to write. By default, a new graphward-audit.", "DIR"),
+    effort=Option(str, "quick, standard or thorough.", default="standard"),
+    questions=Option(str, "Some of theft,leakage,defenses,ownership. By default, all.", "LIST"),
+    max_accuracy_drop=Option(
+        float, "The accuracy that a recommended defense may cost, as a fraction.", default=0.02
+    ),
+    fail_if=Option(list[str], "Exit 3 if, say, 'theft.kappa>0.85'. Repeatable.", "CONDITION"),
+    show_edges=switch("Name some exposed edges in the report and the summary."),
+    workers=Option(int, "Runs side by side. By default, one a core.", min=1),
+    overwrite=shared.OVERWRITE,
+    seed=shared.SEED,
+    device=shared.DEVICE,
+    **flags_of(SubjectOptions),
+)
+def command(as_json: bool, **flags: Any) -> None:
     """Ask whether a model can be stolen or leaks its edges, and what to do about it."""
-    with running():
-        out = out or _free_folder()
-        audit = graphward.audit(
-            graph,
-            model,
-            out=out,
-            overwrite=overwrite,
-            effort=effort,
-            questions=questions,
-            max_accuracy_drop=max_accuracy_drop,
-            fail_if=fail_if or (),
-            show_edges=show_edges,
-            workers=workers,
-            seed=seed,
-            device=device,
-            **options,
-        )
+    out = flags["out"] = flags["out"] or _free_folder()
+    audit = call("audit", flags)
     summary = audit.summary
     typer.echo(json.dumps(summary) if as_json else printable(f"{audit}\n"))
     typer.echo(printable(f"The full report is {out / 'report.html'}"), err=as_json)

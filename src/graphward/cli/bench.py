@@ -1,14 +1,13 @@
 """`graphward bench`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
 import typer
-from typer import Argument, Option
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import printable, running
+from graphward.cli import options as shared
+from graphward.cli.options import Argument, Option, required, switch, with_flags
+from graphward.cli.running import call, printable
 
 if TYPE_CHECKING:
     from graphward.sweep.run import Sweep
@@ -37,45 +36,25 @@ def _sentence(counts: dict[str, int]) -> str:
     return ", ".join([f"{counts['cells']} cell{'s' * (counts['cells'] != 1)}", *parts]) + "."
 
 
-def command(
-    spec: Annotated[
-        str, Argument(metavar="SPEC", help="A .toml file, or quick, graphip or graphmi.")
-    ],
-    out: flags.OutFlag = None,
-    executor: Annotated[str, Option(help="processes or ray.")] = "processes",
-    workers: Annotated[int | None, Option(min=1, help="By default, as many as fit.")] = None,
-    threads: Annotated[int, Option(min=1, help="Threads of each worker.")] = 1,
-    address: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="The head of a Ray cluster.")
-    ] = None,
-    gpu_share: Annotated[
-        float | None, Option(help="With Ray, the share of a GPU that each worker takes.")
-    ] = None,
-    device: flags.DeviceFlag = "cpu",
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Check the spec and count its cells.")
-    ] = False,
-    report: Annotated[bool, Option(help="Write the tables and figures at the end.")] = True,
-    as_json: flags.JsonFlag = False,
-) -> None:
+@with_flags(
+    spec=required(Argument(str, "A .toml file, or quick, graphip or graphmi.", "SPEC")),
+    out=shared.OUT,
+    executor=Option(str, "processes or ray.", default="processes"),
+    workers=Option(int, "By default, as many as fit.", min=1),
+    threads=Option(int, "Threads of each worker.", default=1, min=1),
+    address=Option(str, "The head of a Ray cluster.", "HOST:PORT"),
+    gpu_share=Option(float, "With Ray, the share of a GPU that each worker takes."),
+    device=shared.DEVICE,
+    dry_run=switch("Check the spec and count its cells."),
+    report=Option(bool, "Write the tables and figures at the end.", default=True),
+)
+def command(as_json: bool, **flags: Any) -> None:
     """Run a spec's cells. The same command goes on where it stopped."""
-    with running():
-        sweep = graphward.bench(
-            spec,
-            out=out,
-            executor=executor,
-            workers=workers,
-            threads=threads,
-            address=address,
-            gpu_share=gpu_share,
-            device=device,
-            dry_run=dry_run,
-            report=report,
-        )
-    counts = _counts(sweep, dry_run)
+    sweep = call("bench", flags)
+    counts = _counts(sweep, flags["dry_run"])
     typer.echo(json.dumps(counts) if as_json else _sentence(counts))
-    if out is not None and report and not dry_run and not as_json:
-        typer.echo(f"Open {out / 'leaderboard.html'}")
+    if flags["report"] and not flags["dry_run"] and not as_json:
+        typer.echo(f"Open {flags['out'] / 'leaderboard.html'}")
     for record in sweep.failed[:_MOST_FAILURES_SHOWN]:
         where = f"{record.method} on {record.dataset}, seed {record.seed}"
         typer.echo(printable(f"Failed: {where}: {record.reason}"), err=True)

@@ -6,20 +6,18 @@ from typing import Any
 
 import typer
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import printable, running
+from graphward.cli import options as shared
+from graphward.cli.options import flags_of, with_flags
+from graphward.cli.running import call, printable
+from graphward.graph.options import GraphOptions
 
 _MOST_LISTED = 20
 
 
-@flags.with_flags(flags.GRAPH_FLAGS)
-def command(
-    graph: flags.GraphArgument = "demo", as_json: flags.JsonFlag = False, **options: Any
-) -> None:
+@with_flags(graph=shared.GRAPH, **flags_of(GraphOptions))
+def command(as_json: bool, **flags: Any) -> None:
     """Say what was read, symmetrised, dropped or guessed."""
-    with running():
-        summary = graphward.inspect(graph, **options)
+    summary = call("inspect", flags)
     typer.echo(json.dumps(summary) if as_json else printable("\n".join(_lines(summary))))
     for warning in summary["warnings"]:
         typer.echo(f"Warning: {printable(warning)}", err=True)

@@ -1,53 +1,27 @@
 """`graphward invert`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+from graphward.cli import options as shared
+from graphward.cli.options import Option, flags_of, required, with_flags
+from graphward.cli.running import call, show
+from graphward.targets.options import SubjectOptions
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import running, show
 
-
-@flags.with_flags(flags.SUBJECT_FLAGS)
-def command(
-    graph: flags.GraphArgument,
-    attack: Annotated[str, Option(help="A name from `graphward list`, or FILE.py:CLASS.")],
-    model: flags.ModelFlag = None,
-    guards: Annotated[
-        list[str] | None,
-        Option("--guard", metavar="NAME[:SETTING=VALUE,…]", help="Guard the answers. Repeatable."),
-    ] = None,
-    privacy: Annotated[str | None, Option(help="Train the target with this mechanism.")] = None,
-    epsilon: Annotated[
-        float | None, Option(help="The budget of --privacy. Lower is more private.")
-    ] = None,
-    canaries: Annotated[
-        int | None, Option(metavar="M", help="Plant M random edges, and bound epsilon from below.")
-    ] = None,
-    out: flags.OutFlag = None,
-    overwrite: flags.OverwriteFlag = False,
-    seed: flags.SeedFlag = None,
-    assignments: flags.SetFlag = None,
-    device: flags.DeviceFlag = "cpu",
-    as_json: flags.JsonFlag = False,
-    **options: Any,
-) -> None:
+@with_flags(
+    graph=required(shared.GRAPH),
+    attack=shared.ATTACK,
+    model=shared.MODEL,
+    guards=Option(
+        list[str], "Guard the answers. Repeatable.", "NAME[:SETTING=VALUE,…]", spelling="--guard"
+    ),
+    privacy=Option(str, "Train the target with this mechanism."),
+    epsilon=shared.EPSILON,
+    canaries=Option(int, "Plant M random edges, and bound epsilon from below.", "M"),
+    out=shared.OUT,
+    **shared.RUN_FLAGS,
+    **flags_of(SubjectOptions),
+)
+def command(as_json: bool, **flags: Any) -> None:
     """Try to recover the graph's edges from a model."""
-    with running():
-        record = graphward.invert(
-            graph,
-            model,
-            attack=attack,
-            guards=guards,
-            privacy=privacy,
-            epsilon=epsilon,
-            canaries=canaries,
-            out=out,
-            overwrite=overwrite,
-            seed=seed,
-            settings=flags.settings(assignments),
-            device=device,
-            **options,
-        )
-    show(record, as_json)
+    show(call("invert", flags), as_json)

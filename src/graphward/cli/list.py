@@ -2,24 +2,18 @@
 
 import json
 from itertools import groupby
-from typing import Annotated
+from typing import Any
 
 import typer
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import running
+from graphward.cli.options import Argument, with_flags
+from graphward.cli.running import call
 
 
-def command(
-    kind: Annotated[
-        str | None, typer.Argument(help="extraction, inversion, guards, ownership or privacy.")
-    ] = None,
-    as_json: flags.JsonFlag = False,
-) -> None:
+@with_flags(kind=Argument(str, "extraction, inversion, guards, ownership or privacy."))
+def command(as_json: bool, **flags: Any) -> None:
     """List the attacks and defenses."""
-    with running():
-        methods = graphward.methods(kind)
+    methods = call("methods", flags)
     if as_json:
         typer.echo(json.dumps(methods))
         return

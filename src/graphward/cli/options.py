@@ -1,92 +1,98 @@
-"""Arguments and flags that several commands share."""
+"""Declare a command's flags, each under the name of the Python keyword that it becomes."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
-from typer import Argument, Option
+import typer
 
-from graphward.core.errors import InputError
-
-GraphArgument = Annotated[
-    str,
-    Argument(metavar="GRAPH", help="A data set's name, a folder of tables, an .npz or a .pt."),
-]
-ModelFlag = Annotated[
-    str | None,
-    Option("--model", metavar="MODEL", help="A model folder, FILE.py:FACTORY or a URL."),
-]
-SeedFlag = Annotated[int | None, Option(min=0, help="Makes the run repeatable.")]
-DeviceFlag = Annotated[str, Option(help="cpu, cuda or cuda:N.")]
-SetFlag = Annotated[
-    list[str] | None,
-    Option("--set", metavar="NAME=VALUE", help="One of the method's settings. Repeatable."),
-]
-JsonFlag = Annotated[bool, Option("--json", help="Print the result as JSON, alone, to stdout.")]
-OutFlag = Annotated[Path | None, Option("--out", metavar="DIR", help="The folder to write.")]
-RequiredOutFlag = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
-OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace earlier output in --out.")]
-
-
-def _flag(kind: type, text: str, metavar: str | None = None) -> Any:
-    return Annotated[kind | None, Option(help=text, metavar=metavar)]
-
-
-# Each group matches a TypedDict in tracks/options.py.
-GRAPH_FLAGS = {
-    "id_column": _flag(str, "The node table's column of ids."),
-    "label_column": _flag(str, "The node table's column of classes."),
-    "split_column": _flag(str, "The node table's column of train, validation and test."),
-    "preprocess": _flag(str, "Your function that prepares the graph.", "FILE.py:FN"),
-}
-MODEL_FLAGS = {
-    "weights": _flag(Path, "The weights of a FILE.py:FACTORY model.", "FILE"),
-    "code": _flag(str, "The code of a model folder that holds your own class.", "FILE.py:FACTORY"),
-    "threshold": _flag(float, "With two classes, predict the second from this probability up."),
-    "expect": _flag(Path, "Stop unless the model repeats these predictions.", "FILE"),
-    "max_queries": _flag(int, "The most nodes to ask a URL for, in all."),
-    "max_rate": _flag(float, "The most requests a second to send to a URL."),
-    "timeout": _flag(float, "Seconds to wait for each answer from a URL."),
-    "batch_size": _flag(int, "The most node ids in one request to a URL."),
-    "takes": _flag(str, "What a URL takes, if its metadata does not say.", "nodes|graph"),
-}
-SUBJECT_FLAGS = {
-    **GRAPH_FLAGS,
-    **MODEL_FLAGS,
-    "arch": _flag(str, "Without --model, the target to train: gcn, sage, gat, gin or mlp."),
-    "send_graph": Annotated[
-        bool | None,
-        Option("--send-graph", help="Let features and edges go to a URL on another machine."),
-    ],
-}
+from graphward.core.options import declared
 
 Command = Callable[..., None]
+REQUIRED: Any = inspect.Parameter.empty
 
 
-def with_flags(flags: dict[str, Any]) -> Callable[[Command], Command]:
-    """Give a command a group of flags, which it receives in `**options`."""
+@dataclass(frozen=True)
+class Option:
+    """A flag. One whose kind is `list[str]` is repeatable."""
+
+    kind: Any
+    help: str
+    metavar: str | None = None
+    default: Any = None
+    spelling: str | None = None  # where it is not the keyword with dashes
+    min: int | None = None
+
+    def for_typer(self, name: str) -> Any:
+        dashed = name.replace("_", "-")
+        spelling = f"--{dashed}/--no-{dashed}" if self.default is True else f"--{dashed}"
+        return typer.Option(
+            self.spelling or spelling, help=self.help, metavar=self.metavar, min=self.min
+        )
+
+
+class Argument(Option):
+    """A value that is given by its position."""
+
+    def for_typer(self, name: str) -> Any:
+        return typer.Argument(help=self.help, metavar=self.metavar)
+
+
+def switch(text: str) -> Option:
+    return Option(bool, text, default=False)
+
+
+def required(option: Option) -> Option:
+    return replace(option, default=REQUIRED)
+
+
+def _typed_as(keyword_type: Any) -> Any:
+    """Of the types that a keyword accepts, the one that a shell can give."""
+    accepted = {get_origin(kind) or kind for kind in get_args(keyword_type)}
+    if Sequence in accepted:
+        return list[str]
+    return next((kind for kind in (bool, Path, float, int) if kind in accepted), str)
+
+
+def flags_of(group: type) -> dict[str, Option]:
+    """The flags of a group of options, such as `GraphOptions`."""
+    return {
+        name: Option(_typed_as(kind), flag.help, flag.metavar)
+        for name, (kind, flag) in declared(group).items()
+    }
+
+
+def with_flags(**flags: Option) -> Callable[[Command], Command]:
+    """Give a command these flags and `--json`. It receives them as keywords, and `as_json`."""
+    flags["as_json"] = Option(
+        bool, "Print the result as JSON, alone, to stdout.", default=False, spelling="--json"
+    )
 
     def decorate(command: Command) -> Command:
-        signature = inspect.signature(command)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        added = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-            for name, kind in flags.items()
+        kinds = {name: Annotated[flag.kind, flag.for_typer(name)] for name, flag in flags.items()}
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters = [
+            inspect.Parameter(name, keyword, default=flag.default, annotation=kinds[name])
+            for name, flag in flags.items()
         ]
-        vars(command)["__signature__"] = signature.replace(parameters=[*own, *added])
-        command.__annotations__.update(flags)
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        command.__annotations__ = kinds
         return command
 
     return decorate
 
 
-def settings(assignments: list[str] | None) -> dict[str, str]:
-    """Read the `--set name=value` flags."""
-    changes = {}
-    for assignment in assignments or ():
-        name, equals, value = assignment.partition("=")
-        if not equals or not name.strip():
-            raise InputError(f"Cannot read the setting {assignment!r}. Write it as name=value.")
-        changes[name.strip()] = value.strip()
-    return changes
+GRAPH = Argument(str, "A data set's name, a folder of tables, an .npz or a .pt.", "GRAPH", "demo")
+MODEL = Option(str, "A model folder, FILE.py:FACTORY or a URL.", "MODEL")
+ATTACK = required(Option(str, "A name from `graphward list`, or FILE.py:CLASS."))
+EPSILON = Option(float, "The budget of --privacy. Lower is more private.")
+OUT = Option(Path, "The folder to write.", "DIR")
+OVERWRITE = switch("Replace earlier output in --out.")
+SEED = Option(int, "Makes the run repeatable.", min=0)
+DEVICE = Option(str, "cpu, cuda or cuda:N.", default="cpu")
+SETTINGS = Option(
+    list[str], "One of the method's settings. Repeatable.", "NAME=VALUE", spelling="--set"
+)
+RUN_FLAGS = {"overwrite": OVERWRITE, "seed": SEED, "settings": SETTINGS, "device": DEVICE}

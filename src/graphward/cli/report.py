@@ -2,31 +2,23 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 import typer
-from typer import Argument, Option
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import running
+from graphward.cli import options as shared
+from graphward.cli.options import Argument, Option, required, with_flags
+from graphward.cli.running import call
 
 
-def command(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder with records.jsonl.")],
-    out: flags.OutFlag = None,
-    overwrite: flags.OverwriteFlag = False,
-    price_per_hour: Annotated[float | None, Option(help="The price of an hour's work.")] = None,
-    price_per_query: Annotated[float | None, Option(help="The price of one query.")] = None,
-    as_json: flags.JsonFlag = False,
-) -> None:
+@with_flags(
+    folder=required(Argument(Path, "A folder with records.jsonl.", "DIR")),
+    out=shared.OUT,
+    overwrite=shared.OVERWRITE,
+    price_per_hour=Option(float, "The price of an hour's work."),
+    price_per_query=Option(float, "The price of one query."),
+)
+def command(as_json: bool, **flags: Any) -> None:
     """Write a sweep's leaderboard, tables and figures."""
-    with running():
-        page = graphward.report(
-            folder,
-            out=out,
-            overwrite=overwrite,
-            price_per_hour=price_per_hour,
-            price_per_query=price_per_query,
-        )
+    page = call("report", flags)
     typer.echo(json.dumps({"page": str(page)}) if as_json else f"Open {page}")

@@ -2,14 +2,15 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+import graphward
 from graphward.core import progress
-from graphward.core.errors import GraphwardError, GraphwardWarning
+from graphward.core.errors import GraphwardError, GraphwardWarning, InputError
 
 if TYPE_CHECKING:
     from graphward.core.records import Record
@@ -53,13 +54,25 @@ def _progress_on_stderr() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def running() -> Iterator[None]:
-    """Do a command's work inside this, and print its result after it."""
+def _settings(assignments: list[str]) -> dict[str, str]:
+    changes = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"Cannot read the setting {assignment!r}. Write it as name=value.")
+        changes[name.strip()] = value.strip()
+    return changes
+
+
+def call(function: str, flags: Mapping[str, Any]) -> Any:
+    """Call a function of `graphward` with the flags that have a value, and return its result."""
+    keywords = {name: value for name, value in flags.items() if value is not None}
     try:
         # Whatever the user's own code prints must not end up inside --json.
         with _progress_on_stderr(), redirect_stdout(sys.stderr):
-            yield
+            if "settings" in keywords:
+                keywords["settings"] = _settings(keywords["settings"])
+            return getattr(graphward, function)(**keywords)
     except GraphwardError as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         raise typer.Exit(error.exit_status) from None

@@ -1,45 +1,22 @@
 """`graphward train`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+from graphward.cli import options as shared
+from graphward.cli.options import Option, flags_of, required, with_flags
+from graphward.cli.running import call, show
+from graphward.graph.options import GraphOptions
 
-import graphward
-from graphward.cli import options as flags
-from graphward.cli.running import running, show
 
-
-@flags.with_flags(flags.GRAPH_FLAGS)
-def command(
-    graph: flags.GraphArgument,
-    out: flags.RequiredOutFlag,
-    arch: Annotated[str, Option(help="gcn, sage, gat, gin or mlp.")] = "gcn",
-    privacy: Annotated[
-        str | None,
-        Option(help="noisy-aggregation, lapgraph, edgerand or gradient-noise."),
-    ] = None,
-    epsilon: Annotated[
-        float | None, Option(help="The budget of --privacy. Lower is more private.")
-    ] = None,
-    overwrite: flags.OverwriteFlag = False,
-    seed: flags.SeedFlag = None,
-    assignments: flags.SetFlag = None,
-    device: flags.DeviceFlag = "cpu",
-    as_json: flags.JsonFlag = False,
-    **options: Any,
-) -> None:
+@with_flags(
+    graph=required(shared.GRAPH),
+    out=required(shared.OUT),
+    arch=Option(str, "gcn, sage, gat, gin or mlp.", default="gcn"),
+    privacy=Option(str, "noisy-aggregation, lapgraph, edgerand or gradient-noise."),
+    epsilon=shared.EPSILON,
+    **shared.RUN_FLAGS,
+    **flags_of(GraphOptions),
+)
+def command(as_json: bool, **flags: Any) -> None:
     """Train a built-in model, privately if asked, and write its folder."""
-    with running():
-        record = graphward.train(
-            graph,
-            arch=arch,
-            privacy=privacy,
-            epsilon=epsilon,
-            out=out,
-            overwrite=overwrite,
-            seed=seed,
-            settings=flags.settings(assignments),
-            device=device,
-            **options,
-        )
-    show(record, as_json)
+    show(call("train", flags), as_json)
