@@ -7,7 +7,7 @@ import numpy as np
 from common import SEEDS, graph_named, one_thread, print_header, print_row, train_plain
 
 from graphward.core.seeds import stream
-from graphward.models.engine.fitting import Lesson, fit_many
+from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.subject import training_answers
 
@@ -19,11 +19,11 @@ PLAIN_EPOCHS = {"Cora": 40, "PubMed": 15, "Computers": 5, "CoauthorPhysics": 2}
 def train_ours(graph, arch, seeds, epochs=200):
     """CPU seconds per model, set-up included, and the mean test accuracy."""
     inputs = graph.inputs.with_edges(graph.inputs.edges)  # nothing cached
-    lessons = [
-        Lesson(graph.split.train, training_answers(graph), stream(s, "target")) for s in seeds
+    supervisions = [
+        Supervision(graph.split.train, training_answers(graph), stream(s, "target")) for s in seeds
     ]
     started = time.process_time()
-    models = fit_many(Recipe(arch=arch, epochs=epochs), inputs, lessons)
+    models = fit_many(Recipe(arch=arch, epochs=epochs), inputs, supervisions)
     seconds, test = time.process_time() - started, graph.split.test
     right = [model.logits(inputs, test).argmax(axis=1) == graph.y[test] for model in models]
     return seconds / len(seeds), np.mean(right)

@@ -21,7 +21,7 @@ from graphward.attacks.inversion.weights.classifier import (
     CLOSENESS,
     GATES,
     SAME_CLASS,
-    Closeness,
+    LogProximity,
     trust,
 )
 from graphward.attacks.inversion.weights.signals import read_signals
@@ -41,7 +41,7 @@ def examples(number, inputs, y, model):
     others = random_pairs(inputs.nodes, 4 * PAIRS, rng)
     others = others[:, inputs.adjacency[others[0], others[1]] == 0][:, :PAIRS]
     pairs = np.hstack([inputs.edges[:, rng.integers(inputs.edges.shape[1], size=PAIRS)], others])
-    forms = [SameGroup(y), Closeness(signals.measures), *map(Product, signals.rows)]
+    forms = [SameGroup(y), LogProximity(signals.measures), *map(Product, signals.rows)]
     similar = np.column_stack([form.pairs(*pairs) for form in forms])
     similar[:, 1] *= signals.measures.any()
     prior = prior_scores(inputs.x, y).pairs(*pairs)

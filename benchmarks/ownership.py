@@ -24,7 +24,7 @@ from graphward.core.seeds import stream
 from graphward.defenses.ownership import METHODS
 from graphward.defenses.ownership.grove import steal_embeddings
 from graphward.graph.synthetic import synthetic_graph
-from graphward.models.engine.fitting import Lesson, balanced, fit_many, one_hot
+from graphward.models.engine.fitting import Supervision, balanced, fit_many, one_hot
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.subject import default_subject, training_answers
 from graphward.tracks.extraction.run import run_extraction
@@ -78,8 +78,10 @@ def innocents(graph):
     for arch in ARCHITECTURES:
         for changes, count in variants:
             rngs = stream(1, "innocent", arch, str(changes)).spawn(count)
-            lessons = [Lesson(graph.split.train, training_answers(graph), rng) for rng in rngs]
-            models += fit_many(Recipe(arch=arch, **changes), graph.inputs, lessons)
+            supervisions = [
+                Supervision(graph.split.train, training_answers(graph), rng) for rng in rngs
+            ]
+            models += fit_many(Recipe(arch=arch, **changes), graph.inputs, supervisions)
     return models
 
 
@@ -117,8 +119,8 @@ def _keyed_copies(protections, answers, seed):
     yield "kernel", [theft.surrogate for theft in thefts]
     for arch in ("gcn", "sage"):
         rngs = stream(seed, "thief", arch).spawn(len(given))
-        lessons = [Lesson(nodes, own, rng) for own, rng in zip(given, rngs, strict=True)]
-        yield arch, fit_many(Recipe(arch=arch), graph.inputs, lessons)
+        supervisions = [Supervision(nodes, own, rng) for own, rng in zip(given, rngs, strict=True)]
+        yield arch, fit_many(Recipe(arch=arch), graph.inputs, supervisions)
 
 
 def keyed(*names, keys=4):
@@ -156,12 +158,16 @@ def poisonings(subject, rng):
     """Copies trained a little further, on labels of which three are redrawn."""
     graph, recipe = subject.graph, subject.recipe.changed({"epochs": 5, "lr": 0.002})
     while True:
-        lessons = []
+        supervisions = []
         for own in rng.spawn(32):
             labels = graph.y[graph.split.train].copy()
             labels[own.choice(len(labels), 3)] = own.integers(graph.classes, size=3)
-            lessons.append(Lesson(graph.split.train, balanced(labels, graph.classes), own))
-        yield from fit_many(recipe, graph.inputs, lessons, start=[subject.model] * len(lessons))
+            supervisions.append(
+                Supervision(graph.split.train, balanced(labels, graph.classes), own)
+            )
+        yield from fit_many(
+            recipe, graph.inputs, supervisions, start=[subject.model] * len(supervisions)
+        )
 
 
 def integrity(name="Cora"):

@@ -10,7 +10,7 @@ from graphward.core.errors import InputError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
-from graphward.models.engine.fitting import Lesson, fit, fit_many, one_hot
+from graphward.models.engine.fitting import Supervision, fit, fit_many, one_hot
 from graphward.models.engine.plain import to_pyg
 from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
@@ -77,11 +77,13 @@ def test_training_follows_torch_adam_on_pyg(arch):
 def test_a_batch_trains_the_models_that_single_runs_do(arch):
     inputs, nodes, labels, network = random_case(1, arch, epochs=15)
 
-    def lessons():
-        return [Lesson(nodes[:n], one_hot(labels[:n], 3), stream(n)) for n in (3, 7, 12)]
+    def supervisions():
+        return [Supervision(nodes[:n], one_hot(labels[:n], 3), stream(n)) for n in (3, 7, 12)]
 
-    for lesson, batched in zip(lessons(), fit_many(network.recipe, inputs, lessons()), strict=True):
-        alone = fit(network.recipe, inputs, *lesson)
+    for examples, batched in zip(
+        supervisions(), fit_many(network.recipe, inputs, supervisions()), strict=True
+    ):
+        alone = fit(network.recipe, inputs, *examples)
         np.testing.assert_allclose(batched.logits(inputs), alone.logits(inputs), atol=1e-3)
 
 

@@ -13,6 +13,7 @@ import pytest
 
 import graphward
 from graphward.core.records import Record
+from graphward.reporting.results import latex
 from graphward.reporting.results.contents import contents
 from graphward.reporting.results.costs import Prices
 from graphward.reporting.results.ownership import frontier
@@ -192,6 +193,19 @@ def test_the_latex_compiles_with_booktabs_and_without(swept, tmp_path):
         result = subprocess.run(["pdflatex", *flags, document], cwd=swept, capture_output=True)
         assert result.returncode == 0, result.stdout[-2000:]
     assert r"\textbf{" in next(swept.glob("tables/fidelity-*.tex")).read_text()
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_character_is_text_to_latex(tmp_path):
+    characters = [chr(code) for code in (*range(0x500), *range(0x1E00, 0x2300), 0x1F600)]
+    rows = "".join(rf"{latex.escaped(char + 'a')}\\" + "\n" for char in characters)
+    (tmp_path / "all.tex").write_text(
+        rf"\documentclass{{article}}\begin{{document}}first\\{rows}last\end{{document}}", "ascii"
+    )
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert result.returncode == 0, result.stdout[-2000:]
+    assert latex.escaped("\\input{é}\n图") == r"{\textbackslash}input\{\'e\} U+56FE "
 
 
 def test_a_report_replaces_its_own_files_and_no_others(cli, tmp_path):

@@ -8,10 +8,10 @@ import time
 import weakref
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
 from graphward.core import progress
 from graphward.core.errors import InputError, RunError
@@ -29,6 +29,25 @@ class RefusedError(RunError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class _TransientError(Exception):
+    """A failure that waiting may cure. `error` is raised once `retries` have not cured it."""
+
+    def __init__(self, error: RunError, retries: int, asked_pause: float = 0.0) -> None:
+        self.error, self.retries, self.asked_pause = error, retries, asked_pause
+
+
+def _failure(state: RetryCallState) -> _TransientError:
+    return cast(_TransientError, state.outcome and state.outcome.exception())
+
+
+def _pause(state: RetryCallState) -> float:
+    return max(wait_exponential(_FIRST_PAUSE)(state), _failure(state).asked_pause)
+
+
+def _gives_up(state: RetryCallState) -> bool:
+    return state.attempt_number > _failure(state).retries or state.upcoming_sleep > _LONGEST_PAUSE
 
 
 def is_url(model: object) -> bool:
@@ -70,7 +89,7 @@ def _asked_pause(response: httpx.Response) -> float:
     return 0.0
 
 
-class Client:
+class InferenceClient:
     def __init__(
         self, url: httpx.URL, token_variable: str, timeout: float, max_rate: float | None
     ) -> None:
@@ -114,33 +133,44 @@ class Client:
     def request(self, message: Any = None, most_bytes: int = 2**22) -> Any:
         """The answer to an inference request or, without one, the model's metadata."""
         body = None if message is None else json.dumps(message, separators=(",", ":")).encode()
-        for retries in count():
-            pause = _FIRST_PAUSE * 2**retries
-            try:
-                response, content = self._exchange(body, most_bytes)
-            except httpx.TimeoutException:
-                # Not retried: the server may yet answer, and that would go uncounted.
-                raise RunError(
-                    f"{self.url} gave no answer within {self.timeout:g} seconds. Raise --timeout, "
-                    "or lower --batch-size."
-                ) from None
-            except httpx.HTTPError as error:
-                if retries >= _RETRIES_WHEN_GONE or body is None:
-                    raise RunError(
-                        f"Cannot reach {self.url} ({self.quoted(error).rstrip('.')}). Check that "
-                        "the server is running."
-                    ) from None
-            else:
-                if response.is_success:
-                    return self._parsed(content)
-                pause = max(pause, _asked_pause(response))
-                is_busy = response.status_code == 429 or response.is_server_error
-                # A plain 500 is mostly the model's own exception, which waiting does not cure.
-                most = _RETRIES_WHEN_GONE if response.status_code == 500 else _RETRIES_WHEN_BUSY
-                if not is_busy or retries >= most or pause > _LONGEST_PAUSE:
-                    raise self._refusal(response, content)
-            progress.report(f"Waiting {pause:.1f} s for the server")
-            time.sleep(pause)
+        retrying = Retrying(
+            retry=retry_if_exception_type(_TransientError),
+            wait=_pause,
+            stop=_gives_up,
+            before_sleep=lambda state: progress.report(
+                f"Waiting {state.upcoming_sleep:.1f} s for the server"
+            ),
+            sleep=time.sleep,
+            reraise=True,
+        )
+        try:
+            return retrying(self._attempt, body, most_bytes)
+        except _TransientError as last:
+            raise last.error from None
+
+    def _attempt(self, body: bytes | None, most_bytes: int) -> Any:
+        try:
+            response, content = self._exchange(body, most_bytes)
+        except httpx.TimeoutException:
+            # Not retried: the server may yet answer, and that would go uncounted.
+            raise RunError(
+                f"{self.url} gave no answer within {self.timeout:g} seconds. Raise --timeout, "
+                "or lower --batch-size."
+            ) from None
+        except httpx.HTTPError as error:
+            gone = RunError(
+                f"Cannot reach {self.url} ({self.quoted(error).rstrip('.')}). Check that the "
+                "server is running."
+            )
+            raise _TransientError(gone, 0 if body is None else _RETRIES_WHEN_GONE) from None
+        if response.is_success:
+            return self._parsed(content)
+        refusal = self._refusal(response, content)
+        if response.status_code != 429 and not response.is_server_error:
+            raise refusal
+        # A plain 500 is mostly the model's own exception, which waiting does not cure.
+        retries = _RETRIES_WHEN_GONE if response.status_code == 500 else _RETRIES_WHEN_BUSY
+        raise _TransientError(refusal, retries, _asked_pause(response))
 
     def _parsed(self, content: bytes) -> Any:
         try:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, ValidationError
 
-from graphward.access.http_client import Client, RefusedError, model_url
+from graphward.access.http_client import InferenceClient, RefusedError, model_url
 from graphward.access.http_messages import Declared, MalformedError, Metadata, Reader, encoded
 from graphward.access.service import Query, Service, not_offered
 from graphward.core import progress
@@ -50,7 +50,7 @@ class HttpService(Service):
         threshold: float | None = None,
         token_variable: str = "GRAPHWARD_TOKEN",
     ) -> None:
-        self.client = Client(
+        self.client = InferenceClient(
             model_url(url), token_variable, connection.timeout, connection.max_rate
         )
         self.url, self.classes, self.threshold = str(self.client.url), len(class_names), threshold

@@ -74,11 +74,11 @@ class _Source:
         """An array as a table of one column, so that it is read as it is in a file."""
         import pandas as pd
 
-        from graphward.graph.tables.table import Table
+        from graphward.graph.tables.table import RawTable
 
         values = self.rows(key, nodes, "nodes").reshape(nodes, -1)[:, 0]
         cells = pd.Series(values if values.dtype.kind in "iuf" else np.char.strip(_text(values)))
-        return Table(Path(self.origin), [cells], np.arange(nodes), [key], unit="row")
+        return RawTable(Path(self.origin), [cells], np.arange(nodes), [key], unit="row")
 
 
 def _text(array: Array) -> Array:

@@ -14,7 +14,7 @@ from graphward.graph.tables import words
 from graphward.graph.tables.cells import coded, read_ids, read_numbers
 from graphward.graph.tables.formats import read_table
 from graphward.graph.tables.grid import settle_header
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 from graphward.models.outputs import detect_kind
 from graphward.targets.subject import Subject
 
@@ -29,7 +29,7 @@ _TIE = 1e-4  # other hardware may settle a decision this close the other way
 _SCORE_TOLERANCE = 0.01  # admits two decimals
 
 
-def _nodes_of(table: Table, graph: Graph, id_column: str | None) -> tuple[Array, list[int]]:
+def _nodes_of(table: RawTable, graph: Graph, id_column: str | None) -> tuple[Array, list[int]]:
     """Each row's node, and the columns that remain."""
     named = table.named([words.plain(id_column or "id")]) or table.named(words.ID)
     columns = [c for c in table.positions if not table.is_row_index(c)] or [0]
@@ -55,7 +55,7 @@ def _nodes_of(table: Table, graph: Graph, id_column: str | None) -> tuple[Array,
     return found[ids.codes], [c for c in columns if c != column]
 
 
-def _labels_in(table: Table, column: int, names: tuple[str, ...]) -> Array | None:
+def _labels_in(table: RawTable, column: int, names: tuple[str, ...]) -> Array | None:
     """Classes by name or, failing that, by number. An empty cell is -1."""
     cells = read_ids(table, column)
     texts = [text.removeprefix("'") for text in cells.values]
@@ -67,7 +67,7 @@ def _labels_in(table: Table, column: int, names: tuple[str, ...]) -> Array | Non
     return None
 
 
-def _scores_in(table: Table, columns: list[int], names: tuple[str, ...]) -> Array | None:
+def _scores_in(table: RawTable, columns: list[int], names: tuple[str, ...]) -> Array | None:
     """Probabilities: a column for each class, or one for the second of two."""
     by_name = [table.named([words.plain(name)]) for name in names]
     if all(len(found) == 1 for found in by_name):
@@ -108,7 +108,7 @@ def read_expected(path: Path, graph: Graph, id_column: str | None) -> tuple[Arra
     )
 
 
-def _first_fault(table: Table, columns: list[int], names: tuple[str, ...]) -> str:
+def _first_fault(table: RawTable, columns: list[int], names: tuple[str, ...]) -> str:
     spelt = [*map(str.casefold, names), *map(str, range(len(names)))]
     for column in columns:
         cells, numbers = coded(table.columns[column]), read_numbers(table, column)[0]

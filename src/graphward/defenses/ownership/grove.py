@@ -26,7 +26,7 @@ from graphward.defenses.ownership.suspect import Suspect
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model
-from graphward.models.engine.fitting import Lesson, balanced, fit_many
+from graphward.models.engine.fitting import Supervision, balanced, fit_many
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.trainer import Trainer
 from graphward.models.recipe import Architecture, Recipe
@@ -88,9 +88,9 @@ class Grove(OwnershipDefense):
         answers, examples = balanced(graph.y[train], graph.classes), []
         for arch in _ARCHITECTURES:
             recipe = Recipe(arch=arch, hidden=stolen.shape[1])
-            lessons = [Lesson(train, answers, own) for own in rng.spawn(count)]
+            supervisions = [Supervision(train, answers, own) for own in rng.spawn(count)]
             kinds = (
-                fit_many(recipe, inputs, lessons),
+                fit_many(recipe, inputs, supervisions),
                 steal_embeddings(recipe, inputs, asked, stolen, graph.classes, rng.spawn(count)),
             )
             examples.append([[model.embeddings(inputs, nodes) for model in kind] for kind in kinds])

@@ -18,7 +18,7 @@ from graphward.graph.labelled import Graph
 from graphward.models.engine.adam import Adam
 from graphward.models.engine.fitting import balanced
 from graphward.models.engine.network import Network
-from graphward.models.engine.plan import Plan, plan_for
+from graphward.models.engine.plan import ForwardPlan, plan_for
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.stack import Stack, initial_weights
 from graphward.models.engine.trainer import scaling_for
@@ -46,7 +46,7 @@ def _squares_by_model(values: Tensor) -> Tensor:
     return (squares.sum(0) if values.dim() == 3 else squares).sum(1)
 
 
-def clipped_gradients(stack: Stack, plan: Plan, answers: Array, clip: float) -> list[Tensor]:
+def clipped_gradients(stack: Stack, plan: ForwardPlan, answers: Array, clip: float) -> list[Tensor]:
     """The sum over the plan's nodes of each one's gradient, cut to a length of at most `clip`.
 
     Each node gets its own copy of the model, so one backward pass keeps the gradients apart.
@@ -120,7 +120,7 @@ class GradientNoise(PrivateTraining):
         widest = max(inputs.nodes, inputs.features) * recipe.hidden
         size = int(np.clip(_MOST_ACTIVATIONS // widest, 4, _SIDE_BY_SIDE))
 
-        def sample() -> list[tuple[Plan, Array]]:
+        def sample() -> list[tuple[ForwardPlan, Array]]:
             chosen = np.flatnonzero(noise.random(len(train)) < sample_rate)
             parts = [chosen[first : first + size] for first in range(0, len(chosen), size)]
             return [(plan_for(recipe, inputs, train[at], scaling), answers[at]) for at in parts]

@@ -13,7 +13,7 @@ import pandas as pd
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.tables import words
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 _PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _SPACED = re.compile(r"[-+]?[0-9]{1,3}(?:[ '’][0-9]{3})+(?:[.,][0-9]+)?")
@@ -58,7 +58,7 @@ def coded(column: Any) -> Coded:
     return Coded(codes, None).mapped(texts)
 
 
-def read_ids(table: Table, column: int) -> Coded:
+def read_ids(table: RawTable, column: int) -> Coded:
     """Exact text, except that a column of whole numbers written as `12.0` reads as `12`."""
     series = table.columns[column]
     ids = coded(series)
@@ -108,7 +108,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     return marks
 
 
-def read_numbers(table: Table, column: int) -> tuple[Array, Array]:
+def read_numbers(table: RawTable, column: int) -> tuple[Array, Array]:
     """The numbers, NaN where there is none, and which cells hold something else."""
     series = table.columns[column]
     none = np.zeros(table.rows, dtype=bool)
@@ -134,7 +134,7 @@ def _special(cell: str) -> float | None:
     return np.nan if word in words.MISSING else words.TRUTH.get(word)
 
 
-def _decimal_mark(table: Table, column: int, cells: list[str], codes: Array) -> str:
+def _decimal_mark(table: RawTable, column: int, cells: list[str], codes: Array) -> str:
     own = decimal_marks(cells)
     if len(own) == 1:
         return own.pop()
@@ -154,7 +154,7 @@ def _decimal_mark(table: Table, column: int, cells: list[str], codes: Array) -> 
     )
 
 
-def check_finite(table: Table, column: int, numbers: Array) -> None:
+def check_finite(table: RawTable, column: int, numbers: Array) -> None:
     if (infinite := np.abs(numbers) > np.finfo(np.float32).max).any():
         row = int(np.argmax(infinite))
         raise InputError(

@@ -12,7 +12,7 @@ from graphward.graph.limits import check_memory
 from graphward.graph.notes import Notes, listing
 from graphward.graph.tables import words
 from graphward.graph.tables.cells import check_finite, coded, is_typed, read_numbers
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 MOST_CATEGORIES = 1000
 _DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}.*|[0-9]{1,2}[./][0-9]{1,2}[./][0-9]{4}.*"
@@ -20,7 +20,7 @@ _WITH_UNIT = r"[$€£¥] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*(?: ?[%€$£]| [^0-9 
 
 
 def encode_columns(
-    table: Table, columns: Sequence[int], notes: Notes
+    table: RawTable, columns: Sequence[int], notes: Notes
 ) -> tuple[Any, tuple[str, ...] | None]:
     """A matrix with NaN for empty cells, and its columns' names. None if nothing is left."""
     blocks, names = [], []
@@ -39,7 +39,7 @@ def encode_columns(
     return _side_by_side(table, blocks, len(names)), tuple(names)
 
 
-def _numeric(table: Table, column: int, notes: Notes) -> Array | None:
+def _numeric(table: RawTable, column: int, notes: Notes) -> Array | None:
     series = table.columns[column]
     starts_as_number = is_typed(series) or words.is_number(series.iloc[0])
     if not starts_as_number and not series.str.contains(r"\d").any():
@@ -68,7 +68,7 @@ def _numeric(table: Table, column: int, notes: Notes) -> Array | None:
     return numbers.astype(np.float32, copy=False)
 
 
-def _one_hot(table: Table, column: int, notes: Notes) -> tuple[Any, list[str]] | None:
+def _one_hot(table: RawTable, column: int, notes: Notes) -> tuple[Any, list[str]] | None:
     cells = coded(table.columns[column])
     filled = np.flatnonzero((cells.values != "")[cells.codes])
     categories = cells.values[cells.values != ""].sort_values()
@@ -102,7 +102,7 @@ def _one_hot(table: Table, column: int, notes: Notes) -> tuple[Any, list[str]] |
     return sparse.csc_array(entries, shape=(table.rows, count)), list(categories)
 
 
-def _side_by_side(table: Table, blocks: list[Any], width: int) -> Any:
+def _side_by_side(table: RawTable, blocks: list[Any], width: int) -> Any:
     filled = sum(b.nnz if sparse.issparse(b) else np.count_nonzero(b) for b in blocks)
     if filled < SPARSE_BELOW * table.rows * width:
         check_memory(table.path, 40 * int(filled))

@@ -8,10 +8,10 @@ from graphward.graph.inputs import GivenEdges
 from graphward.graph.notes import Notes
 from graphward.graph.tables import words
 from graphward.graph.tables.cells import check_finite, read_numbers
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 
-def choose_ends(table: Table, notes: Notes) -> tuple[int, int]:
+def choose_ends(table: RawTable, notes: Notes) -> tuple[int, int]:
     """The source and target columns: by their names, else the first two."""
     free = [c for c in table.positions if not table.is_row_index(c)]
     if len(free) < 2:
@@ -40,7 +40,7 @@ def choose_ends(table: Table, notes: Notes) -> tuple[int, int]:
     return source, target
 
 
-def read_edges(table: Table, ends: tuple[int, int], index: Array, notes: Notes) -> GivenEdges:
+def read_edges(table: RawTable, ends: tuple[int, int], index: Array, notes: Notes) -> GivenEdges:
     """The edges with their values, sorted so that the order of the rows does not matter."""
     others = [c for c in table.positions if c not in ends and not table.is_row_index(c)]
     weights = [c for c in table.named(words.WEIGHT) if c in others][:1]
@@ -69,7 +69,7 @@ def read_edges(table: Table, ends: tuple[int, int], index: Array, notes: Notes) 
 
 
 def _values(
-    table: Table, column: int, numbers: Array, other: Array, is_weight: bool, notes: Notes
+    table: RawTable, column: int, numbers: Array, other: Array, is_weight: bool, notes: Notes
 ) -> Array:
     check_finite(table, column, numbers)
     empty = np.isnan(numbers)

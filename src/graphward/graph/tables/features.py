@@ -23,7 +23,7 @@ from graphward.graph.tables.ids import (
     node_numbers,
 )
 from graphward.graph.tables.json_features import read_json
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 from graphward.graph.values import check_matrix
 
 ENDINGS = (*TABLES, "json", "npy", "npz", "pt")
@@ -63,7 +63,7 @@ def _spread(path: Path, x: Any, rows: Any, nodes: int, fill: float, notes: Notes
     return np.concatenate([x, np.full((1, x.shape[1]), fill, dtype=x.dtype)])[source]
 
 
-def _from_table(table: Table, nodes: pd.Index, id_name: str, origin: str, notes: Notes) -> Named:
+def _from_table(table: RawTable, nodes: pd.Index, id_name: str, origin: str, notes: Notes) -> Named:
     numbered = list(map(str, table.positions))
     if table.names is None and table.rows == len(nodes) + 1 and table.row(0) == numbered:
         table = table.sliced(slice(1, None))  # the header that pandas gives to a bare matrix
@@ -84,7 +84,7 @@ def _from_table(table: Table, nodes: pd.Index, id_name: str, origin: str, notes:
     return _spread(table.path, x, rows, len(nodes), np.nan, notes), names
 
 
-def _id_column(table: Table, nodes: pd.Index, id_name: str) -> int | None:
+def _id_column(table: RawTable, nodes: pd.Index, id_name: str) -> int | None:
     same_name = [] if id_name.isdigit() or not id_name else table.named([words.plain(id_name)])
     if named := same_name or table.named(words.ID):
         return named[0]
@@ -100,7 +100,7 @@ def _id_column(table: Table, nodes: pd.Index, id_name: str) -> int | None:
     return None
 
 
-def _check_index(table: Table, index: pd.Index, nodes: pd.Index) -> None:
+def _check_index(table: RawTable, index: pd.Index, nodes: pd.Index) -> None:
     counts_rows = index.tolist() == list(map(str, range(table.rows)))
     if counts_rows and table.rows == len(nodes) and not index.equals(nodes):
         raise InputError(

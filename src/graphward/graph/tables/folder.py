@@ -21,7 +21,7 @@ from graphward.graph.tables.formats import PARQUET, TABLES, ending, read_table
 from graphward.graph.tables.grid import settle_header
 from graphward.graph.tables.ids import choose_ids, could_hold_ids, node_numbers
 from graphward.graph.tables.labels import choose_label, named_labels, read_labels, read_split
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Draft:
@@ -137,7 +137,7 @@ def _mentions(columns: Sequence[Any], cells: Sequence[str]) -> bool:
     return any(column.isin(numbers if is_typed(column) else texts).any() for column in columns)
 
 
-def _read_tables(node_file: Path, edge_file: Path, notes: Notes) -> tuple[Table, Table]:
+def _read_tables(node_file: Path, edge_file: Path, notes: Notes) -> tuple[RawTable, RawTable]:
     """Both tables, each of which helps to tell whether the other starts with a header."""
     nodes, edges = read_table(node_file, notes), read_table(edge_file, notes)
     check_size(node_file, nodes=nodes.rows)

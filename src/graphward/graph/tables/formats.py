@@ -14,7 +14,7 @@ from graphward.core.errors import InputError
 from graphward.graph.limits import check_archive, check_memory, reading
 from graphward.graph.notes import Notes
 from graphward.graph.tables.grid import Row, build_table
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 from graphward.graph.tables.text import read_text
 
 TEXT = ("", "csv", "tsv", "tab", "txt", "dat", "edgelist", "edges", "el")
@@ -29,7 +29,7 @@ def ending(path: Path) -> str:
     return ".".join(part for part in endings if part not in ("gz", "bz2", "xz", "snappy"))
 
 
-def read_table(path: Path, notes: Notes) -> Table:
+def read_table(path: Path, notes: Notes) -> RawTable:
     if ending(path) in PARQUET:
         return _read_parquet(path)
     return _read_excel(path, notes) if ending(path) in EXCEL else read_text(path, notes)
@@ -45,7 +45,7 @@ def _extra(module: str, path: Path) -> Any:
         ) from None
 
 
-def _read_parquet(path: Path) -> Table:
+def _read_parquet(path: Path) -> RawTable:
     """One file, or a folder of parts as Spark writes it. Lists of numbers become columns."""
     arrow, datasets = _extra("pyarrow", path), _extra("pyarrow.dataset", path)
     with reading(path, "Parquet", arrow.ArrowException):
@@ -58,7 +58,7 @@ def _read_parquet(path: Path) -> Table:
         )
         check_memory(path, 20 * values)
         content = source.to_table()
-        table = Table(path, [], np.arange(1, content.num_rows + 1), unit="row")
+        table = RawTable(path, [], np.arange(1, content.num_rows + 1), unit="row")
         names = []
         # pandas keeps an index of consecutive numbers in the metadata alone.
         for index in (content.schema.pandas_metadata or {}).get("index_columns", ()):
@@ -77,7 +77,9 @@ def _read_parquet(path: Path) -> Table:
     return table
 
 
-def _parquet_columns(arrow: Any, table: Table, name: str, column: Any) -> Iterator[tuple[str, Any]]:
+def _parquet_columns(
+    arrow: Any, table: RawTable, name: str, column: Any
+) -> Iterator[tuple[str, Any]]:
     kinds = arrow.types
     if kinds.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
@@ -104,7 +106,7 @@ def _parquet_columns(arrow: Any, table: Table, name: str, column: Any) -> Iterat
         yield "", text.to_pandas().astype(str).str.strip()
 
 
-def _read_excel(path: Path, notes: Notes) -> Table:
+def _read_excel(path: Path, notes: Notes) -> RawTable:
     openpyxl = _extra("openpyxl", path)
     # A damaged workbook raises whatever its XML parser or openpyxl happens to meet.
     with reading(path, "an Excel workbook", Exception), warnings.catch_warnings():

@@ -15,7 +15,7 @@ from graphward.core.errors import InputError
 from graphward.graph.notes import Notes, listing
 from graphward.graph.tables import words
 from graphward.graph.tables.cells import decimal_marks
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 SAMPLE_ROWS = 200
@@ -29,7 +29,7 @@ def is_comment(cells: list[str]) -> bool:
 
 def build_table(
     path: Path, rows: Iterator[Row], notes: Notes, *, unit: str = "line", separator: str = ","
-) -> Table:
+) -> RawTable:
     """The table below any title. Its first row may be a header: see `settle_header`."""
     rows = (row for row in rows if "".join(row[1]).strip())
     sample = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, SAMPLE_ROWS)]
@@ -53,7 +53,7 @@ def build_table(
         while (columns[side] == "").all():
             columns.pop(side)
     marks = decimal_marks(islice(chain.from_iterable(row[1] for row in sample[start:]), 50_000))
-    return Table(path, columns, lines, None, unit, separator, marks)
+    return RawTable(path, columns, lines, None, unit, separator, marks)
 
 
 def _without_comment_mark(cells: list[str], width: int) -> list[str]:
@@ -149,7 +149,7 @@ def _collect(
     return columns, np.concatenate(line_pieces)
 
 
-def settle_header(table: Table, is_data: Callable[[list[str]], bool], notes: Notes) -> Table:
+def settle_header(table: RawTable, is_data: Callable[[list[str]], bool], notes: Notes) -> RawTable:
     """Decide whether the first row is a header. `is_data` asks the folder's other files."""
     if table.names is None:
         first = table.row(0)
@@ -166,7 +166,7 @@ def settle_header(table: Table, is_data: Callable[[list[str]], bool], notes: Not
     return table
 
 
-def _headers(table: Table, header: list[str], notes: Notes) -> Array:
+def _headers(table: RawTable, header: list[str], notes: Notes) -> Array:
     """Which rows are the header: the first, and more where several exports were joined."""
     same = np.ones(table.rows, dtype=bool)
     for column, name in zip(table.columns[:3], header, strict=False):
@@ -177,7 +177,7 @@ def _headers(table: Table, header: list[str], notes: Notes) -> Array:
     return np.arange(table.rows) == 0
 
 
-def _is_header(table: Table, first: list[str], is_data: Callable[[list[str]], bool]) -> bool:
+def _is_header(table: RawTable, first: list[str], is_data: Callable[[list[str]], bool]) -> bool:
     below = [column.iloc[1:SAMPLE_ROWS].tolist() for column in table.columns[:SAMPLE_ROWS]]
     pairs = list(zip(first, below, strict=False))
     # What pandas writes for columns without names: 0,1,2,3, perhaps after the name of an index.

@@ -8,10 +8,10 @@ from graphward.core.errors import InputError
 from graphward.graph.notes import Notes
 from graphward.graph.tables import words
 from graphward.graph.tables.cells import Coded, read_ids
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 
-def could_hold_ids(table: Table, column: int) -> bool:
+def could_hold_ids(table: RawTable, column: int) -> bool:
     """A quick look at the first rows, which spares reading every feature column as text."""
     start = table.columns[column].iloc[:200]
     if start.dtype.kind == "f":
@@ -27,7 +27,7 @@ def coverage(ids: Coded, wanted: pd.Index) -> float:
 
 
 def choose_ids(
-    table: Table, flag: str | None, ends: pd.Index, others: set[int], notes: Notes
+    table: RawTable, flag: str | None, ends: pd.Index, others: set[int], notes: Notes
 ) -> tuple[int | None, pd.Index]:
     """The id column, or None for row numbers, and each row's id. `ends` are the edges' ids."""
     named = table.named(words.ID)
@@ -77,7 +77,7 @@ def choose_ids(
     return column, distinct_ids(table, column, read[column])
 
 
-def _one_of(table: Table, matching: list[int], read: dict[int, Coded]) -> int:
+def _one_of(table: RawTable, matching: list[int], read: dict[int, Coded]) -> int:
     matching = [column for column in matching if not table.is_row_index(column)] or matching
     matching = [c for c in matching if words.names_an_id(table.name(c))] or matching
     first = read[matching[0]]
@@ -89,7 +89,7 @@ def _one_of(table: Table, matching: list[int], read: dict[int, Coded]) -> int:
     return matching[0]
 
 
-def _row_numbers(table: Table, ends: pd.Index, has_key: bool, notes: Notes) -> pd.Index | None:
+def _row_numbers(table: RawTable, ends: pd.Index, has_key: bool, notes: Notes) -> pd.Index | None:
     for first in (0, 1):
         numbers = pd.Index(np.arange(first, first + table.rows).astype(str), dtype=str)
         if (numbers.get_indexer(ends) >= 0).all():
@@ -103,7 +103,7 @@ def _row_numbers(table: Table, ends: pd.Index, has_key: bool, notes: Notes) -> p
     return None
 
 
-def check_no_gaps(table: Table) -> None:
+def check_no_gaps(table: RawTable) -> None:
     """Where position is all that names a node, an empty line of one column is ambiguous."""
     if len(table.columns) == 1 and len(gaps := np.flatnonzero(np.diff(table.lines) > 1)):
         raise InputError(
@@ -112,7 +112,7 @@ def check_no_gaps(table: Table) -> None:
         )
 
 
-def distinct_ids(table: Table, column: int, ids: Coded) -> pd.Index:
+def distinct_ids(table: RawTable, column: int, ids: Coded) -> pd.Index:
     """Each row's id, which must be there and be that row's alone."""
     if "" in ids.values:
         row = ids.first_row(ids.values == "")
@@ -127,7 +127,7 @@ def distinct_ids(table: Table, column: int, ids: Coded) -> pd.Index:
     return ids.values[ids.codes]
 
 
-def node_numbers(table: Table, column: int, ids: Coded, nodes: pd.Index, origin: str) -> Array:
+def node_numbers(table: RawTable, column: int, ids: Coded, nodes: pd.Index, origin: str) -> Array:
     """The position in `nodes` of each row's id. `origin` says where `nodes` came from."""
     positions = nodes.get_indexer(ids.values)
     if (unknown := positions < 0).any():

@@ -10,7 +10,7 @@ from graphward.graph.notes import Notes, listing
 from graphward.graph.splits import POOL, TEST, TRAIN, VALIDATION, Masks
 from graphward.graph.tables import words
 from graphward.graph.tables.cells import Coded, coded, read_numbers
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 _PARTS = {
     **dict.fromkeys(("train", "training"), TRAIN),
@@ -22,7 +22,7 @@ _PARTS = {
 _MASK_NAMES = (("trainmask",), ("valmask", "validmask", "validationmask"), ("testmask",))
 
 
-def named_labels(table: Table) -> list[int]:
+def named_labels(table: RawTable) -> list[int]:
     """The columns whose names suggest a label, of the clearest kind of name present."""
     weak = ("target",) if table.named(["x"]) else ("target", "y")  # else y is a coordinate
     return table.named(["label", "labels"]) or table.named(
@@ -30,7 +30,7 @@ def named_labels(table: Table) -> list[int]:
     )
 
 
-def choose_label(table: Table, taken: set[int], notes: Notes) -> int:
+def choose_label(table: RawTable, taken: set[int], notes: Notes) -> int:
     free = [c for c in table.positions if c not in taken and not table.is_row_index(c)]
     named = [column for column in named_labels(table) if column in free]
     if len(named) == 1:
@@ -53,13 +53,13 @@ def choose_label(table: Table, taken: set[int], notes: Notes) -> int:
     )
 
 
-def _could_hold_classes(table: Table, column: int) -> bool:
+def _could_hold_classes(table: RawTable, column: int) -> bool:
     values = coded(table.columns[column].iloc[:5000]).values
     is_measured = values.str.fullmatch(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*").any()
     return not is_measured and 2 <= len(values) <= max(min(table.rows // 2, 200), 2)
 
 
-def read_labels(table: Table, column: int, notes: Notes) -> tuple[Array, tuple[str, ...]]:
+def read_labels(table: RawTable, column: int, notes: Notes) -> tuple[Array, tuple[str, ...]]:
     """Each row's class and the classes' names: in numeric order if numbers, else sorted."""
     labels = coded(table.columns[column])
     _check_count(table, column, labels)
@@ -77,7 +77,7 @@ def read_labels(table: Table, column: int, notes: Notes) -> tuple[Array, tuple[s
     return np.array([position[name] for name in labels.values])[labels.codes], tuple(names)
 
 
-def _check_count(table: Table, column: int, labels: Coded) -> None:
+def _check_count(table: RawTable, column: int, labels: Coded) -> None:
     count = len(labels.values)
     labelled = np.count_nonzero((labels.values != "")[labels.codes])
     if count > MOST["classes"] or count > max(labelled / 2, 20):
@@ -89,7 +89,7 @@ def _check_count(table: Table, column: int, labels: Coded) -> None:
 
 
 def _numeric_classes(
-    table: Table, column: int, numbers: Array, labels: Coded, notes: Notes
+    table: RawTable, column: int, numbers: Array, labels: Coded, notes: Notes
 ) -> tuple[Array, tuple[str, ...]]:
     numbers = numbers.astype(float)
     if np.isinf(numbers).any():
@@ -111,7 +111,7 @@ def _numeric_classes(
 
 
 def _warn_of_doubtful_names(
-    table: Table, column: int, labels: Coded, missing: Array, notes: Notes
+    table: RawTable, column: int, labels: Coded, missing: Array, notes: Notes
 ) -> None:
     place = table.place(column)
     if markers := sorted(name for name in labels.values[missing] if name):
@@ -124,7 +124,7 @@ def _warn_of_doubtful_names(
         notes.warn(f"{place}: {texts[0]!r} stands among numbers, and was read as a class.")
 
 
-def read_split(table: Table, flag: str | None, notes: Notes) -> tuple[Masks, set[int]]:
+def read_split(table: RawTable, flag: str | None, notes: Notes) -> tuple[Masks, set[int]]:
     """The split that the table gives, if any, and the columns that hold it."""
     if flag is not None:
         column = table.find(flag, "--split-column")
@@ -138,7 +138,7 @@ def read_split(table: Table, flag: str | None, notes: Notes) -> tuple[Masks, set
     return Masks(*masks), {column for columns in found for column in columns}
 
 
-def split_in(table: Table, column: int) -> Masks:
+def split_in(table: RawTable, column: int) -> Masks:
     cells = coded(table.columns[column])
     parts = np.array([_PARTS.get(words.plain(value), -1) for value in cells.values])
     if (parts < 0).any():

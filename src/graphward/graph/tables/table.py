@@ -12,7 +12,7 @@ from graphward.graph.tables import words
 
 
 @dataclass(eq=False)
-class Table:
+class RawTable:
     path: Path
     columns: list[Any]  # pandas Series: stripped text, or typed values where the format has types
     lines: Array  # each row's number in the file
@@ -44,7 +44,7 @@ class Table:
     def row(self, row: int) -> list[str]:
         return [str(column.iloc[row]) for column in self.columns]
 
-    def sliced(self, rows: slice | Array) -> "Table":
+    def sliced(self, rows: slice | Array) -> "RawTable":
         columns = [column.iloc[rows].reset_index(drop=True) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
 

@@ -19,7 +19,7 @@ from graphward.core.errors import InputError
 from graphward.graph.limits import check_memory, reading
 from graphward.graph.notes import Notes
 from graphward.graph.tables.grid import SAMPLE_ROWS, Row, build_table, is_comment
-from graphward.graph.tables.table import Table
+from graphward.graph.tables.table import RawTable
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
 _OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
@@ -81,7 +81,7 @@ def _first_bad_line(path: Path, encoding: str) -> int | None:
             line += block.count(b"\n")
 
 
-def read_text(path: Path, notes: Notes) -> Table:
+def read_text(path: Path, notes: Notes) -> RawTable:
     with reading(path, "a table"), open_text(path, notes) as file:
         lines = (line.replace("\0", "").replace("\ufeff", "") for line in file)
         sample = list(islice(lines, SAMPLE_ROWS))

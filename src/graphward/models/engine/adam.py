@@ -1,6 +1,6 @@
-"""Adam, straight on PyTorch's fused kernel.
+"""Adam, through PyTorch's functional form.
 
-`torch.optim` gives the same steps, but its first use imports the compiler, which takes longer
+`torch.optim.Adam` gives the same steps, but its first use imports the compiler, which takes longer
 than ten trainings, and its bookkeeping costs as much as a whole epoch on a small graph.
 """
 
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 
 class Adam:
@@ -15,21 +16,21 @@ class Adam:
         self.parameters, self.lr, self.weight_decay = list(parameters), lr, weight_decay
         self.means = [torch.zeros_like(parameter) for parameter in parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in parameters]
-        self.count = torch.zeros((), device=self.parameters[0].device)
+        self.counts = [torch.zeros((), device=parameter.device) for parameter in parameters]
 
     def step(self, loss: Tensor) -> None:
         self.apply(torch.autograd.grad(loss, self.parameters, materialize_grads=True))
 
     @torch.no_grad()
     def apply(self, gradients: Sequence[Tensor]) -> None:
-        self.count += 1
-        torch._fused_adam_(
+        adam(
             self.parameters,
             [gradient.contiguous() for gradient in gradients],
             self.means,
             self.squares,
             [],
-            [self.count] * len(self.parameters),
+            self.counts,
+            fused=True,
             lr=self.lr,
             beta1=0.9,
             beta2=0.999,

@@ -19,7 +19,7 @@ from graphward.models.recipe import Recipe
 _BATCH_ACTIVATIONS = 2**23
 
 
-class Lesson(NamedTuple):
+class Supervision(NamedTuple):
     """What one model is trained on. `answers` is (nodes, classes): probabilities, or `one_hot`.
 
     A row's sum is its weight in the loss.
@@ -60,16 +60,19 @@ def cross_entropy(logits: Tensor, weights: Tensor) -> Tensor:
 
 
 def _fit_batch(
-    recipe: Recipe, inputs: Inputs, lessons: Sequence[Lesson], start: Sequence[Network] | None
+    recipe: Recipe,
+    inputs: Inputs,
+    supervisions: Sequence[Supervision],
+    start: Sequence[Network] | None,
 ) -> list[Network]:
-    nodes = np.unique(np.concatenate([lesson.nodes for lesson in lessons]))
-    classes = lessons[0].answers.shape[1]
-    answers = np.zeros((len(nodes), len(lessons), classes))
-    for model, lesson in enumerate(lessons):
-        np.add.at(answers[:, model], np.searchsorted(nodes, lesson.nodes), lesson.answers)
+    nodes = np.unique(np.concatenate([examples.nodes for examples in supervisions]))
+    classes = supervisions[0].answers.shape[1]
+    answers = np.zeros((len(nodes), len(supervisions), classes))
+    for model, examples in enumerate(supervisions):
+        np.add.at(answers[:, model], np.searchsorted(nodes, examples.nodes), examples.answers)
     weights = loss_weights(answers)
     with torch.inference_mode(False), torch.enable_grad():
-        rngs = [lesson.rng for lesson in lessons]
+        rngs = [examples.rng for examples in supervisions]
         trainer = Trainer(recipe, inputs, nodes, classes, rngs, start=start)
         for _ in range(recipe.epochs):
             trainer.step(cross_entropy(trainer.forward().logits, weights))
@@ -79,16 +82,16 @@ def _fit_batch(
 def fit_many(
     recipe: Recipe,
     inputs: Inputs,
-    lessons: Sequence[Lesson],
+    supervisions: Sequence[Supervision],
     *,
     start: Sequence[Network] | None = None,
 ) -> list[Network]:
-    """One model per lesson, trained side by side: those that `fit` gives, up to rounding."""
+    """One model per `Supervision`, trained side by side: those that `fit` gives, up to rounding."""
     size = int(np.clip(_BATCH_ACTIVATIONS // (inputs.nodes * recipe.hidden), 1, 32))
     models = []
-    for first in range(0, len(lessons), size):
+    for first in range(0, len(supervisions), size):
         part = slice(first, first + size)
-        models += _fit_batch(recipe, inputs, lessons[part], start[part] if start else None)
+        models += _fit_batch(recipe, inputs, supervisions[part], start[part] if start else None)
     return models
 
 
@@ -102,5 +105,5 @@ def fit(
     start: Network | None = None,
 ) -> Network:
     """A model trained to give `answers` on `nodes`, from random weights or from `start`."""
-    lessons = [Lesson(nodes, answers, rng)]
-    return fit_many(recipe, inputs, lessons, start=[start] if start else None)[0]
+    supervisions = [Supervision(nodes, answers, rng)]
+    return fit_many(recipe, inputs, supervisions, start=[start] if start else None)[0]

@@ -13,7 +13,8 @@ from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Stored, Training, WhiteBox
-from graphward.models.engine.plan import Plan, Rows, plan_for, relaxed_block
+from graphward.models.engine.descent import Descent
+from graphward.models.engine.plan import ForwardPlan, Rows, plan_for, relaxed_block
 from graphward.models.engine.scaling import Scaling
 from graphward.models.engine.sparse import array
 from graphward.models.engine.stack import Stack, States, parameters
@@ -96,17 +97,15 @@ class Network(WhiteBox):
             self._cache["rows"] = (inputs.x, (Rows(self.scaling(inputs.x)), {}))
         rows, products = self._cache["rows"][1]
         blocks = [relaxed_block(self.recipe, inputs, weight)] * self.recipe.layers
-        plan = Plan(rows, np.arange(inputs.nodes), blocks, None)
+        plan = ForwardPlan(rows, np.arange(inputs.nodes), blocks, None)
         nothing = weight.new_zeros((0, self.features))
         return only_model(stack.forward(plan.shifted(np.arange(0), nothing, products)))
 
     def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
-        from graphward.models.engine.trainer import SingleTraining, Trainer
-
         self._check(inputs)
-        start = None if fresh else [self]
-        arguments = (self.recipe, inputs, nodes, self.classes, [rng])
-        return SingleTraining(Trainer(*arguments, start=start, scaling=self.scaling))
+        start = [] if fresh else [self.weights()]
+        descent = Descent(self.recipe, inputs, nodes, self.classes, [rng], self.scaling, start)
+        return SingleTraining(self, descent)
 
     def stored(self) -> Stored:
         config = {"recipe": self.recipe.model_dump(), "classes": self.classes}
@@ -118,3 +117,20 @@ class Network(WhiteBox):
         scaling = Scaling(stored.arrays["shift"], stored.arrays["scale"])
         recipe = Recipe().changed(stored.config["recipe"])
         return cls(recipe, int(stored.config["classes"]), scaling, stored.arrays)
+
+
+class SingleTraining(Training):
+    def __init__(self, network: Network, descent: Descent) -> None:
+        self.network, self.descent = network, descent
+
+    def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
+        return only_model(self.descent.forward(dropout=dropout, added=added))
+
+    def parameters(self) -> list[Tensor]:
+        return self.descent.optimiser.parameters
+
+    def step(self, loss: Tensor) -> None:
+        self.descent.step(loss)
+
+    def model(self) -> Network:
+        return self.network.with_weights(self.descent.weights()[0])

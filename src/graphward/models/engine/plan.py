@@ -88,7 +88,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ForwardPlan:
     rows: Rows
     nodes: Array  # the node behind each of `rows`
     blocks: list[Block]
@@ -100,7 +100,7 @@ class Plan:
 
     def shifted(
         self, nodes: Array, added: Tensor | Rows, products: dict[int, Tensor] | None = None
-    ) -> "Plan":
+    ) -> "ForwardPlan":
         """This plan with `added`, already scaled, on top of the features of `nodes`."""
         order = self._sorting
         found = np.searchsorted(self.nodes, nodes, sorter=order).clip(max=len(order) - 1)
@@ -121,12 +121,12 @@ def _operator(recipe: Recipe, inputs: Inputs) -> Any:
     return inputs.derived("looped", lambda: inputs.adjacency + loops)
 
 
-def plan_for(recipe: Recipe, inputs: Inputs, nodes: Array | None, scaling: Scaling) -> Plan:
+def plan_for(recipe: Recipe, inputs: Inputs, nodes: Array | None, scaling: Scaling) -> ForwardPlan:
     """The plan that answers for `nodes`, in their order, or for every node."""
     if nodes is None:
         matrix = SparseMatrix(_operator(recipe, inputs)) if recipe.hops else None
         blocks = [Block(inputs.nodes, matrix)] * recipe.layers
-        return Plan(Rows(scaling(inputs.x)), np.arange(inputs.nodes), blocks, None)
+        return ForwardPlan(Rows(scaling(inputs.x)), np.arange(inputs.nodes), blocks, None)
     needed, answer_rows = np.unique(nodes, return_inverse=True)
     position = np.full(inputs.nodes, -1, dtype=np.int32)
     position[needed] = np.arange(len(needed))
@@ -145,7 +145,7 @@ def plan_for(recipe: Recipe, inputs: Inputs, nodes: Array | None, scaling: Scali
         blocks.insert(0, Block(outputs, matrix))
     in_order = np.array_equal(answer_rows, np.arange(len(nodes)))
     order = None if in_order else tensor(answer_rows)
-    return Plan(Rows(scaling(inputs.x[needed])), needed, blocks, order)
+    return ForwardPlan(Rows(scaling(inputs.x[needed])), needed, blocks, order)
 
 
 def relaxed_block(recipe: Recipe, inputs: Inputs, weight: Tensor) -> Block:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from graphward.core.arrays import Array
 from graphward.models.engine.layers import LAYERS, Activations, Parameter, layer_parameters
-from graphward.models.engine.plan import Plan
+from graphward.models.engine.plan import ForwardPlan
 from graphward.models.engine.sparse import array, tensor
 from graphward.models.recipe import Recipe
 
@@ -64,7 +64,7 @@ class Stack:
             weights[name] = own.copy()
         return weights
 
-    def forward(self, plan: Plan, masks: Sequence[Tensor] = ()) -> States:
+    def forward(self, plan: ForwardPlan, masks: Sequence[Tensor] = ()) -> States:
         """States of the plan's nodes, as (nodes, models, width). `masks` apply dropout."""
         h: Activations = plan.rows
         hidden = []

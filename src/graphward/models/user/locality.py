@@ -33,7 +33,7 @@ def grown(edge_index: Tensor, inside: Tensor, hops: int) -> Tensor:
     return inside
 
 
-class Part(NamedTuple):
+class Subgraph(NamedTuple):
     """Some nodes with all of their edges. One extra node stands for every node outside.
 
     So each node inside keeps its degree, which a normalising layer would otherwise read from one
@@ -46,7 +46,7 @@ class Part(NamedTuple):
     edge_index: Tensor
 
     @classmethod
-    def of(cls, edge_index: Tensor, inside: Tensor) -> "Part":
+    def of(cls, edge_index: Tensor, inside: Tensor) -> "Subgraph":
         nodes = inside.nonzero().flatten()
         position = torch.full_like(inside, len(nodes), dtype=torch.int64)
         position[nodes] = torch.arange(len(nodes), device=nodes.device)
@@ -61,9 +61,11 @@ class Part(NamedTuple):
         return Feed(self.rows(whole.x), self.edge_index, *values)
 
 
-def receptive_field(feed: Feed, nodes: Tensor, hops: int) -> Part:
+def receptive_field(feed: Feed, nodes: Tensor, hops: int) -> Subgraph:
     asked = torch.zeros(len(feed.x), dtype=torch.bool, device=nodes.device)
-    return Part.of(feed.edge_index, grown(feed.edge_index, asked.index_fill(0, nodes, True), hops))
+    return Subgraph.of(
+        feed.edge_index, grown(feed.edge_index, asked.index_fill(0, nodes, True), hops)
+    )
 
 
 def counted(layer: nn.Module, forward: Any, *arguments: Any, **keywords: Any) -> tuple[Any, int]:
@@ -166,7 +168,7 @@ class Edits:
         needed = grown(edge_index, reached, call.hops)
         if self.small and needed.sum() > _WORTHWHILE_SHARE * len(h):
             return forward(*arguments, **keywords)
-        part = Part.of(edge_index, needed)
+        part = Subgraph.of(edge_index, needed)
 
         def cut(item: Any) -> Any:
             if item is edge_index:

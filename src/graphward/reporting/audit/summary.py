@@ -14,11 +14,11 @@ QUESTIONS = ("theft", "leakage", "defenses", "ownership")
 Level = Literal["high", "moderate", "low", "unknown", "info"]
 
 
-class Part(BaseModel):
+class SummaryModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, populate_by_name=True)
 
 
-class GraphFacts(Part):
+class GraphFacts(SummaryModel):
     name: str
     nodes: int
     edges: int
@@ -28,7 +28,7 @@ class GraphFacts(Part):
     test_nodes: int
 
 
-class Target(Part):
+class Target(SummaryModel):
     description: str
     accuracy: float
     macro_f1: float
@@ -40,7 +40,7 @@ class Target(Part):
     inconclusive: str | None = None  # why nothing can be concluded from this target
 
 
-class Copy(Part):
+class Copy(SummaryModel):
     """One attack at one budget. `queries` is the budget."""
 
     attack: str | None = None
@@ -72,7 +72,7 @@ class Theft(Route):
     points: list[Copy] = []
 
 
-class PairFigures(Part):
+class PairFigures(SummaryModel):
     auc: float | None = None
     precision_at_edges: float | None = None
     tpr_at_fpr_001: float | None = None
@@ -110,7 +110,7 @@ class Leakage(PairFigures):
     shown_edges: list[tuple[str, str]] | None = None  # only with --show-edges
 
 
-class Option(Part):
+class Option(SummaryModel):
     """One defense: its cost, and what the best attack against it still achieves."""
 
     name: str
@@ -131,14 +131,14 @@ class Option(Part):
     reason: str | None = None
 
 
-class Defenses(Part):
+class Defenses(SummaryModel):
     max_accuracy_drop: float
     undefended: Option
     options: list[Option] = []
     recommended: Option | None = None
 
 
-class Proof(Part):
+class Proof(SummaryModel):
     """One ownership method against copies made from scores and from labels."""
 
     name: str
@@ -153,14 +153,14 @@ class Proof(Part):
     reason: str | None = None
 
 
-class Ownership(Part):
+class Ownership(SummaryModel):
     provable: bool | None = None
     p_value: float | None = None
     best: Proof | None = None
     methods: list[Proof] = []
 
 
-class Finding(Part):
+class Finding(SummaryModel):
     question: str
     level: Level
     headline: str
@@ -168,20 +168,20 @@ class Finding(Part):
     command: str | None = None
 
 
-class Unfinished(Part):
+class Unfinished(SummaryModel):
     question: str
     run: str
     reason: str
 
 
-class GateResult(Part):
+class GateResult(SummaryModel):
     condition: str
     failed: bool
     value: bool | int | float | None
     reason: str
 
 
-class Summary(Part):
+class Summary(SummaryModel):
     schema_version: int = Field(default=SCHEMA, alias="schema")
     status: Literal["complete", "incomplete", "inconclusive"]
     effort: str

@@ -1,37 +1,35 @@
 """Tables for pdfLaTeX. A table's file needs no package, and uses booktabs where that is loaded."""
 
-import unicodedata
+import re
 from collections.abc import Sequence
+
+from pylatexenc.latexencode import (
+    RULE_DICT,
+    UnicodeToLatexConversionRule,
+    UnicodeToLatexEncoder,
+    get_builtin_uni2latex_dict,
+)
 
 from graphward.reporting.results import text
 from graphward.reporting.results.table import Entry, Table
 
-_REPLACED = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    **{char: f"{{{char}}}" for char in "[]*"},  # a row's end would read these as its options
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "±": r"$\pm$",
-    "×": r"$\times$",
-    "†": r"$^\dagger$",
-    "α": r"$\alpha$",
-    "β": r"$\beta$",
-    "ε": r"$\varepsilon$",
-    "κ": r"$\kappa$",
-    **{char: char for char in "ßæÆœŒøØłŁ–—‘’“”"},
+# Latin letters, Greek letters and punctuation, but for those that need a package or another font.
+_ALPHABETS = (range(0x180), range(0x391, 0x3CA), range(0x2010, 0x2027))
+_NEED_A_PACKAGE = "«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų\u2011\u201a„"
+_COMMANDS = {
+    **{
+        code: command
+        for code, command in get_builtin_uni2latex_dict().items()
+        if any(code in alphabet for alphabet in _ALPHABETS) and chr(code) not in _NEED_A_PACKAGE
+    },
+    **{ord(char): f"{{{char}}}" for char in "[]*"},  # a row's end would read these as its options
+    ord("|"): r"\textbar",
+    ord('"'): r"\texttt{\char34}",
 }
-# Combining marks, and the commands that put them on a letter.
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, _COMMANDS)],
+    unknown_char_policy=lambda char: f"U+{ord(char):04X} ",  # pdfLaTeX has no font, and would stop
+    unknown_char_warning=False,
 )
 _RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
 _PREAMBLE = r"""\documentclass{article}
@@ -50,19 +48,8 @@ _PREAMBLE = r"""\documentclass{article}
 \mbox{}"""
 
 
-def _character(char: str) -> str:
-    if char in _REPLACED:
-        return _REPLACED[char]
-    if char.isascii() or char.isspace():
-        return char if char.isprintable() else " "
-    letter, *marks = list(unicodedata.normalize("NFD", char))
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"U+{ord(char):04X} "  # pdfLaTeX has no font for it, and would stop
-
-
 def escaped(words: str) -> str:
-    return "".join(map(_character, unicodedata.normalize("NFC", words)))
+    return _ENCODER.unicode_to_latex(re.sub(r"[\s\x00-\x1f\x7f]", " ", words))
 
 
 def _entry(entry: Entry) -> str:

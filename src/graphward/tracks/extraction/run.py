@@ -24,7 +24,7 @@ from graphward.core.errors import NotApplicableError, RunError
 from graphward.core.records import Record, record_id
 from graphward.core.seeds import draw_seed, stream
 from graphward.models.base import Model
-from graphward.models.engine.fitting import Lesson, fit_many
+from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import Recipe
 from graphward.targets.resolve import as_model
 from graphward.targets.subject import Subject
@@ -223,9 +223,11 @@ def run_extractions(
 
 
 def _train_batch(recipe: Recipe, batch: Mapping[int, _Gathered]) -> dict[int, Theft]:
-    lessons = [Lesson(data.nodes, data.answers, cell.rng) for cell, data, _ in batch.values()]
+    supervisions = [
+        Supervision(data.nodes, data.answers, cell.rng) for cell, data, _ in batch.values()
+    ]
     with measure() as shared:
-        networks = fit_many(recipe, next(iter(batch.values()))[1].inputs, lessons)
+        networks = fit_many(recipe, next(iter(batch.values()))[1].inputs, supervisions)
     thefts = {}
     for (position, (cell, data, cost)), network in zip(batch.items(), networks, strict=True):
         for name, value in shared.items():

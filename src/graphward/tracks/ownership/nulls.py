@@ -22,7 +22,7 @@ from graphward.core.files import write_bytes
 from graphward.core.records import record_id
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Graph
-from graphward.models.engine.fitting import Lesson, fit_many
+from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.engine.network import Network
 from graphward.models.engine.trainer import scaling_for
 from graphward.models.recipe import Architecture, Recipe
@@ -49,8 +49,10 @@ def _train(graph: Graph, width: int) -> list[Network]:
     for recipe in _recipes(width):
         progress.report("Training independent models", len(models), total)
         rngs = [stream(0, "null", recipe.arch, index) for index in range(MIXTURE[recipe.arch])]
-        lessons = [Lesson(graph.split.train, training_answers(graph), rng) for rng in rngs]
-        models += fit_many(recipe, graph.inputs, lessons)
+        supervisions = [
+            Supervision(graph.split.train, training_answers(graph), rng) for rng in rngs
+        ]
+        models += fit_many(recipe, graph.inputs, supervisions)
     return models
 
 

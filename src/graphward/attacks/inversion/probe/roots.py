@@ -21,7 +21,7 @@ _EXACT = 0.005
 EXPLAINED = 0.02  # the residual under which a graph counts as the answer
 
 
-class Solution(NamedTuple):
+class RecoveredGraph(NamedTuple):
     edges: Array
     residual: float  # the share of S that this graph leaves unexplained
     depth: int
@@ -90,7 +90,7 @@ def _roots_of(block: Array, degrees: Array, start: Array) -> Iterator[tuple[int,
     yield 3, relaxed(np.cbrt(values)) > 0.5
 
 
-def _explain(matrix: Features, edges: Array, depths: Iterable[int]) -> Solution:
+def _explain(matrix: Features, edges: Array, depths: Iterable[int]) -> RecoveredGraph:
     """Compare powers of this graph's Â with S, on a few fixed random vectors."""
     graph = structure(edges, matrix.shape[0])
     made = np.random.default_rng(0).standard_normal((graph.nodes, 8))
@@ -100,14 +100,14 @@ def _explain(matrix: Features, edges: Array, depths: Iterable[int]) -> Solution:
         made = graph.normalised @ made
         residuals[depth] = float(np.linalg.norm(made - seen) / (np.linalg.norm(seen) + 1e-30))
     depth = min(depths, key=residuals.__getitem__)
-    return Solution(graph.edges, residuals[depth], depth)
+    return RecoveredGraph(graph.edges, residuals[depth], depth)
 
 
-def _best(solutions: Iterable[Solution]) -> Solution:
+def _best(solutions: Iterable[RecoveredGraph]) -> RecoveredGraph:
     return min(solutions, key=lambda solution: solution.residual)
 
 
-def _solve_component(block: Features, degrees: Array, graphs: list[Features]) -> Solution:
+def _solve_component(block: Features, degrees: Array, graphs: list[Features]) -> RecoveredGraph:
     """`graphs` are the guessed, the sure and the possible edges, as adjacency matrices."""
     guess, sure, possible = (graph.toarray() > 0 for graph in graphs)
     start = (guess | sure | np.eye(len(degrees), dtype=bool)).astype(np.float32)
@@ -121,7 +121,7 @@ def _solve_component(block: Features, degrees: Array, graphs: list[Features]) ->
     return _best(solutions)
 
 
-def solve(found: Spectrum, guess: Array, rng: Generator) -> Solution:
+def solve(found: Spectrum, guess: Array, rng: Generator) -> RecoveredGraph:
     """The graph that explains S best. `guess` is a rough set of edges to start from."""
     matrix, nodes = found.matrix, len(found.degrees)
     if (direct := _explain(matrix, np.stack(matrix.nonzero()), [1])).residual < EXPLAINED:
@@ -144,7 +144,7 @@ def solve(found: Spectrum, guess: Array, rng: Generator) -> Solution:
     return _explain(matrix, np.concatenate(parts, axis=1), _DEPTHS)
 
 
-def solve_sums(influence: Features, rng: Generator) -> Solution | None:
+def solve_sums(influence: Features, rng: Generator) -> RecoveredGraph | None:
     """For two layers that sum their messages, as GIN does. None if the model is of another kind.
 
     What a node receives is then a whole number of walks, times a gain of its own.
@@ -162,11 +162,11 @@ def solve_sums(influence: Features, rng: Generator) -> Solution | None:
     degrees = totals.diagonal().clip(min=1)
     sure, possible = eliminate(totals, np.ones(len(degrees)), degrees, rng)
 
-    def explain(edges: Array) -> Solution:
+    def explain(edges: Array) -> RecoveredGraph:
         looped = structure(edges, len(degrees)).adjacency + sparse.eye_array(len(degrees))
         vectors = np.random.default_rng(0).standard_normal((len(degrees), 8))
         seen = totals @ vectors
         missed = np.linalg.norm(looped @ (looped @ vectors) - seen) / np.linalg.norm(seen)
-        return Solution(edges, float(missed), 2)
+        return RecoveredGraph(edges, float(missed), 2)
 
     return _best([explain(sure), explain(possible)])

@@ -43,7 +43,7 @@ def trust(parameters: Mapping[str, Tensor], signals: Tensor) -> Tensor:
     return torch.cat([out[:, :CLOSENESS], torch.nn.functional.softplus(out[:, CLOSENESS:])], dim=1)
 
 
-class Closeness(PairScores):
+class LogProximity(PairScores):
     """Minus the log of the squared distance: the evidence where its scale on edges is unknown."""
 
     def __init__(self, points: Array) -> None:
@@ -73,7 +73,7 @@ def log_odds(signals: Signals, parameters: Mapping[str, Tensor]) -> Sum:
     if narrow:
         terms.append((1, Product(np.hstack(narrow))))
     if signals.measures.any():
-        terms.append((overall[CLOSENESS], Closeness(signals.measures)))
+        terms.append((overall[CLOSENESS], LogProximity(signals.measures)))
     bias = np.column_stack([out[:, BIAS], np.ones(len(out))])
     return Sum(
         *terms, (1, Product(bias, bias[:, ::-1])), (overall[SAME_CLASS], SameGroup(signals.y))
