@@ -9,7 +9,7 @@ from common import SEEDS, graph_named, one_thread, print_header, print_row, trai
 from graphward.core.seeds import stream
 from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import ARCHITECTURES, Recipe
-from graphward.targets.subject import training_answers
+from graphward.tasks.task import task_of
 
 BATCH = 16
 # Plain PyG needs minutes for 200 epochs on the larger graphs, so a few are timed and scaled up.
@@ -20,7 +20,8 @@ def train_ours(graph, arch, seeds, epochs=200):
     """CPU seconds per model, set-up included, and the mean test accuracy."""
     inputs = graph.inputs.with_edges(graph.inputs.edges)  # nothing cached
     supervisions = [
-        Supervision(graph.split.train, training_answers(graph), stream(s, "target")) for s in seeds
+        Supervision(graph.split.train, task_of(graph).training_answers(graph), stream(s, "target"))
+        for s in seeds
     ]
     started = time.process_time()
     models = fit_many(Recipe(arch=arch, epochs=epochs), inputs, supervisions)

@@ -24,9 +24,11 @@ from graphward.core.seeds import stream
 from graphward.defenses.ownership import METHODS
 from graphward.defenses.ownership.grove import steal_embeddings
 from graphward.graph.synthetic import synthetic_graph
-from graphward.models.engine.fitting import Supervision, balanced, fit_many, one_hot
+from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import ARCHITECTURES, Recipe
-from graphward.targets.subject import default_subject, training_answers
+from graphward.targets.subject import default_subject
+from graphward.tasks.classes import balanced, one_hot
+from graphward.tasks.task import task_of
 from graphward.tracks.extraction.run import run_extraction
 from graphward.tracks.joint.removal import REMOVALS
 from graphward.tracks.joint.run import run_joint
@@ -79,7 +81,8 @@ def innocents(graph):
         for changes, count in variants:
             rngs = stream(1, "innocent", arch, str(changes)).spawn(count)
             supervisions = [
-                Supervision(graph.split.train, training_answers(graph), rng) for rng in rngs
+                Supervision(graph.split.train, task_of(graph).training_answers(graph), rng)
+                for rng in rngs
             ]
             models += fit_many(Recipe(arch=arch, **changes), graph.inputs, supervisions)
     return models

@@ -6,8 +6,9 @@ from scipy import sparse
 from graphward.core.arrays import as_features
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import balanced
 
 # How often a class follows a node's community, its degree, or nothing in the graph.
 LABELLINGS = {"identity": (0.55, 0.45, 0), "words": (0.8, 0.03, 0.17), "measures": (0.4, 0.1, 0.5)}

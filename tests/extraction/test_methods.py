@@ -14,8 +14,9 @@ from graphward.core.arrays import dense
 from graphward.core.errors import InputError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.fitting import fit, one_hot
+from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import one_hot
 from graphward.tracks.extraction.run import access_for, run_extraction
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy import optimize, sparse, stats
 
-from graphward.access.service import LocalService, decide
+from graphward.access.service import LocalService
 from graphward.core.arrays import centred_log, dense, replace_rows
 from graphward.core.errors import NotApplicableError
 from graphward.defenses.guards import METHODS
@@ -20,6 +20,7 @@ from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject, train_target
+from graphward.tasks.classes import decide
 from graphward.tracks.guards.setup import guarded, parse_guards
 
 FIXED = ["round", "top1", "misinformation:tau=0.8", "redirection"]

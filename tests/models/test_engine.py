@@ -10,13 +10,14 @@ from graphward.core.errors import InputError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
-from graphward.models.engine.fitting import Supervision, fit, fit_many, one_hot
+from graphward.models.engine.fitting import Supervision, fit, fit_many
 from graphward.models.engine.plain import to_pyg
 from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.resolve import model_kinds
 from graphward.targets.subject import default_subject
+from graphward.tasks.classes import one_hot
 
 every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from graphward.access.service import LocalService, decide
+from graphward.access.service import LocalService
 from graphward.core.arrays import centred_log, dense, replace_rows
 from graphward.core.registry import create
 from graphward.core.seeds import stream
@@ -15,9 +15,10 @@ from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.smoothing import SmoothRows, smoothing_for
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, as_probabilities
-from graphward.models.engine.fitting import fit, one_hot
+from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject, local_subject
+from graphward.tasks.classes import decide, one_hot
 from graphward.tracks.ownership.protect import run_protect
 from graphward.tracks.verify.run import run_verify
 

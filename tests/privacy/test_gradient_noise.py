@@ -9,12 +9,12 @@ from graphward.core.errors import InputError
 from graphward.core.registry import create
 from graphward.defenses.privacy import gradient_noise
 from graphward.defenses.privacy.gradient_noise import GradientNoise, clipped_gradients
-from graphward.models.engine.fitting import one_hot
 from graphward.models.engine.plain import PlainModel
 from graphward.models.engine.plan import plan_for
 from graphward.models.engine.scaling import Scaling
 from graphward.models.engine.stack import Stack, initial_weights
 from graphward.models.recipe import ARCHITECTURES, Recipe
+from graphward.tasks.classes import one_hot
 from graphward.tracks.inversion.run import attack_scores
 from graphward.tracks.privacy.run import run_private_training
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from graphward.access.service import ALL_QUERIES, Query, Service, decide, not_offered
+from graphward.access.service import ALL_QUERIES, Query, Service, not_offered
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import BudgetExceededError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
-from graphward.models.engine.fitting import one_hot
+from graphward.tasks.classes import decide, one_hot
 
 Answers = Literal["scores", "labels", "embeddings"]
 UNLIMITED = 2**62

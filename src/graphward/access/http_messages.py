@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from graphward.core.arrays import Array
 from graphward.models.base import as_probabilities
-from graphward.models.engine.fitting import one_hot
 from graphward.models.outputs import OutputKind, are_shares, as_logits, detect_kind, fits
+from graphward.tasks.classes import one_hot
 
 _SCORE_WORDS = ("prob", "logit", "score")
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal, get_args
 
-import numpy as np
-
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
@@ -23,13 +21,6 @@ _MEANING = {
 
 def not_offered(query: Query) -> NotApplicableError:
     return NotApplicableError(f"The method needs to {_MEANING[query]}, which is not offered here.")
-
-
-def decide(probabilities: Array, threshold: float | None = None) -> Array:
-    """The likeliest class; or, with a threshold, the second of two once it reaches that."""
-    if threshold is None:
-        return probabilities.argmax(axis=-1)
-    return (probabilities[..., 1] >= threshold).astype(np.int64)
 
 
 class Service(ABC):

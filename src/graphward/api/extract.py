@@ -18,11 +18,11 @@ from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject, write_model
 from graphward.targets.subject import Subject
 from graphward.tracks.extraction.guarded import guarded_extraction
-from graphward.tracks.extraction.run import Theft, run_extraction
+from graphward.tracks.extraction.run import ExtractionResult, run_extraction
 from graphward.tracks.guards.setup import parse_guards
 
 
-def _write(theft: Theft, subject: Subject, folder: Path) -> None:
+def _write(theft: ExtractionResult, subject: Subject, folder: Path) -> None:
     write_text(folder / "record.json", theft.record.to_json() + "\n")
     assert theft.surrogate and theft.looked_up is not None and theft.predictions is not None
     graph, names = subject.graph, np.array(subject.graph.class_names, dtype=object)

@@ -12,8 +12,9 @@ from graphward.auditing.runs import Outcome, Run, attacker_of
 from graphward.core import registry
 from graphward.core.records import Record
 from graphward.core.seeds import stream
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.targets.subject import Subject, default_subject
+from graphward.tasks.classes import balanced
 from graphward.tracks.extraction.guarded import best_attack_against
 from graphward.tracks.extraction.run import run_extraction
 from graphward.tracks.guards.honest import run_guards

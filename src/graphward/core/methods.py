@@ -7,7 +7,12 @@ from graphward.core.settings import Settings
 
 
 class Method(Settings):
-    """An attack or a defense. Its fields are its settings."""
+    """An attack or a defense. Its fields are its settings.
+
+    It runs on node classification, unless it defines `supports_task(self, task) -> bool`, which is
+    then asked before every run. This class leaves that name undefined, since pydantic would take
+    it for the default of a setting of the same name.
+    """
 
 
 @dataclass(frozen=True)

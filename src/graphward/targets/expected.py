@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from graphward.access.service import decide
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.labelled import Graph
@@ -17,6 +16,7 @@ from graphward.graph.tables.grid import settle_header
 from graphward.graph.tables.table import RawTable
 from graphward.models.outputs import detect_kind
 from graphward.targets.subject import Subject
+from graphward.tasks.classes import decide
 
 LIKELY_CAUSES = (
     "The likely causes are the wrong --weights, features that were scaled or ordered otherwise in "

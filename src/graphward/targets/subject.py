@@ -4,15 +4,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from graphward.access.service import LocalService, Service, decide
+from graphward.access.service import LocalService, Service
 from graphward.core.arrays import Array, digest
 from graphward.core.cache import Cache, new_cache
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
+from graphward.tasks.task import Task, task_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,18 @@ class Subject:
         return digest(self.graph.fingerprint, self.identity, self.service.threshold)
 
     @property
+    def task(self) -> Task:
+        return task_of(self.graph, self.service.threshold)
+
+    @property
+    def test_examples(self) -> Array:
+        return self.task.level.split(self.graph).test
+
+    @property
+    def test_truth(self) -> Array:
+        return self.task.level.truth(self.graph, self.test_examples)
+
+    @property
     def recipe(self) -> Recipe:
         """How to train a model like the target: its own recipe where that is known."""
         return self.model.recipe if isinstance(self.model, Network) else Recipe()
@@ -38,11 +51,17 @@ class Subject:
     @cached_property
     def test_probabilities(self) -> Array:
         """The undefended target's answers on test nodes, which the scorer alone may read."""
-        return self.service.lookup(self.graph.split.test)
+        return self.service.lookup(self.test_examples)
 
     @cached_property
     def test_predictions(self) -> Array:
-        return decide(self.test_probabilities, self.service.threshold)
+        return self.task.output.decide(self.test_probabilities)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why an audit of this target would mean nothing, as notes for a record."""
+        doubt = self.task.output.why_inconclusive(self.test_truth, self.test_predictions)
+        return [doubt] if doubt else []
 
 
 def local_subject(
@@ -54,18 +73,14 @@ def local_subject(
     notes: tuple[str, ...] = (),
     warnings: tuple[str, ...] = (),
 ) -> Subject:
-    service = LocalService(model, graph.inputs, threshold)
+    service = LocalService(model, task_of(graph).level.visible(graph), threshold)
     return Subject(graph, service, model, params, model.fingerprint, notes, warnings)
 
 
-def training_answers(graph: Graph) -> Array:
-    """The weighted one-hot labels of the training nodes, which every target is trained on."""
-    return balanced(graph.y[graph.split.train], graph.classes)
-
-
 def train_target(graph: Graph, recipe: Recipe, seed: int) -> Network:
-    nodes = graph.split.train
-    return fit(recipe, graph.inputs, nodes, training_answers(graph), stream(seed, "target"))
+    task = task_of(graph)
+    inputs, examples = task.level.visible(graph), task.level.split(graph).train
+    return fit(recipe, inputs, examples, task.training_answers(graph), stream(seed, "target"))
 
 
 def default_subject(graph: Graph, recipe: Recipe | None = None, seed: int = 0) -> Subject:

@@ -14,23 +14,37 @@ def confusion(reference: Array, predicted: Array, classes: int) -> Array:
     return cells.reshape(classes, classes)
 
 
+def _weighted_cells(reference: Array, predicted: Array, classes: int) -> tuple[Array, Array, Array]:
+    """Each pair of the classes in use and its count: far less for scikit-learn to validate."""
+    counts = confusion(reference, predicted, classes)
+    used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
+    rows, columns = np.repeat(used, len(used)), np.tile(used, len(used))
+    return rows, columns, counts[rows, columns]
+
+
 def kappa(reference: Array, predicted: Array, classes: int) -> float:
-    """Cohen's κ. Two constant labellings show no agreement beyond chance, and get zero."""
-    shares = confusion(reference, predicted, classes) / len(reference)
-    chance = shares.sum(axis=0) @ shares.sum(axis=1)
-    return 0.0 if chance > 1 - 1e-12 else float((shares.trace() - chance) / (1 - chance))
+    """Cohen's κ. A constant labelling shows no agreement beyond chance, and gets zero."""
+    from sklearn.metrics import cohen_kappa_score  # slow to import
+
+    if not np.ptp(reference) or not np.ptp(predicted):
+        return 0.0
+    rows, columns, counts = _weighted_cells(reference, predicted, classes)
+    return float(cohen_kappa_score(rows, columns, sample_weight=counts))
 
 
 def task_scores(truth: Array, predicted: Array, classes: int) -> dict[str, float]:
     """Accuracy, and macro averages over the classes that either labelling uses."""
-    counts = confusion(truth, predicted, classes)
-    hits, actual, claimed = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
-    used = actual + claimed > 0
+    from sklearn.metrics import precision_recall_fscore_support  # slow to import
+
+    rows, columns, counts = _weighted_cells(truth, predicted, classes)
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        rows, columns, sample_weight=counts, average="macro", zero_division=0
+    )
     return {
-        "accuracy": float(hits.sum() / len(truth)),
-        "macro_f1": float((2 * hits[used] / (actual + claimed)[used]).mean()),
-        "precision": float((hits / np.maximum(claimed, 1))[used].mean()),
-        "recall": float((hits / np.maximum(actual, 1))[used].mean()),
+        "accuracy": float((truth == predicted).mean()),
+        "macro_f1": float(f1),
+        "precision": float(precision),
+        "recall": float(recall),
     }
 
 

@@ -15,9 +15,10 @@ from graphward.core.arrays import Array, Features, dense, unit_rows
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs, disjoint_union
 from graphward.models.base import Model
-from graphward.models.engine.fitting import fit, one_hot
+from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import one_hot
 
 _TILE_ENTRIES = 2**23
 

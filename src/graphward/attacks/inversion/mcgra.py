@@ -21,8 +21,8 @@ from graphward.attacks.inversion.scores import Listed, PairScores, Product, Sum,
 from graphward.core.arrays import Array, centred_log, unit_rows
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.fitting import one_hot
 from graphward.models.engine.sparse import array, tensor
+from graphward.tasks.classes import one_hot
 
 _FEWEST_NODES = 50
 _FLOOR = 1e-12

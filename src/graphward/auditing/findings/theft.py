@@ -6,7 +6,7 @@ from graphward.auditing.runs import Outcome
 from graphward.reporting.audit.summary import Copy, Finding, Level, Route, Target, Theft
 from graphward.reporting.audit.words import counted, decimal, percent, with_spread
 from graphward.reporting.statistics import grouped, mean_columns, means, spreads, why_missing
-from graphward.tasks.agreement import WORKING_COPY_KAPPA
+from graphward.tasks.classes import Classes
 
 _METRICS = ("fidelity", "kappa", "flagged_overlap")
 _CONTROLS = ("majority", "independent", "independent_kappa")
@@ -26,7 +26,7 @@ def _copy(seeds: Sequence[Outcome]) -> Copy:
         queries=records[0].params["queries"],
         **figures,
         **means([record.controls for record in records], _CONTROLS),
-        working_copy=figures["kappa"] >= WORKING_COPY_KAPPA,
+        working_copy=Classes.is_working_copy(figures),
         agreement_by_class=mean_columns(r.details["agreement_by_class"] for r in records),
         spread=spreads(metrics, _METRICS),
         seeds=len(seeds),

@@ -9,15 +9,14 @@ from numpy.random import Generator
 from pydantic import Field
 from scipy.special import expit
 
-from graphward.access.service import decide
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import InputError
 from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.fitting import one_hot
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.trainer import Trainer
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import decide, one_hot
 
 _RECIPE = Recipe(arch="mlp", epochs=100)
 _MOST_NODES = 20_000

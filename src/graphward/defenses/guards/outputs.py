@@ -8,9 +8,9 @@ from numpy.random import Generator
 from pydantic import Field
 from scipy.special import softmax
 
-from graphward.access.service import decide
 from graphward.core.arrays import Array, centred_log
 from graphward.defenses.guards.base import Client, Filter, Guard, Site
+from graphward.tasks.classes import decide
 
 _FLOOR = 1e-10
 

@@ -5,11 +5,11 @@ from collections import deque
 import numpy as np
 from pydantic import Field
 
-from graphward.access.service import decide
 from graphward.core.arrays import Array, Features, dense, row_norms, stack_rows
 from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
 from graphward.defenses.guards.outputs import noised
 from graphward.models.engine.scaling import Scaling
+from graphward.tasks.classes import decide
 
 # These bound the time and memory that one client can cost.
 _MOST_DISTANCES = 5000

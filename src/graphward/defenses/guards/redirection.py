@@ -10,9 +10,10 @@ from pydantic import Field
 from graphward.core.arrays import Array, Features
 from graphward.defenses.guards.base import Client, Filter, Guard, Site
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import balanced
 
 # The stand-in stops early, as a thief's model is when the answers still steer it.
 _RECIPE = Recipe(arch="mlp", epochs=20)

@@ -17,7 +17,7 @@ from graphward.defenses.ownership.base import (
     OwnershipDefense,
 )
 from graphward.defenses.ownership.key import Key
-from graphward.defenses.ownership.retraining import Loss, Task
+from graphward.defenses.ownership.retraining import Loss, MainTask
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
@@ -78,7 +78,7 @@ class BackdoorWm(OwnershipDefense):
         graph, inputs, rng = owner.graph, owner.graph.inputs, secret.rng("training")
         if self.target_class >= graph.classes:
             raise InputError(f"Set target_class below {graph.classes}, the number of classes.")
-        task, columns = Task(owner, rng), Columns.of(inputs)
+        task, columns = MainTask(owner, rng), Columns.of(inputs)
         train = task.labelled
         others = np.flatnonzero(graph.y[train] != self.target_class)
         held_out = graph.split.validation[graph.y[graph.split.validation] != self.target_class]

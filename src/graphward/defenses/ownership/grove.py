@@ -26,10 +26,11 @@ from graphward.defenses.ownership.suspect import Suspect
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model
-from graphward.models.engine.fitting import Supervision, balanced, fit_many
+from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.trainer import Trainer
 from graphward.models.recipe import Architecture, Recipe
+from graphward.tasks.classes import balanced
 
 _ARCHITECTURES: tuple[Architecture, ...] = ("gcn", "sage", "gin")
 _STEALING_QUERIES = 1000

@@ -23,7 +23,7 @@ from graphward.defenses.ownership.base import (
     null_width,
 )
 from graphward.defenses.ownership.key import Key
-from graphward.defenses.ownership.retraining import Loss, Task, unit_length
+from graphward.defenses.ownership.retraining import Loss, MainTask, unit_length
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
@@ -113,7 +113,7 @@ class ImperceptibleWm(OwnershipDefense):
     def protect(self, owner: Owner, secret: Secret) -> Marked:
         graph, inputs, rng = owner.graph, owner.graph.inputs, secret.rng("training")
         count = int(np.clip(self.share * inputs.nodes, 1, self.max_nodes))
-        task, anchor_rows = Task(owner, rng), dense(inputs.x[_anchors(owner)])
+        task, anchor_rows = MainTask(owner, rng), dense(inputs.x[_anchors(owner)])
         typical = _key_graph(anchor_rows, np.tile(anchor_rows.mean(axis=0), (2 * count, 1)))
         # The triggers get the class that the unmarked model expects least, the twins the most.
         expected = np.argsort(owner.model.logits(typical)[-count:].mean(axis=0))

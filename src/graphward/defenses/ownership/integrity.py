@@ -10,7 +10,6 @@ from pydantic import Field
 from scipy import sparse
 from scipy.special import softmax
 
-from graphward.access.service import decide
 from graphward.core.arrays import Array, as_features, dense, margins
 from graphward.core.errors import NotApplicableError
 from graphward.defenses.ownership import synthetic
@@ -30,6 +29,7 @@ from graphward.defenses.ownership.synthetic import Columns
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import WhiteBox
+from graphward.tasks.classes import decide
 
 # A smaller lead could be turned by rounding on other hardware, which would be a false alarm.
 _SAFE_LEAD = 2e-3

@@ -19,7 +19,7 @@ from graphward.defenses.ownership.base import (
     OwnershipDefense,
 )
 from graphward.defenses.ownership.key import Key
-from graphward.defenses.ownership.retraining import Loss, Task, unit_length
+from graphward.defenses.ownership.retraining import Loss, MainTask, unit_length
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
@@ -60,7 +60,7 @@ class KeyGraph(OwnershipDefense):
         columns = Columns.of(graph.inputs)
         key_graph = self.draw_graph(columns, graph.inputs.nodes, secret.rng("graph"))
         labels = _labellings(secret, 1, key_graph.nodes, graph.classes)[0]
-        task, mark = Task(owner, rng), Loss.of_labels(labels, graph.classes)
+        task, mark = MainTask(owner, rng), Loss.of_labels(labels, graph.classes)
         training, split = task.training(rng, key_graph), len(task.nodes)
         for _ in range(self.epochs):
             states = training.forward()

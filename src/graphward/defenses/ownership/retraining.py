@@ -10,7 +10,8 @@ from graphward.core.arrays import Array, dense, stack_rows
 from graphward.defenses.ownership.base import Owner
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.base import Training
-from graphward.models.engine.fitting import balanced, cross_entropy, loss_weights, one_hot
+from graphward.models.engine.fitting import cross_entropy, loss_weights
+from graphward.tasks.classes import balanced, one_hot
 
 _MOST_LABELLED = 2000
 _MOST_REPLAYED = 500
@@ -50,7 +51,7 @@ class Loss:
         return cross_entropy(logits.unsqueeze(1), self.weights)
 
 
-class Task:
+class MainTask:
     """The loss that keeps a model at its task while a mark is trained in.
 
     Beside the labels of training nodes, it replays the unmarked model's answers on pool nodes.

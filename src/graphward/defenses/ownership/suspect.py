@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from graphward.access.service import Query, Service, decide
+from graphward.access.service import Query, Service
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs, disjoint_union
+from graphward.tasks.classes import decide
 
 
 class UnusableAnswerError(RunError):

@@ -17,8 +17,9 @@ from graphward.defenses.privacy.noised_sums import Hop, NoisedSums, squashed, vo
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import as_probabilities
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import balanced
 
 SENSITIVITY = 2  # of one hop's counts to one undirected edge, in L1
 _INFORMATIVE_LIFT = 2.0

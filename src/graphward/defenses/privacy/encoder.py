@@ -12,10 +12,11 @@ from scipy.special import softmax
 from graphward.core.arrays import Array, Features, unit_rows
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
 from graphward.models.engine.scaling import Scaling
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import balanced
 
 _MOST_NODES = 6000  # of the training nodes, and as many of the others, that the teacher reads
 _TOPICS = 64

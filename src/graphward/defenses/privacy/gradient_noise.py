@@ -16,13 +16,13 @@ from graphward.core.errors import InputError
 from graphward.defenses.privacy.base import PrivateTraining
 from graphward.graph.labelled import Graph
 from graphward.models.engine.adam import Adam
-from graphward.models.engine.fitting import balanced
 from graphward.models.engine.network import Network
 from graphward.models.engine.plan import ForwardPlan, plan_for
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.stack import Stack, initial_weights
 from graphward.models.engine.trainer import scaling_for
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import balanced
 
 # Rényi orders: the low ones serve a large epsilon, and the high ones a small one.
 _ORDERS = [1.02, 1.05, 1.1, 1.25, 1.5, 1.75, 2, 2.5, *range(3, 13), 16, 24, 32, 64, 128, 256, 1024]

@@ -16,9 +16,10 @@ from graphward.defenses.privacy.pairs import draw_distinct, numbers_of, pair_cou
 from graphward.graph.inputs import Inputs, undirected
 from graphward.graph.labelled import Graph
 from graphward.models.base import Edit, Stored
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import balanced
 
 # At the peak of training: the edge list, the adjacency, and each layer's copy and its transpose.
 _BYTES_PER_EDGE = 250

@@ -30,23 +30,6 @@ class Supervision(NamedTuple):
     rng: Generator
 
 
-def one_hot(labels: Array, classes: int) -> Array:
-    answers = np.zeros((len(labels), classes), dtype=np.float32)
-    answers[np.arange(len(labels)), labels] = 1
-    return answers
-
-
-def balanced(labels: Array, classes: int) -> Array:
-    """One-hot answers that lift rare classes. Classes of equal size all keep the weight one.
-
-    Two classes count equally. With more, weights grow with the square root of rarity, since a
-    class of three nodes should not steer the model as much as a class of thousands.
-    """
-    counts = np.bincount(labels, minlength=classes)
-    weights = (counts.max() / np.maximum(counts, 1)) ** (1 if classes == 2 else 0.5)
-    return one_hot(labels, classes) * weights[labels, None].astype(np.float32)
-
-
 def loss_weights(answers: Array) -> Tensor:
     """(nodes, models, classes) answers in the form that `cross_entropy` takes."""
     shares = answers / np.maximum(answers.sum(axis=(0, 2), keepdims=True), 1e-30)

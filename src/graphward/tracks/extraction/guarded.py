@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from graphward.access.service import Service, decide
+from graphward.access.service import Service
 from graphward.access.threat import Threat
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core import registry
@@ -14,9 +14,9 @@ from graphward.core.arrays import Array, centred_log
 from graphward.core.records import record_id
 from graphward.defenses.guards.base import Guard
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.fitting import one_hot
 from graphward.targets.subject import Subject
-from graphward.tracks.extraction.run import Theft, run_extraction
+from graphward.tasks.classes import decide, one_hot
+from graphward.tracks.extraction.run import ExtractionResult, run_extraction
 from graphward.tracks.guards.setup import guard_params, guarded, with_guard_effects
 
 REPEATS = 4
@@ -59,7 +59,7 @@ def guarded_extraction(
     *,
     repeats: int = 1,
     independent: bool = True,
-) -> Theft:
+) -> ExtractionResult:
     """`run_extraction` through guards. Each of `repeats` is charged to the budget."""
     behind = guarded(subject, guards, seed)
     service: Service = behind
@@ -83,7 +83,7 @@ def best_attack_against(
     seed: int,
     *,
     independent: bool = True,
-) -> Theft:
+) -> ExtractionResult:
     """The best copy by `kernel`: from scores, from the top label alone, or from averaged repeats.
 
     The choice reads the copies' test scores. It is the auditor's worst case, not one thief's run.

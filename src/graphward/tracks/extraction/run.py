@@ -11,7 +11,7 @@ import torch
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.regimes import extraction_view, screen_for
-from graphward.access.service import Service, decide
+from graphward.access.service import Service
 from graphward.access.threat import Threat
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
@@ -28,14 +28,15 @@ from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import Recipe
 from graphward.targets.resolve import as_model
 from graphward.targets.subject import Subject
-from graphward.tasks import agreement
+from graphward.tasks.output import Output
+from graphward.tasks.task import task_of
 from graphward.tracks.extraction.controls import controls
 
 _LATENCY = Cached[float]("latency", is_portable=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Theft:
+class ExtractionResult:
     """A record, and what the attack made. Without a surrogate, the attack did not apply."""
 
     record: Record
@@ -60,9 +61,15 @@ def access_for(
     return view, endpoint
 
 
+def output_of_copy(subject: Subject, attack: ExtractionAttack, answers: str) -> Output:
+    """A copy of the scores needs the owner's decision rule. A copy of labels has it built in."""
+    copies_scores = attack.reads_scores and answers == "scores"
+    return (subject.task if copies_scores else task_of(subject.graph)).output
+
+
 def _timed_answers(model: Model, subject: Subject) -> tuple[Array, float]:
     started = time.perf_counter()
-    answers = model.probabilities(subject.graph.inputs, subject.graph.split.test)
+    answers = model.probabilities(subject.task.level.visible(subject.graph), subject.test_examples)
     return answers, time.perf_counter() - started
 
 
@@ -75,7 +82,7 @@ def _latencies(subject: Subject, surrogate_seconds: float) -> dict[str, float]:
     return latencies
 
 
-class Cell:
+class Attempt:
     """One attack under one threat, from its access to its record."""
 
     def __init__(
@@ -116,28 +123,24 @@ class Cell:
             "scoring_queries": self.scoring_queries,
         }
 
-    def not_applicable(self, error: NotApplicableError) -> Theft:
+    def not_applicable(self, error: NotApplicableError) -> ExtractionResult:
         record = Record(
             **self.heading, status="not_applicable", reason=str(error), cost=self._queries()
         )
-        return Theft(record)
+        return ExtractionResult(record)
 
-    def scored(self, surrogate: Model, cost: Mapping[str, float], independent: bool) -> Theft:
+    def scored(
+        self, surrogate: Model, cost: Mapping[str, float], independent: bool
+    ) -> ExtractionResult:
         subject, endpoint, target = self.subject, self.endpoint, self.target
-        graph, truth = subject.graph, subject.graph.y[subject.graph.split.test]
+        output, truth = subject.task.output, subject.test_truth
         answers, latency = _timed_answers(surrogate, subject)
-        if answers.shape != (len(target), graph.classes) or not np.isfinite(answers).all():
+        if not output.accepts(answers, len(target)):
             raise RunError(f"The surrogate of {self.heading['method']} gives no finite scores.")
-        # A copy of the scores needs the owner's decision rule. A copy of labels has it built in.
-        copies_scores = self.attack.reads_scores and endpoint.answers == "scores"
-        copy = decide(answers, subject.service.threshold if copies_scores else None)
-        doubt = agreement.why_inconclusive(truth, target, graph.classes)
+        copy = output_of_copy(subject, self.attack, endpoint.answers).decide(answers)
         record = Record(
             **self.heading,
-            metrics={
-                **agreement.copy_scores(target, copy, graph.classes),
-                **agreement.task_scores(truth, copy, graph.classes),
-            },
+            metrics=output.agreement(target, copy) | output.quality(truth, copy),
             controls=controls(subject, endpoint.spent, self.seed, independent),
             cost={
                 **self._queries(),
@@ -147,17 +150,16 @@ class Cell:
                 **_latencies(subject, latency),
             },
             details={
-                "class_names": graph.class_names,
-                "agreement_by_class": agreement.agreement_by_class(target, copy, graph.classes),
+                **output.agreement_details(target, copy),
                 "target_accuracy": (target == truth).mean(),
             },
-            notes=[*subject.notes, *([doubt] if doubt else [])],
+            notes=[*subject.notes, *subject.doubts],
         )
         looked_up = np.concatenate([np.zeros(0, np.int64), *endpoint.looked_up])
-        return Theft(record, surrogate, looked_up, copy)
+        return ExtractionResult(record, surrogate, looked_up, copy)
 
 
-_Gathered = tuple[Cell, TrainingSet, dict[str, float]]  # with the cost of gathering
+_Gathered = tuple[Attempt, TrainingSet, dict[str, float]]  # with the cost of gathering
 
 
 def run_extraction(
@@ -169,23 +171,24 @@ def run_extraction(
     service: Service | None = None,
     params: Mapping[str, Any] | None = None,
     independent: bool = True,
-) -> Theft:
+) -> ExtractionResult:
     """Steal the subject, and score the copy against its undefended answers.
 
     `service` is a defended service to attack in place of the subject's own, and `params` must then
     describe it. `independent=False` leaves out that control, which costs a training.
     """
-    cell = Cell(subject, attack, threat, seed, service, params)
+    attempt = Attempt(subject, attack, threat, seed, service, params)
     try:
-        if not cell.endpoint.remaining:
+        subject.task.require(attack)
+        if not attempt.endpoint.remaining:
             raise NotApplicableError("The service allows no more queries.")
         # Outsiders' attacks draw on torch's own generator, which is the caller's too.
         with measure() as cost, torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.default_generator.manual_seed(draw_seed(stream(seed, "attack", "torch")))
-            made = attack.run(cell.view, cell.endpoint, cell.rng)
+            made = attack.run(attempt.view, attempt.endpoint, attempt.rng)
     except NotApplicableError as error:
-        return cell.not_applicable(error)
-    return cell.scored(as_model(made, subject.graph), cost, independent)
+        return attempt.not_applicable(error)
+    return attempt.scored(as_model(made, subject.graph), cost, independent)
 
 
 def is_batched(attack: ExtractionAttack) -> TypeGuard[TrainedAttack]:
@@ -194,44 +197,46 @@ def is_batched(attack: ExtractionAttack) -> TypeGuard[TrainedAttack]:
 
 
 def run_extractions(
-    subject: Subject, cells: Iterable[tuple[ExtractionAttack, Threat, int]]
-) -> Iterator[Theft]:
-    """The thefts that `run_extraction` gives, in the same order, at less cost.
+    subject: Subject, attacks: Iterable[tuple[ExtractionAttack, Threat, int]]
+) -> Iterator[ExtractionResult]:
+    """The results that `run_extraction` gives, in the same order, at less cost.
 
     Surrogates that share a graph and a recipe train as one batch, whose time they split evenly.
     """
-    cells = list(cells)
-    thefts: dict[int, Theft] = {}
+    attacks = list(attacks)
+    results: dict[int, ExtractionResult] = {}
     batches: dict[Any, dict[int, _Gathered]] = defaultdict(dict)
-    for position, (attack, threat, seed) in enumerate(cells):
-        if is_batched(attack):
-            cell = Cell(subject, attack, threat, seed)
+    for position, (attack, threat, seed) in enumerate(attacks):
+        if is_batched(attack) and subject.task.admits(attack):
+            attempt = Attempt(subject, attack, threat, seed)
             try:
                 with measure() as cost:
-                    data = attack.gather(cell.view, cell.endpoint, cell.rng)
+                    data = attack.gather(attempt.view, attempt.endpoint, attempt.rng)
             except NotApplicableError as error:
-                thefts[position] = cell.not_applicable(error)
+                results[position] = attempt.not_applicable(error)
             else:
-                batches[attack.recipe, data.inputs.fingerprint][position] = (cell, data, cost)
+                batches[attack.recipe, data.inputs.fingerprint][position] = (attempt, data, cost)
     batch_of = {position: key for key, batch in batches.items() for position in batch}
-    for position, (attack, threat, seed) in enumerate(cells):
-        if position in batch_of and position not in thefts:
-            thefts |= _train_batch(batch_of[position][0], batches.pop(batch_of[position]))
-        if position not in thefts:
-            thefts[position] = run_extraction(subject, attack, threat, seed)
-        yield thefts.pop(position)
+    for position, (attack, threat, seed) in enumerate(attacks):
+        if position in batch_of and position not in results:
+            results |= _train_batch(batch_of[position][0], batches.pop(batch_of[position]))
+        if position not in results:
+            results[position] = run_extraction(subject, attack, threat, seed)
+        yield results.pop(position)
 
 
-def _train_batch(recipe: Recipe, batch: Mapping[int, _Gathered]) -> dict[int, Theft]:
+def _train_batch(recipe: Recipe, batch: Mapping[int, _Gathered]) -> dict[int, ExtractionResult]:
     supervisions = [
-        Supervision(data.nodes, data.answers, cell.rng) for cell, data, _ in batch.values()
+        Supervision(data.nodes, data.answers, attempt.rng) for attempt, data, _ in batch.values()
     ]
     with measure() as shared:
         networks = fit_many(recipe, next(iter(batch.values()))[1].inputs, supervisions)
-    thefts = {}
-    for (position, (cell, data, cost)), network in zip(batch.items(), networks, strict=True):
+    results = {}
+    for (position, (attempt, data, cost)), network in zip(batch.items(), networks, strict=True):
         for name, value in shared.items():
             is_peak = name.startswith("peak")
             cost[name] = max(cost[name], value) if is_peak else cost[name] + value / len(batch)
-        thefts[position] = cell.scored(data.finish(network), {**cost, "batch": len(batch)}, True)
-    return thefts
+        results[position] = attempt.scored(
+            data.finish(network), {**cost, "batch": len(batch)}, True
+        )
+    return results

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from graphward.access.service import decide
 from graphward.core import registry
 from graphward.core.arrays import Array
 from graphward.core.cost import measure
@@ -18,7 +17,6 @@ from graphward.core.seeds import stream
 from graphward.core.settings import Settings
 from graphward.defenses.guards.base import Guard, Queries
 from graphward.targets.subject import Subject
-from graphward.tasks.agreement import copy_scores, task_scores
 from graphward.tracks.guards.setup import guard_params, guarded
 
 _MOST_NODES = 20_000
@@ -54,7 +52,7 @@ def run_guards(
         seed=seed,
         params=params,
     )
-    test, unguarded = graph.split.test, subject.test_probabilities
+    test, unguarded = subject.test_examples, subject.test_probabilities
     sessions = traffic.sessions(len(test), rng)
     answers, latencies, clients = [], [], []
     with measure() as cost:
@@ -75,9 +73,10 @@ def run_guards(
                 latencies.append(time.perf_counter() - started)
 
     asked, served = np.concatenate(sessions), np.concatenate(answers)
-    truth, before = graph.y[test[asked]], subject.test_predictions[asked]
-    after = decide(served, subject.service.threshold)
-    scores, baseline = (task_scores(truth, each, graph.classes) for each in (after, before))
+    truth, before = subject.test_truth[asked], subject.test_predictions[asked]
+    output = subject.task.output
+    after = output.decide(served)
+    scores, baseline = output.quality(truth, after), output.quality(truth, before)
     stopped = [each.alarm_at is not None or each.waited_seconds > 0 for each in clients]
     notes = [
         f"Honest traffic is simulated: {len(sessions)} clients look up {len(sessions[0])} random "
@@ -91,7 +90,7 @@ def run_guards(
         metrics={
             **scores,
             "accuracy_drop": baseline["accuracy"] - scores["accuracy"],
-            **copy_scores(before, after, graph.classes),
+            **output.agreement(before, after),
             "score_shift": np.abs(served - unguarded[asked]).sum(axis=1).mean() / 2,
             "false_alarms": np.mean(stopped),
         },

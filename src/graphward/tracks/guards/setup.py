@@ -78,6 +78,7 @@ def guarded(
 
     Time is simulated, so a rate limit delays nothing here: see `with_guard_effects`.
     """
+    subject.task.require(*guards)
     if service is None or service is subject.service:
         key = (seed, subject.service)
         site = _SITE.get(subject.cache, key, lambda: site_for(subject.graph, subject.service, seed))

@@ -16,7 +16,7 @@ from graphward.models.base import Model, WhiteBox
 from graphward.models.engine.fitting import cross_entropy, fit, loss_weights
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
-from graphward.targets.subject import Subject, training_answers
+from graphward.targets.subject import Subject
 
 _EDGE_FREE = Cached[Model]("edge-free target", is_portable=True)
 _EDGE_FREE_MODULE = Cached[Model]("edge-free module")
@@ -59,7 +59,8 @@ def _recipe(subject: Subject) -> Recipe:
 
 def _train_without_edges(subject: Subject, like: WhiteBox | None, seed: int) -> Model:
     inputs, nodes = subject.graph.inputs.without_edges(), subject.graph.split.train
-    answers, rng = training_answers(subject.graph), stream(seed, "control", "edge-free")
+    answers = subject.task.training_answers(subject.graph)
+    rng = stream(seed, "control", "edge-free")
     if like is None:
         return fit(_recipe(subject), inputs, nodes, answers, rng)
     weights = loss_weights(answers[:, None])

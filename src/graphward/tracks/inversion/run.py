@@ -67,6 +67,7 @@ def attack_scores(
     limits: Limits = DEFAULT,
 ) -> PairScores:
     """Run the attack without scoring it. Raises `NotApplicableError` where it cannot run."""
+    subject.task.require(attack)
     knows = attack.knowledge()
     view = inversion_view(subject.graph, subject.model, knows, seed)
     endpoint = inversion_endpoint(service or subject.service, knows, limits.queries)
@@ -163,6 +164,7 @@ def run_inversion(
         "params": {**described, "settings": attack.flat()},
     }
     try:
+        subject.task.require(attack)
         view = inversion_view(graph, subject.model, knows, seed)
         with measure() as cost:
             scores = _run(attack, view, endpoint, seed)

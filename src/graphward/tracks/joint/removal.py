@@ -8,8 +8,9 @@ from numpy.random import Generator
 from graphward.defenses.ownership.retraining import Loss
 from graphward.graph.labelled import UNLABELLED, Graph
 from graphward.models.base import Model, WhiteBox
-from graphward.models.engine.fitting import balanced, fit
+from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
+from graphward.tasks.task import task_of
 
 FINE_TUNING_EPOCHS = 30
 PRUNED_SHARE = 0.5
@@ -36,7 +37,7 @@ def fine_tuned(copy: WhiteBox, graph: Graph, rng: Generator) -> WhiteBox:
     nodes = np.concatenate([rng.permutation(split.pool), rng.permutation(split.validation)])
     nodes = nodes[graph.y[nodes] != UNLABELLED][: min(len(split.train), _MOST_NODES)]
     nodes = np.sort(nodes) if len(nodes) else split.train
-    loss = Loss(balanced(graph.y[nodes], graph.classes))
+    loss = Loss(task_of(graph).training_answers(graph, nodes))
     training = copy.training(graph.inputs, nodes, rng, fresh=False)
     for _ in range(FINE_TUNING_EPOCHS):
         training.step(loss(training.forward().logits))

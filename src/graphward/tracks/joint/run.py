@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from graphward.access.service import decide
 from graphward.access.threat import Threat
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core import registry
@@ -15,8 +14,8 @@ from graphward.core.seeds import stream
 from graphward.defenses.guards.base import Guard
 from graphward.models.base import Model, WhiteBox
 from graphward.targets.subject import Subject
-from graphward.tasks import agreement
-from graphward.tracks.extraction.run import run_extraction
+from graphward.tasks.output import Output
+from graphward.tracks.extraction.run import output_of_copy, run_extraction
 from graphward.tracks.guards.setup import guard_params, guarded, with_guard_effects
 from graphward.tracks.joint import removal as joint_removal
 from graphward.tracks.joint.removal import REMOVALS
@@ -58,19 +57,19 @@ class _Findings:
             self.cost["verification_seconds"] = record.cost["seconds"]
 
     def remove(
-        self, copy: Model, target: Subject, removals: Sequence[str], rule: float | None, seed: int
+        self, copy: Model, target: Subject, removals: Sequence[str], output: Output, seed: int
     ) -> None:
-        graph, test = target.graph, target.graph.split.test
+        graph, test = target.graph, target.test_examples
         if not isinstance(copy, WhiteBox):
             self.notes.append(joint_removal.DISTILLED)
         start = joint_removal.trainable(copy, graph, stream(seed, "distillation"))
         for name in removals:
             with torch.inference_mode(False), torch.enable_grad():
                 changed = REMOVALS[name](start, graph, stream(seed, "removal", name))
-            labels = decide(changed.probabilities(graph.inputs, test), rule)
-            scores = agreement.copy_scores(target.test_predictions, labels, graph.classes)
+            labels = output.decide(changed.probabilities(graph.inputs, test))
+            scores = output.agreement(target.test_predictions, labels)
             self.metrics |= {f"{score}_{name}": scores[score] for score in ("fidelity", "kappa")}
-            self.metrics[f"accuracy_{name}"] = (labels == graph.y[test]).mean()
+            self.metrics[f"accuracy_{name}"] = (labels == target.test_truth).mean()
             self.verify(changed, name)
 
 
@@ -98,16 +97,24 @@ def run_joint(
         described["defense_settings"] = defended.defense.flat()
     else:
         target = deployed = defended
-    service, names = deployed.service, [described["defense"]] if protection else []
-    if guards:
-        service, described = guarded(deployed, guards, seed), described | guard_params(guards)
-        names += map(registry.name_of, guards)
+    names = [described["defense"]] if protection else []
+    names += map(registry.name_of, guards)
+    described |= guard_params(guards)
     heading: dict[str, Any] = {"track": "joint", "method": "+".join(names) or "none"}
     deciding = [deployed.fingerprint, registry.identity(attack), described, removals, seed]
+    params = {**threat.params(len(target.test_examples)), **target.params, **described}
+    not_run = heading | {
+        "id": record_id("joint", params, *deciding),
+        "params": params,
+        "seed": seed,
+    }
     if protection and protection.key is None:
-        params = {**threat.params(len(target.graph.split.test)), **target.params, **described}
-        heading |= {"id": record_id("joint", params, *deciding), "params": params, "seed": seed}
-        return protection.record.model_copy(update=heading)
+        return protection.record.model_copy(update=not_run)
+    try:
+        service = guarded(deployed, guards, seed) if guards else deployed.service
+    except NotApplicableError as error:
+        dataset = target.graph.name
+        return Record(**not_run, dataset=dataset, status="not_applicable", reason=str(error))
 
     theft = run_extraction(
         target, attack, threat, seed, service=service, params=described, independent=independent
@@ -116,9 +123,8 @@ def run_joint(
     if theft.surrogate is not None:
         findings.verify(theft.surrogate)
         if removals:
-            copies_scores = attack.reads_scores and stolen.params["answers"] == "scores"
-            rule = target.service.threshold if copies_scores else None
-            findings.remove(theft.surrogate, target, removals, rule, seed)
+            output = output_of_copy(target, attack, stolen.params["answers"])
+            findings.remove(theft.surrogate, target, removals, output, seed)
         if protection:
             findings.metrics["accuracy_drop"] = protection.record.metrics["accuracy_drop"]
     content = {

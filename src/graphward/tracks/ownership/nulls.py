@@ -26,7 +26,7 @@ from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.engine.network import Network
 from graphward.models.engine.trainer import scaling_for
 from graphward.models.recipe import Architecture, Recipe
-from graphward.targets.subject import training_answers
+from graphward.tasks.task import task_of
 
 # 199 in all, the fewest with which a p-value can fall under .01.
 MIXTURE: dict[Architecture, int] = {"gcn": 64, "sage": 48, "gin": 32, "gat": 23, "mlp": 32}
@@ -46,12 +46,11 @@ def _train(graph: Graph, width: int) -> list[Network]:
     memory.require(needed, f"{total} independent models", "Choose a method with decoy keys.")
     progress.say(f"Training {total} independent models to compare with, once for this graph.")
     models: list[Network] = []
+    answers = task_of(graph).training_answers(graph)
     for recipe in _recipes(width):
         progress.report("Training independent models", len(models), total)
         rngs = [stream(0, "null", recipe.arch, index) for index in range(MIXTURE[recipe.arch])]
-        supervisions = [
-            Supervision(graph.split.train, training_answers(graph), rng) for rng in rngs
-        ]
+        supervisions = [Supervision(graph.split.train, answers, rng) for rng in rngs]
         models += fit_many(recipe, graph.inputs, supervisions)
     return models
 

@@ -15,7 +15,6 @@ from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.targets.subject import Subject
-from graphward.tasks import agreement
 from graphward.tracks.target.run import target_scores
 
 LEVEL = 0.01  # a p-value under this is an accusation
@@ -46,7 +45,7 @@ def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
         **after,
         "accuracy_drop": before["accuracy"] - after["accuracy"],
         "macro_f1_drop": before["macro_f1"] - after["macro_f1"],
-        **agreement.copy_scores(*labels, undefended.graph.classes),
+        **undefended.task.output.agreement(*labels),
         "score_shift": float(shift.mean()),
     }
 
@@ -68,6 +67,7 @@ def _own_check(
 def _protect(
     subject: Subject, defense: OwnershipDefense, seed: int | None, heading: dict[str, Any]
 ) -> Protection:
+    subject.task.require(defense)
     if subject.model is None:
         raise NotApplicableError("A model behind a URL cannot be protected. Give its files.")
     graph, name, threshold = subject.graph, heading["method"], subject.service.threshold

@@ -16,7 +16,7 @@ from graphward.graph.labelled import Graph
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import Subject, local_subject, train_target
-from graphward.tasks.agreement import why_inconclusive
+from graphward.tasks.task import task_of
 from graphward.tracks.target.run import target_scores
 
 NOT_FOR_DEPLOYMENT = (
@@ -79,6 +79,7 @@ def private_subject(
     graph: Graph, mechanism: PrivateTraining, recipe: Recipe, seed: int | None
 ) -> Subject:
     """A subject that keeps the true graph for scoring, and serves as the mechanism's model does."""
+    task_of(graph).require(mechanism)
     model = mechanism.run(graph, recipe, stream(seed or 0, "target"), stream(seed, "privacy noise"))
     target = "encoder" if "arch" in mechanism.ignores else recipe.arch
     params = {"target": target, **privacy_params(mechanism)}
@@ -94,11 +95,10 @@ def _controls(graph: Graph, model: Model | None, recipe: Recipe, seed: int) -> d
         encoder: Model = model.encoder
     else:
         encoder = train_target(bare, recipe.changed({"arch": "mlp"}), seed)
-    truth = graph.y[test]
-    return {
-        "majority": max((truth == label).mean() for label in range(graph.classes)),
-        "edge_free": (encoder.logits(bare.inputs, test).argmax(axis=1) == truth).mean(),
-    }
+    task = task_of(graph)
+    truth = task.level.truth(graph, test)
+    decisions = task.output.decide(encoder.probabilities(bare.inputs, test))
+    return {**task.output.baseline(truth), "edge_free": (decisions == truth).mean()}
 
 
 def run_private_training(
@@ -109,7 +109,6 @@ def run_private_training(
         subject = private_subject(graph, mechanism, recipe, seed)
     # A hash of the true edges would let anyone who knows the others test for one more.
     trained_on = subject.identity if seed is None else graph.fingerprint
-    doubt = why_inconclusive(graph.y[graph.split.test], subject.test_predictions, graph.classes)
     record = Record(
         id=record_id("train", trained_on, registry.identity(mechanism), recipe.flat(), seed),
         track="train",
@@ -124,6 +123,6 @@ def run_private_training(
         metrics=target_scores(subject),
         controls=_controls(graph, subject.model, recipe, seed or 0),
         cost=cost,
-        notes=[*subject.notes, *([doubt] if doubt else [])],
+        notes=[*subject.notes, *subject.doubts],
     )
     return record, subject

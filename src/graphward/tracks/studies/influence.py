@@ -8,7 +8,6 @@ from numpy.random import Generator
 from scipy import sparse
 from torch import Tensor
 
-from graphward.access.service import decide
 from graphward.attacks.inversion.scores import PairScores, random_pairs
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
@@ -82,18 +81,18 @@ def _logits_without(
 
 def edge_influence(subject: Subject, edges: Array) -> Array:
     """For each of `edges`, the accuracy on all labelled nodes less the accuracy without it."""
-    model, graph, threshold = subject.model, subject.graph, subject.service.threshold
+    model, graph, output = subject.model, subject.graph, subject.task.output
     if not isinstance(model, Network):
         raise NotApplicableError("Edge influence is measured layer by layer, on built-in models.")
     inputs, stack = graph.inputs, Stack(model.recipe, [model.weights()])
     states = stack.forward(plan_for(model.recipe, inputs, None, model.scaling))
-    correct = decide(as_probabilities(array(states.logits.squeeze(1))), threshold) == graph.y
+    correct = output.decide(as_probabilities(array(states.logits.squeeze(1)))) == graph.y
     lost, start, size = np.zeros(edges.shape[1]), 0, 8
     while start < len(lost) and model.hops:
         report("Measuring edge influence", start, len(lost))
         part = edges[:, start : start + size]
         copy, node, logits = _logits_without(model, stack, inputs, states.hidden, part)
-        still = decide(as_probabilities(logits), threshold) == graph.y[node]
+        still = output.decide(as_probabilities(logits)) == graph.y[node]
         lost[start : start + size] = np.bincount(copy, 1.0 * correct[node] - still, part.shape[1])
         start += size
         size = int(np.clip(size * _BATCH_MESSAGES // inputs.degrees[node].sum(), 1, 2 * size))

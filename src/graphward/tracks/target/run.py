@@ -7,21 +7,16 @@ from graphward.core.records import Record, record_id
 from graphward.graph.labelled import Graph
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import Subject, default_subject
-from graphward.tasks.agreement import kappa, task_scores, why_inconclusive
 
 
 def target_scores(subject: Subject) -> dict[str, float]:
     """How well the target does its own task, on test nodes."""
-    graph, predicted = subject.graph, subject.test_predictions
-    truth = graph.y[graph.split.test]
-    scores = task_scores(truth, predicted, graph.classes)
-    return {**scores, "kappa": kappa(truth, predicted, graph.classes)}
+    output, truth, predicted = subject.task.output, subject.test_truth, subject.test_predictions
+    return output.quality(truth, predicted) | output.beyond_chance(truth, predicted)
 
 
 def training_record(subject: Subject, seed: int, cost: Mapping[str, float]) -> Record:
     graph, recipe = subject.graph, subject.recipe
-    truth = graph.y[graph.split.test]
-    doubt = why_inconclusive(truth, subject.test_predictions, graph.classes)
     return Record(
         id=record_id("train", graph.fingerprint, recipe.flat(), seed),
         track="train",
@@ -30,9 +25,9 @@ def training_record(subject: Subject, seed: int, cost: Mapping[str, float]) -> R
         seed=seed,
         params={"settings": recipe.flat()},
         metrics=target_scores(subject),
-        controls={"majority": max((truth == label).mean() for label in range(graph.classes))},
+        controls=subject.task.output.baseline(subject.test_truth),
         cost=dict(cost),
-        notes=[doubt] if doubt else [],
+        notes=subject.doubts,
     )
 
 

@@ -18,6 +18,7 @@ from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model
+from graphward.tasks.task import task_of
 from graphward.tracks.ownership.nulls import independent_models
 from graphward.tracks.ownership.protect import LEVEL, SEEDED, Protection
 
@@ -132,6 +133,7 @@ def run_verify(
         return scores
 
     try:
+        task_of(graph, key.about.threshold).require(defense)
         with measure() as cost:
             evidence = defense.verify(key, asked, graph, independents)
     except NotApplicableError as error:

@@ -1,0 +1,81 @@
+"""The output of a classifier: one class for each example."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from graphward.core.arrays import Array
+from graphward.tasks import agreement
+from graphward.tasks.agreement import WORKING_COPY_KAPPA
+
+
+def decide(probabilities: Array, threshold: float | None = None) -> Array:
+    """The likeliest class; or, with a threshold, the second of two once it reaches that."""
+    if threshold is None:
+        return probabilities.argmax(axis=-1)
+    return (probabilities[..., 1] >= threshold).astype(np.int64)
+
+
+def one_hot(labels: Array, classes: int) -> Array:
+    answers = np.zeros((len(labels), classes), dtype=np.float32)
+    answers[np.arange(len(labels)), labels] = 1
+    return answers
+
+
+def balanced(labels: Array, classes: int) -> Array:
+    """One-hot answers that lift rare classes. Classes of equal size all keep the weight one.
+
+    Two classes count equally. With more, weights grow with the square root of rarity, since a
+    class of three nodes should not steer the model as much as a class of thousands.
+    """
+    counts = np.bincount(labels, minlength=classes)
+    weights = (counts.max() / np.maximum(counts, 1)) ** (1 if classes == 2 else 0.5)
+    return one_hot(labels, classes) * weights[labels, None].astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Answers are a probability for each class, and a decision is a position in `names`.
+
+    Attributes:
+        names: The classes, in the order of an answer's columns.
+        threshold: The probability from which the second of two classes is acted on, or None to
+            act on the likeliest class.
+    """
+
+    names: tuple[str, ...]
+    threshold: float | None = None
+
+    def decide(self, answers: Array) -> Array:
+        return decide(answers, self.threshold)
+
+    def accepts(self, answers: Array, examples: int) -> bool:
+        return answers.shape == (examples, len(self.names)) and bool(np.isfinite(answers).all())
+
+    def training_answers(self, truth: Array) -> Array:
+        return balanced(truth, len(self.names))
+
+    def quality(self, truth: Array, decisions: Array) -> dict[str, float]:
+        return agreement.task_scores(truth, decisions, len(self.names))
+
+    def beyond_chance(self, truth: Array, decisions: Array) -> dict[str, float]:
+        return {"kappa": agreement.kappa(truth, decisions, len(self.names))}
+
+    def baseline(self, reference: Array) -> dict[str, float]:
+        return {"majority": np.bincount(reference).max() / len(reference)}
+
+    def agreement(self, target: Array, copy: Array) -> dict[str, float]:
+        return agreement.copy_scores(target, copy, len(self.names))
+
+    def agreement_details(self, target: Array, copy: Array) -> dict[str, Any]:
+        by_class = agreement.agreement_by_class(target, copy, len(self.names))
+        return {"class_names": self.names, "agreement_by_class": by_class}
+
+    @staticmethod
+    def is_working_copy(agreement: Mapping[str, float]) -> bool:
+        return agreement["kappa"] >= WORKING_COPY_KAPPA
+
+    def why_inconclusive(self, truth: Array, decisions: Array) -> str | None:
+        return agreement.why_inconclusive(truth, decisions, len(self.names))

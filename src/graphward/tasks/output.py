@@ -1,0 +1,41 @@
+"""What a model's answers mean, and how they are scored."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from graphward.core.arrays import Array
+
+
+class Output(Protocol):
+    """Turns answers into decisions, and scores decisions. Every array has a row per example."""
+
+    def decide(self, answers: Array) -> Array:
+        """What the owner acts on."""
+
+    def accepts(self, answers: Array, examples: int) -> bool:
+        """Whether these are well-formed answers for so many examples."""
+
+    def training_answers(self, truth: Array) -> Array:
+        """What a model is fitted to, so that it learns `truth`."""
+
+    def quality(self, truth: Array, decisions: Array) -> dict[str, float]:
+        """How right the decisions are."""
+
+    def beyond_chance(self, truth: Array, decisions: Array) -> dict[str, float]:
+        """How much of their quality luck does not explain."""
+
+    def baseline(self, reference: Array) -> dict[str, float]:
+        """How well the best constant decision matches `reference`."""
+
+    def agreement(self, target: Array, copy: Array) -> dict[str, float]:
+        """How closely a copy's decisions follow the target's."""
+
+    def agreement_details(self, target: Array, copy: Array) -> dict[str, Any]:
+        """Where the two agree, for a record's details."""
+
+    @staticmethod
+    def is_working_copy(agreement: Mapping[str, float]) -> bool:
+        """Whether a copy with this agreement can stand in for the target."""
+
+    def why_inconclusive(self, truth: Array, decisions: Array) -> str | None:
+        """Why an audit of a target that decides so would mean nothing, or None."""

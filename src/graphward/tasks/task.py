@@ -1,0 +1,49 @@
+"""A task: two independent choices, and which methods may run on it."""
+
+from dataclasses import dataclass
+
+from graphward.core import registry
+from graphward.core.arrays import Array
+from graphward.core.errors import NotApplicableError
+from graphward.core.methods import Method
+from graphward.graph.labelled import Graph
+from graphward.tasks.classes import Classes
+from graphward.tasks.levels import Level, Nodes
+from graphward.tasks.output import Output
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model predicts.
+
+    Attributes:
+        level: What it gives one answer for.
+        output: What an answer means.
+    """
+
+    level: Level
+    output: Output
+
+    def training_answers(self, graph: Graph, examples: Array | None = None) -> Array:
+        """What a model is fitted to on `examples`: by default, those that the target trains on."""
+        examples = self.level.split(graph).train if examples is None else examples
+        return self.output.training_answers(self.level.truth(graph, examples))
+
+    def admits(self, method: Method) -> bool:
+        """Whether the method supports this task. One that does not say supports node classes."""
+        # Pydantic keeps settings off the class, so one of the same name is not taken for the hook.
+        if callable(hook := getattr(type(method), "supports_task", None)):
+            return bool(hook(method, self))
+        return self.level == Nodes() and isinstance(self.output, Classes)
+
+    def require(self, *methods: Method) -> None:
+        """Raise `NotApplicableError` unless every method supports this task."""
+        for method in methods:
+            if not self.admits(method):
+                name = registry.name_of(method)
+                raise NotApplicableError(f"The method {name} does not support this task.")
+
+
+def task_of(graph: Graph, threshold: float | None = None) -> Task:
+    """The task that the graph's labels set, under the owner's threshold if there is one."""
+    return Task(Nodes(), Classes(graph.class_names, threshold))
