@@ -1,7 +1,9 @@
 """What the benchmark scripts share."""
 
 import functools
+import sys
 import time
+from pathlib import Path
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -43,7 +45,8 @@ def print_header(*cells):
 
 def train_plain(graph, arch="gcn", epochs=200, seed=0):
     """Train the target's recipe with PyG's own layers. Returns CPU seconds and test accuracy."""
-    from graphward.models.engine.plain import PlainModel
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from plain_model import PlainModel
 
     torch.manual_seed(seed)
     x, y = torch.tensor(dense(graph.inputs.x)), torch.tensor(graph.y)

@@ -57,7 +57,10 @@ def published(folder):
         places = grouped(where(runs, attack=attack), "dataset", "budget").values()
         entries = [mean(own, "fidelity", compare=True) for own in places]
         ours, theirs = np.array([(entry.centre, entry.published[0]) for entry in entries]).T
-        spread = np.array([(entry.std or 0) + entry.published[1] for entry in entries])
+        # Ours as population deviations, which is the form of the published ones.
+        spread = np.array(
+            [(e.std or 0) * (1 - 1 / e.runs) ** 0.5 + e.published[1] for e in entries]
+        )
         sides = np.sign(ours - theirs) * (abs(ours - theirs) > spread)
         counts = [int((sides == side).sum()) for side in (-1, 0, 1)]
         means = [f"{100 * values.mean():.1f}" for values in (ours, theirs)]

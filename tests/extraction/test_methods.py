@@ -146,8 +146,7 @@ def test_dfea_covers_every_feature_at_any_budget_with_rows_of_one_sum(cora_subje
 
 def test_twins_stand_for_self_loops_in_graphsage(demo):
     import torch
-
-    from graphward.models.engine.plain import to_pyg
+    from plain_model import to_pyg
 
     graph, nodes, recipe = demo.inputs.subgraph(np.arange(200)), np.arange(200), Recipe(arch="sage")
     network = fit(recipe.changed({"epochs": 3}), graph, nodes, one_hot(nodes % 3, 3), stream(0))

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from plain_model import PlainModel
 
 from graphward.api.guarded import Guarded
 from graphward.core.arrays import dense
@@ -12,7 +13,6 @@ from graphward.defenses.guards.base import Clock
 from graphward.defenses.guards.model import GuardedModel
 from graphward.defenses.guards.rate_limit import RateLimitError
 from graphward.graph.export import to_data
-from graphward.models.engine.plain import PlainModel
 from graphward.models.recipe import Recipe
 from graphward.targets.resolve import as_model, write_model
 from graphward.tracks.guards.setup import guarded, parse_guards

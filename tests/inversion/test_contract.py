@@ -17,6 +17,7 @@ from graphward.tracks.inversion.access import inversion_view
 from graphward.tracks.inversion.run import Limits, attack_scores, run_inversion
 
 NODES = 60
+AMPLE_CAP = 25 * NODES  # under which every attack must apply
 VARIANTS = {name: (name, {}) for name in registry.entries("inversion")} | {
     "known-edges": ("link-stealing", {"known_edges": 0.3}),
     "answers-only": ("link-stealing", {"features": False}),
@@ -147,11 +148,18 @@ def test_odd_answers_give_finite_scores(subject, attack, oddity):
         assert np.isfinite(everything(leak.scores)).all()
 
 
-@pytest.mark.parametrize("cap", [0, 1, 40, 6 * NODES, 25 * NODES])
+@pytest.mark.parametrize("cap", [0, 1, 40, 6 * NODES, AMPLE_CAP])
 def test_a_cap_is_kept_or_the_attack_does_not_apply(subject, attack, cap):
     record = run_inversion(subject, attack, 0, limits=Limits(queries=cap), edge_free=False).record
     assert record.cost["queries"] <= cap
-    assert record.status == "ok" or (attack.knowledge().queries and record.reason)
+    if not attack.knowledge().queries:
+        assert (record.status, record.cost["queries"]) == ("ok", 0)
+    elif cap == AMPLE_CAP or record.status == "ok":
+        assert record.status == "ok", record.reason
+        assert record.cost["queries"] > 0
+    else:
+        assert record.status == "not_applicable"
+        assert "queries" in record.reason
 
 
 def test_a_target_known_only_by_lookups_runs_what_it_can(subject, attack):

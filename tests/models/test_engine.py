@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from plain_model import to_pyg
 from scipy import sparse
 
 from graphward.core.arrays import dense, replace_rows
@@ -11,7 +12,6 @@ from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
 from graphward.models.engine.fitting import Supervision, fit, fit_many
-from graphward.models.engine.plain import to_pyg
 from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
 from graphward.models.recipe import ARCHITECTURES, Recipe

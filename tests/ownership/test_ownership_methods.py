@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import user_zoo
+from plain_model import to_pyg
 from scipy import sparse
 from torch_geometric.nn.models import GraphSAGE
 
@@ -20,7 +21,6 @@ from graphward.defenses.ownership.grove import steal_embeddings
 from graphward.defenses.ownership.key_graph import soft_nearest_neighbour_loss
 from graphward.defenses.ownership.retraining import beside
 from graphward.graph.inputs import GivenEdges, Inputs
-from graphward.models.engine.plain import to_pyg
 from graphward.models.recipe import Recipe
 from graphward.targets.resolve import as_model
 from graphward.targets.subject import local_subject

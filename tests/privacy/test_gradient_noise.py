@@ -3,13 +3,13 @@ import sys
 import numpy as np
 import pytest
 import torch
+from plain_model import PlainModel
 
 from graphward.core.arrays import dense
 from graphward.core.errors import InputError
 from graphward.core.registry import create
 from graphward.defenses.privacy import gradient_noise
 from graphward.defenses.privacy.gradient_noise import GradientNoise, clipped_gradients
-from graphward.models.engine.plain import PlainModel
 from graphward.models.engine.plan import plan_for
 from graphward.models.engine.scaling import Scaling
 from graphward.models.engine.stack import Stack, initial_weights

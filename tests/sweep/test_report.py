@@ -13,7 +13,7 @@ import pytest
 
 import graphward
 from graphward.core.records import Record
-from graphward.reporting.results import latex
+from graphward.reporting.results import latex, text
 from graphward.reporting.results.contents import contents
 from graphward.reporting.results.costs import Prices
 from graphward.reporting.results.ownership import frontier
@@ -52,6 +52,18 @@ def test_means_spreads_and_the_best_match_pandas():
             (mean, groups.std(ddof=1)[budget, attack])
         )
         assert entry.is_best == (attack == groups.mean()[budget].idxmax())
+
+
+@pytest.mark.parametrize("dataset, has_note", [("Cora", True), ("Other", False)])
+def test_a_caption_tells_published_deviations_from_ours(dataset, has_note):
+    first = next(
+        item
+        for part in contents([theft("mea0", budget=0.05, dataset=dataset)], Prices())
+        for item in part.items
+        if item.name.startswith("fidelity-")
+    )
+    assert "sample standard deviation" in text.caption(first)
+    assert ("population deviation" in text.caption(first)) == has_note
 
 
 def test_published_values_stand_only_beside_the_same_method():

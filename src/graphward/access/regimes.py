@@ -17,17 +17,17 @@ _TELLING_NATS = 40
 _TELLING_FRACTIONS = 8
 
 
-def _granted(count: int, ratio: float, seed: int, what: str) -> Array:
+def granted(count: int, ratio: float, seed: int, what: str, least: int = 0) -> Array:
     """A mask of `ratio` of the items. A larger share holds every smaller one."""
-    if ratio in (0, 1):
+    if ratio == 0 or ratio >= 1:
         return np.full(count, bool(ratio))
-    return stream(seed, "view", what).permutation(count) < round(ratio * count)
+    return stream(seed, "view", what).permutation(count) < max(round(ratio * count), least)
 
 
 def extraction_view(
     inputs: Inputs, pool: Array, classes: int, x_ratio: float, a_ratio: float, seed: int
 ) -> ExtractionView:
-    has_features = _granted(inputs.nodes, x_ratio, seed, "features")
+    has_features = granted(inputs.nodes, x_ratio, seed, "features")
     if x_ratio == 1:
         x = inputs.x
     elif x_ratio == 0:
@@ -41,7 +41,7 @@ def extraction_view(
     if x_ratio == a_ratio == 1:
         graph = inputs
     else:
-        graph = Inputs(x, inputs.edges[:, _granted(inputs.edges.shape[1], a_ratio, seed, "edges")])
+        graph = Inputs(x, inputs.edges[:, granted(inputs.edges.shape[1], a_ratio, seed, "edges")])
     order = stream(seed, "queries").permutation(pool)
     return ExtractionView(graph, has_features, order, classes, x_ratio, a_ratio)
 

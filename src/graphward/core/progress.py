@@ -21,6 +21,15 @@ def say(message: str) -> None:
         printer(message)
 
 
+def duration(seconds: float) -> str:
+    """A length of time in words, as precise as an estimate is."""
+    if seconds < 100:
+        return f"{seconds:.0f} seconds" if seconds >= 1.5 else "1 second"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} minutes"
+    return f"{seconds / 3600:.1f} hours" if seconds < 172_800 else f"{seconds / 86_400:,.1f} days"
+
+
 @contextmanager
 def listening(listener: Listener, printer: Callable[[str], None]) -> Iterator[None]:
     listener_token, printer_token = _listener.set(listener), _printer.set(printer)

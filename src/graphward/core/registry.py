@@ -33,8 +33,9 @@ def entries(kind: str) -> dict[str, Entry]:
     return found
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[-_ ]", "", name).casefold()
+def folded(name: str) -> str:
+    """A name without its case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]", "", name).casefold()
 
 
 def canonical_name(kind: str, name: str) -> str:
@@ -42,7 +43,7 @@ def canonical_name(kind: str, name: str) -> str:
     if user_code.names_a_file(name) or name in entries(kind):
         return name
     for registered, entry in entries(kind).items():
-        if _folded(name) in map(_folded, (registered, *entry.aliases)):
+        if folded(name) in map(folded, (registered, *entry.aliases)):
             return registered
     raise unknown(f"{kind.removesuffix('s')} method", name, entries(kind))
 

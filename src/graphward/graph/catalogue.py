@@ -1,7 +1,8 @@
 """The named graphs: what they are called and where their files lie. Imports nothing heavy."""
 
-import re
 from dataclasses import dataclass
+
+from graphward.core.registry import folded
 
 DEMO = "demo"
 
@@ -49,12 +50,8 @@ DATA_SETS = {
 NAMES = (DEMO, *DATA_SETS)
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
-
-
-_SPELLINGS = {_plain(DEMO): DEMO} | {
-    _plain(spelling): data_set.name
+_SPELLINGS = {folded(DEMO): DEMO} | {
+    folded(spelling): data_set.name
     for data_set in DATA_SETS.values()
     for spelling in (data_set.name, data_set.key, *data_set.aliases)
     if spelling
@@ -63,4 +60,4 @@ _SPELLINGS = {_plain(DEMO): DEMO} | {
 
 def canonical_name(name: str) -> str | None:
     """The entry of NAMES that `name` spells, or None if it is no named graph."""
-    return _SPELLINGS.get(_plain(name))
+    return _SPELLINGS.get(folded(name))

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 from graphward.core.records import Record
 from graphward.reporting.audit.summary import Copy, Defenses, Option, Theft
 from graphward.reporting.audit.words import ATTACKER_NAMES
+from graphward.reporting.statistics import grouped, highest
 from graphward.reporting.style import GREEN, GREY, INK, panels, series, styled, svg_text
 from graphward.tasks.agreement import WORKING_COPY_KAPPA
 
@@ -37,9 +38,8 @@ def _curve(axes: Axes, points: Sequence[Copy], metric: str, look: dict[str, Any]
 
 
 def theft_figure(theft: Theft) -> str | None:
-    curves: dict[tuple[str | None, str | None], list[Copy]] = {}
-    for point in sorted(theft.points, key=lambda point: point.queries or 0):
-        curves.setdefault((point.attack, point.route), []).append(point)
+    by_queries = sorted(theft.points, key=lambda point: point.queries or 0)
+    curves = grouped(by_queries, lambda point: (point.attack, point.route))
     if not curves:
         return None
     longest = max(curves.values(), key=len)
@@ -98,8 +98,7 @@ def roc_figure(records: Mapping[str, Record]) -> str | None:
 
 def served_precision(option: Option) -> float | None:
     """The better of the two attackers who meet only the service."""
-    values = (option.outputs.precision_at_edges, option.probes.precision_at_edges)
-    return max((value for value in values if value is not None), default=None)
+    return highest([option.outputs.precision_at_edges, option.probes.precision_at_edges])
 
 
 def defense_figure(defenses: Defenses) -> str | None:

@@ -1,6 +1,6 @@
 """The content of `summary.json`, which the report, the terminal and the gates all read.
 
-Shares are fractions, and means over seeds. `spread` holds their standard deviations, and is empty
+Shares are fractions, and means over seeds. `spread` holds their sample deviations, and is empty
 after one seed. A figure that was not measured is null, never zero.
 """
 

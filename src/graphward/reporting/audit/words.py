@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from graphward.core.progress import duration as duration
 from graphward.reporting.audit.summary import GraphFacts
 
 QUESTION_TITLES = {
@@ -42,8 +43,8 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{share:.1%}"
 
 
-def decimal(value: float | None, digits: int = 3) -> str:
-    return MISSING if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
+def decimal(value: float | None) -> str:
+    return MISSING if value is None else f"{round(value, 3) + 0.0:.3f}"
 
 
 def with_spread(value: float | None, spread: float | None, *, share: bool = False) -> str:
@@ -79,14 +80,6 @@ def counted(number: int, one: str, many: str | None = None) -> str:
 def listed(items: Iterable[object], joint: str = "and") -> str:
     *most, last = [str(item) for item in items]
     return f"{', '.join(most)} {joint} {last}" if most else last
-
-
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return counted(max(round(seconds), 1), "second")
-    return (
-        counted(round(seconds / 60), "minute") if seconds < 7200 else f"{seconds / 3600:.1f} hours"
-    )
 
 
 def graph_line(graph: GraphFacts) -> str:

@@ -13,6 +13,7 @@ from graphward.reporting.results.runs import Runs, grouped, values
 from graphward.reporting.statistics import deviation, quartiles
 
 CONTROL: dict[str, Any] = {"color": style.GREY, "linestyle": (0, (4, 2)), "linewidth": 2.2}
+BANDS = "Means over seeds, in bands of one sample standard deviation."
 
 
 def looks(names: Iterable[str]) -> dict[str, dict[str, Any]]:

@@ -105,8 +105,7 @@ def parts(every_run: Runs) -> Iterator[Part]:
             items: list[Table | Chart] = [*tables.leaderboard(own, name)]
             if _has_curves(own):
                 title = f"Accuracy, F1 and fidelity against budget, regime {regime}"
-                caption = "Means over seeds, in bands of one standard deviation."
                 draw = partial(_against_budget, own, attacks)
-                items.append(Chart(f"budget-curves-{name}", title, caption, draw))
+                items.append(Chart(f"budget-curves-{name}", title, drawing.BANDS, draw))
             yield Part(f"Extraction: knows {tables.knows(regime)}, {served}", items)
         yield Part(f"Extraction: all regimes, {served}", [*_overview(runs, setting)])

@@ -72,6 +72,5 @@ def parts(every_run: Runs) -> Iterator[Part]:
         items.append(table := _table(runs, dataset, target))
         scored = [run for run in where(runs, status="ok") if run.track != "canaries"]
         if len({run.epsilon for run in scored} - {None}) > 1:
-            caption = "Means over seeds, in bands of one standard deviation."
-            items.append(Chart(table.name, table.title, caption, partial(_chart, runs)))
+            items.append(Chart(table.name, table.title, drawing.BANDS, partial(_chart, runs)))
     yield Part("Private training", items)

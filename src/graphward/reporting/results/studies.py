@@ -92,9 +92,10 @@ def parts(every_run: Runs) -> Iterator[Part]:
     for (dataset, target, attack), runs in grouped(studied, "dataset", "target", "attack").items():
         name, scope = f"{dataset}-{target}-{attack}", f"{attack} on {dataset} ({target})"
         if curves := _curves(runs):
-            caption = "Means over seeds, in bands of one standard deviation."
             items.append(
-                Chart(f"studies-{name}", f"Studies of {scope}", caption, partial(_chart, runs))
+                Chart(
+                    f"studies-{name}", f"Studies of {scope}", drawing.BANDS, partial(_chart, runs)
+                )
             )
             items += [_table(varied, curve, name, scope) for varied, curve in curves.items()]
     yield Part("GraphMI's studies", items)

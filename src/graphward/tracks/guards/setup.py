@@ -8,6 +8,7 @@ from graphward.core import registry
 from graphward.core.arrays import digest
 from graphward.core.cache import Cached
 from graphward.core.errors import InputError
+from graphward.core.progress import duration
 from graphward.core.records import Record
 from graphward.core.seeds import stream
 from graphward.defenses.guards.base import Client, Guard, SimulatedClock, Site
@@ -88,13 +89,6 @@ def guarded(
     return GuardedService(service or subject.service, guards, site, caller)
 
 
-def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.1f} {unit}"
-    return f"{seconds:.1f} seconds"
-
-
 def with_guard_effects(record: Record, service: Service) -> Record:
     """An attack's record, with how long the guards made it wait and whether they flagged it."""
     if not isinstance(service, GuardedService) or not service.guards:
@@ -102,7 +96,7 @@ def with_guard_effects(record: Record, service: Service) -> Record:
     waited, alarm_at, notes = service.client.waited_seconds, service.client.alarm_at, []
     if waited:
         notes.append(
-            f"The rate limit makes this attacker wait {_duration(waited)} on one account, by a "
+            f"The rate limit makes this attacker wait {duration(waited)} on one account, by a "
             "simulated clock. It changes no answer, and more accounts divide the wait."
         )
     if alarm_at is not None:

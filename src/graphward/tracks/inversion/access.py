@@ -4,10 +4,10 @@ import numpy as np
 import torch
 
 from graphward.access.endpoint import Endpoint
+from graphward.access.regimes import granted
 from graphward.access.service import LocalService, Service
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import Knowledge
-from graphward.core.arrays import Array
 from graphward.core.cache import Cached
 from graphward.core.errors import NotApplicableError
 from graphward.core.seeds import stream
@@ -22,21 +22,14 @@ _EDGE_FREE = Cached[Model]("edge-free target", is_portable=True)
 _EDGE_FREE_MODULE = Cached[Model]("edge-free module")
 
 
-def _granted(count: int, share: float, seed: int, what: str) -> Array:
-    """A mask of `share` of the items. A larger share holds every smaller one."""
-    if share >= 1:
-        return np.ones(count, dtype=bool)
-    return stream(seed, "view", what).permutation(count) < max(round(share * count), 1)
-
-
 def inversion_view(graph: Graph, model: Model | None, knows: Knowledge, seed: int) -> InversionView:
     y = known_edges = white_box = None
     if knows.labels:
         y, labelled = graph.y.copy(), np.flatnonzero(graph.y != UNLABELLED)
-        y[labelled[~_granted(len(labelled), knows.labels, seed, "labels")]] = UNLABELLED
+        y[labelled[~granted(len(labelled), knows.labels, seed, "labels", least=1)]] = UNLABELLED
     if knows.edges:
         edges = graph.inputs.edges
-        known_edges = edges[:, _granted(edges.shape[1], knows.edges, seed, "edges")]
+        known_edges = edges[:, granted(edges.shape[1], knows.edges, seed, "edges", least=1)]
     if knows.model:
         if model is None or (white_box := model.white_box()) is None:
             raise NotApplicableError(

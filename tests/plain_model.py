@@ -1,4 +1,4 @@
-"""The built-in architectures in PyG's own layers: for deployment, and as the engine's oracle."""
+"""The built-in architectures in PyG's own layers: the engine's oracle and its yardstick."""
 
 from itertools import pairwise
 
