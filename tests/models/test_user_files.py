@@ -15,9 +15,11 @@ from user_zoo import NODES, ZOO, fresh_answers, trained
 
 from graphward import InputError
 from graphward.core.errors import GraphwardWarning
+from graphward.defenses.guards.model import GuardedModel
 from graphward.graph.loading import load_graph
 from graphward.models.user import code
 from graphward.targets.resolve import as_model, open_subject, write_model
+from graphward.tracks.guards.setup import parse_guards
 
 SOURCE = """
 import pathlib, random
@@ -205,6 +207,16 @@ def test_a_folder_restores_the_model_and_loads_into_its_own_class(name, tmp_path
     assert (restored.logits(graph.inputs) == model.logits(graph.inputs)).all()
     assert restored.fingerprint == model.fingerprint
     ZOO[name]().load_state_dict(load_file(tmp_path / "weights.safetensors"))
+
+
+def test_code_reaches_a_model_inside_another(graph, tmp_path):
+    guarded = GuardedModel(as_model(trained("cached-gcn")[0], graph), parse_guards("top1"), None)
+    write_model(guarded, tmp_path, graph)
+    code._named.clear()
+    with pytest.raises(InputError, match="--code FILE"):
+        as_model(tmp_path, graph)
+    restored = as_model(tmp_path, graph, {"code": ZOO["cached-gcn"]})
+    assert (restored.logits(graph.inputs) == guarded.logits(graph.inputs)).all()
 
 
 @pytest.fixture

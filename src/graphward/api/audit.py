@@ -64,8 +64,35 @@ def audit(
 ) -> Audit:
     """Ask whether a model can be stolen, leaks its edges, can be defended, and can be claimed.
 
-    With `out`, the results are written there, and an interrupted audit resumes from it. A run that
-    fails, or a gate, raises nothing: read `Audit.passed`.
+    Args:
+        graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
+        model: A model folder, a torch module, a factory, a FILE.py:FACTORY or a URL. None trains a
+            built-in target.
+        out: The folder for the report and the results. An interrupted audit resumes from it. None
+            writes nothing.
+        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        effort: `quick`, `standard` or `thorough`.
+        questions: Some of `theft`, `leakage`, `defenses` and `ownership`. None asks them all.
+        max_accuracy_drop: The accuracy that a recommended defense may cost, as a fraction.
+        fail_if: Gates, such as `"theft.kappa>0.85"`.
+        show_edges: Name some exposed edges in the report and the summary.
+        workers: How many runs go side by side. By default, one a core.
+        seed: Fixes every random choice. None means 0.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph and to load or reach the model, such as `label_column` and
+            `weights`. `graphward audit --help` describes each.
+
+    Returns:
+        The findings and their records. A run or a gate that fails raises nothing: read
+        `Audit.passed`.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+
+    Example:
+        >>> audit = graphward.audit("demo", effort="quick", questions="leakage", workers=1)
+        >>> audit.summary["status"], audit.passed
+        ('complete', True)
     """
     check_effort(effort)
     _check_numbers(max_accuracy_drop, workers)

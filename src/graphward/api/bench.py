@@ -60,8 +60,28 @@ def bench(
 ) -> Sweep:
     """Run every cell of a spec that `out` does not hold yet, then write the report there.
 
-    `spec` is a TOML file, the name of a built-in spec, or the same tables as a dict. A cell that
-    fails raises nothing: its record is in the result's `failed`.
+    Args:
+        spec: A TOML file, the name of a built-in spec, or the same tables as a dict.
+        out: The folder for the records and the report. Only a dry run can do without one.
+        executor: `processes` or `ray`.
+        workers: How many cells run side by side. By default, as many as fit.
+        threads: Threads of each worker.
+        address: The head of a Ray cluster, as HOST:PORT. None starts Ray on this machine.
+        gpu_share: With Ray, the share of a GPU that each worker takes.
+        device: `cpu`, `cuda` or `cuda:N`.
+        dry_run: Only check the spec and count its cells.
+        report: Write the tables and figures at the end.
+
+    Returns:
+        The counts and the records. A cell that fails raises nothing: its record is in `failed`.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+
+    Example:
+        >>> spec = {"inversion": {"datasets": "demo", "attacks": "prior", "seeds": [0, 1]}}
+        >>> graphward.bench(spec, dry_run=True).cells
+        2
     """
     chosen = _executor(executor, workers, threads, address, gpu_share, device)
     cells = read_spec(spec)

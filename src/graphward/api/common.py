@@ -15,11 +15,15 @@ def warn(messages: Iterable[str]) -> None:
         warnings.warn(message, GraphwardWarning, stacklevel=4)
 
 
-def open_graph(source: Any, options: Mapping[str, Any], accepted: type = GraphOptions) -> Graph:
-    """Read GRAPH and pass on its warnings. `options` may hold only the keys of `accepted`."""
+def reading_of(options: Mapping[str, Any], accepted: type = GraphOptions) -> ReadOptions:
+    """The graph's own among `options`, which may hold only the keys of `accepted`."""
     for name in options.keys() - accepted.__annotations__.keys():
         raise unknown("argument", name, accepted.__annotations__)
-    reading = {name: options.get(name) for name in GraphOptions.__annotations__}
-    graph = load_graph(source, ReadOptions(**reading))
+    return ReadOptions().changed({name: options.get(name) for name in ReadOptions.model_fields})
+
+
+def open_graph(source: Any, options: Mapping[str, Any], accepted: type = GraphOptions) -> Graph:
+    """Read GRAPH and pass on its warnings."""
+    graph = load_graph(source, reading_of(options, accepted))
     warn(graph.warnings)
     return graph

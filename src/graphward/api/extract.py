@@ -57,9 +57,41 @@ def extract(
     device: str = "cpu",
     **options: Unpack[SubjectOptions],
 ) -> Record:
-    """Steal a model through its answers, and write the copy's folder to `out`.
+    """Steal a model through its answers, and score the copy.
 
-    `budget` is a multiple of the number of test nodes, 0.25 by default.
+    Args:
+        graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
+        model: A model folder, a torch module, a factory, a FILE.py:FACTORY or a URL. None trains a
+            built-in target.
+        attack: A name from `methods("extraction")`, a FILE.py:CLASS or an instance.
+        budget: Queries, as a multiple of the number of test nodes. 0.25 by default.
+        queries: Queries as a count, in place of `budget`.
+        regime: What the attacker knows of the graph: `both` features and edges, `x_only`, `a_only`
+            or `data_free`.
+        x_ratio: The share of feature rows that he knows, in place of the regime's.
+        a_ratio: The share of edges that he knows, in place of the regime's.
+        answers: Whether the target returns `scores` or only `labels`.
+        guard: Guards on the answers, such as `"noise:sigma=0.2"`.
+        out: The folder for the copy, its queries and its predictions. None writes nothing.
+        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        seed: Fixes every random choice. None means 0.
+        settings: Changes to the attack's settings, by name.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph and to load or reach the model, such as `label_column` and
+            `weights`. `graphward extract --help` describes each.
+
+    Returns:
+        A record with the copy's `fidelity` and `kappa` in `metrics`, beside `controls`. If the
+        method does not apply, its `status` and `reason` say so.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+        RunError: The run could not finish.
+
+    Example:
+        >>> record = graphward.extract("demo", attack="mea0", budget=0.5)
+        >>> record.metrics["fidelity"] > record.controls["majority"]
+        True
     """
     threat = Threat(
         budget=budget,

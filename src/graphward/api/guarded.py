@@ -42,9 +42,27 @@ def _plain(values: Any) -> Any:
 class Guarded:
     """Any MODEL behind guards, for the owner's own server. It is safe to share among threads.
 
-    Answers are (nodes, classes) probabilities. Over a rate limit, a method raises `RateLimitError`.
-    `client` names the caller, by an identity that the server has authenticated. The guards remember
-    the `max_clients` most recent ones, in this process.
+    Args:
+        model: A model folder, a torch module, a factory, a FILE.py:FACTORY or a URL.
+        graph: The private graph that the model is served on, in any form that `inspect` reads.
+        guards: Names such as `"noise:sigma=0.2"`, or instances. Rate limits are applied first.
+        max_clients: How many of the most recent clients the guards remember, in this process.
+        seed: Makes the guards' noise repeatable, and so removable. Leave it out in a server.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph and to load or reach the model, such as `label_column` and
+            `weights`. `graphward extract --help` describes each.
+
+    Attributes:
+        class_names: The class of each column of an answer.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+
+    Example:
+        >>> _ = graphward.train("demo", out="model")
+        >>> service = graphward.Guarded("model", "demo", ["top1"])
+        >>> service.lookup([0, 1], client="alice").max(axis=1).tolist()
+        [1.0, 1.0]
     """
 
     def __init__(
@@ -76,7 +94,19 @@ class Guarded:
         self.class_names = loaded.class_names
 
     def lookup(self, nodes: Any, *, client: Hashable = None) -> Array:
-        """Answers for nodes of the private graph, by their ids. A `Data`'s are its row numbers."""
+        """Answer for nodes of the private graph.
+
+        Args:
+            nodes: Their ids. Those of a `Data` are its row numbers.
+            client: Names the caller, by an identity that the server has authenticated.
+
+        Returns:
+            Probabilities, with a row for each node and a column for each class.
+
+        Raises:
+            InputError: The request does not fit the graph.
+            RateLimitError: The client is over a rate limit.
+        """
         ids = _plain(nodes).reshape(-1).astype(str)
         found = self._ids.get_indexer(ids)
         if (found < 0).any():
@@ -85,7 +115,20 @@ class Guarded:
             return self._for(client).lookup(found)
 
     def submit(self, x: Any, edge_index: Any, *, client: Hashable = None) -> Array:
-        """Answers for every node of the caller's own graph."""
+        """Answer for every node of the caller's own graph.
+
+        Args:
+            x: Its features, a row for each node.
+            edge_index: Its edges, as two rows of node numbers.
+            client: Names the caller, by an identity that the server has authenticated.
+
+        Returns:
+            Probabilities, with a row for each node and a column for each class.
+
+        Raises:
+            InputError: The request does not fit the graph.
+            RateLimitError: The client is over a rate limit.
+        """
         rows, index = self._rows(x), _plain(edge_index)
         count = rows.shape[0]
         if not index.size:
@@ -98,7 +141,19 @@ class Guarded:
             return self._for(client).submit(inputs)
 
     def probe(self, x: Any, *, client: Hashable = None) -> Array:
-        """Answers for every node of the private graph, from the caller's features for them."""
+        """Answer for every node of the private graph, from the caller's features for them.
+
+        Args:
+            x: Features, a row for each node of the private graph.
+            client: Names the caller, by an identity that the server has authenticated.
+
+        Returns:
+            Probabilities, with a row for each node and a column for each class.
+
+        Raises:
+            InputError: The request does not fit the graph.
+            RateLimitError: The client is over a rate limit.
+        """
         rows = self._rows(x)
         if rows.shape[0] != self._inputs.nodes:
             raise InputError(f"Give x a row for each of the {self._inputs.nodes:,} nodes.")
@@ -106,7 +161,14 @@ class Guarded:
             return next(self._for(client).probe(rows, [Edit(np.arange(1), rows[:1])]))
 
     def is_flagged(self, client: Hashable = None) -> bool:
-        """Whether a detector, such as prada, has raised its alarm about this client."""
+        """Say whether a detector, such as prada, has raised its alarm about a client.
+
+        Args:
+            client: The name that the caller's requests were made under.
+
+        Returns:
+            False also for a client that is unknown or forgotten.
+        """
         with self._lock:
             return client in self._clients and self._clients[client].client.alarm_at is not None
 

@@ -1,29 +1,30 @@
 """`graphward.inspect`."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
+from graphward.api.common import reading_of
 from graphward.graph.loading import load_graph
-from graphward.graph.options import ReadOptions
+from graphward.graph.options import GraphOptions
 from graphward.graph.summary import summarise
 
 
-def inspect(
-    graph: Any = "demo",
-    *,
-    id_column: str | None = None,
-    label_column: str | None = None,
-    split_column: str | None = None,
-    preprocess: str | Callable[..., Any] | None = None,
-) -> dict[str, Any]:
+def inspect(graph: Any = "demo", **options: Unpack[GraphOptions]) -> dict[str, Any]:
     """Read a graph, and say what was read, symmetrised, dropped or guessed.
 
-    The result is what `graphward inspect --json` prints. Warnings are under its key `warnings`.
+    Args:
+        graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
+        **options: How to read the graph, such as `label_column` and `preprocess`. `graphward
+            inspect --help` describes each.
+
+    Returns:
+        What `graphward inspect --json` prints: counts, `notes` and `warnings`.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+
+    Example:
+        >>> summary = graphward.inspect("demo")
+        >>> sum(summary["class_sizes"].values()) == summary["nodes"]
+        True
     """
-    options = ReadOptions(
-        id_column=id_column,
-        label_column=label_column,
-        split_column=split_column,
-        preprocess=preprocess,
-    )
-    return summarise(load_graph(graph, options))
+    return summarise(load_graph(graph, reading_of(options)))

@@ -67,10 +67,38 @@ def invert(
     device: str = "cpu",
     **options: Unpack[SubjectOptions],
 ) -> Record:
-    """Try to recover the graph's edges from a model, and write the best guesses to `out`.
+    """Try to recover the graph's edges from a model.
 
-    `privacy` and `epsilon` train the target privately. `canaries` plants that many random edges
-    before training, and adds `metrics.epsilon_lower_bound`.
+    Args:
+        graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
+        model: A model folder, a torch module, a factory, a FILE.py:FACTORY or a URL. None trains a
+            built-in target.
+        attack: A name from `methods("inversion")`, a FILE.py:CLASS or an instance.
+        guards: Guards on the answers, such as `["top1"]`.
+        privacy: A mechanism to train the target with, in place of `model`.
+        epsilon: The budget of `privacy`. Lower is more private.
+        canaries: How many random edges to plant before training. Adds the metric
+            `epsilon_lower_bound`.
+        out: The folder for the record and the best guesses. None writes nothing.
+        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        seed: Fixes every random choice. None means 0, except for a mechanism's noise, which then
+            comes from the operating system.
+        settings: Changes to the attack's settings. `privacy.NAME` reaches the mechanism.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph and to load or reach the model, such as `label_column` and
+            `weights`. `graphward invert --help` describes each.
+
+    Returns:
+        A record with the `auc` of telling edges from other pairs in `metrics`, beside `controls`.
+        If the method does not apply, its `status` and `reason` say so.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+        RunError: The run could not finish.
+
+    Example:
+        >>> graphward.invert("demo", attack="link-stealing").metrics["auc"] > 0.5
+        True
     """
     own, of_mechanism = _split(settings or {})
     method, shields = registry.create("inversion", attack, own), parse_guards(guards)

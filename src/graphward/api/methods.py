@@ -4,7 +4,21 @@ from graphward.core.registry import KINDS, entries
 
 
 def methods(kind: str | None = None) -> list[dict[str, str]]:
-    """The `kind`, `name` and `summary` of every method, or of those of one kind."""
+    """List the attacks and defenses that are installed.
+
+    Args:
+        kind: `extraction`, `inversion`, `guards`, `ownership` or `privacy`. None lists them all.
+
+    Returns:
+        The `kind`, `name` and `summary` of each method.
+
+    Raises:
+        InputError: There is no such kind.
+
+    Example:
+        >>> "top1" in [method["name"] for method in graphward.methods("guards")]
+        True
+    """
     return [
         {"kind": listed, "name": name, "summary": entry.summary}
         for listed in ([kind] if kind else KINDS)

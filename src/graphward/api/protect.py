@@ -45,10 +45,33 @@ def protect(
     device: str = "cpu",
     **options: Unpack[SubjectOptions],
 ) -> Record:
-    """Protect a model, and write `model/` and `key/` to `out`. Without `out` the key is dropped.
+    """Mark or fingerprint a model, and write it apart from its secret key.
 
-    `details["commitment"]` is the hash to publish. Leave out `seed` for a key that is secret.
-    `defense` may also be the guard `round` or `top1`, which has no key.
+    Args:
+        graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
+        model: A model folder, a torch module, a factory or a FILE.py:FACTORY. None trains a
+            built-in target.
+        defense: A name from `methods("ownership")`, a FILE.py:CLASS or an instance. It may also be
+            the guard `round` or `top1`, which has no key.
+        out: The folder for `model/` and `key/`. With None, both are dropped.
+        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        seed: Makes the key repeatable. Leave it out for a key that is secret.
+        settings: Changes to the defense's settings, by name.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph and to load the model, such as `label_column` and
+            `weights`. `graphward protect --help` describes each.
+
+    Returns:
+        A record of what the protection costs. `details["commitment"]` is the hash to publish.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+        RunError: The run could not finish.
+
+    Example:
+        >>> record = graphward.protect("demo", out="owner")
+        >>> "commitment" in record.details
+        True
     """
     method = _create(defense, settings)
     check_output(out, overwrite=overwrite)

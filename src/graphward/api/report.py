@@ -16,9 +16,20 @@ def report(
     price_per_hour: float | None = None,
     price_per_query: float | None = None,
 ) -> Path:
-    """Write the leaderboard, tables and figures of a sweep's records. Returns the page's path.
+    """Write the leaderboard, tables and figures of a sweep's records.
 
-    They go into `folder` itself unless `out` is given, and replace those of an earlier report.
+    Args:
+        folder: A folder with `records.jsonl`, or that file.
+        out: The folder to write, by default the records' own. An earlier report there is replaced.
+        overwrite: Also replace files of the same name that no report wrote.
+        price_per_hour: The price of an hour's work, to show costs in money.
+        price_per_query: The price of one query.
+
+    Returns:
+        The path of the leaderboard's page.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
     """
     for price in (price_per_hour, price_per_query):
         if price is not None and not (isfinite(price) and price >= 0):

@@ -29,10 +29,33 @@ def train(
     device: str = "cpu",
     **options: Unpack[GraphOptions],
 ) -> Record:
-    """Train a built-in model, and write its folder to `out`.
+    """Train a built-in model, privately if asked, and write its folder.
 
-    `privacy` names a mechanism that protects edges within `epsilon`. Its noise comes from the
-    operating system unless there is a `seed`. `settings` reach the recipe and the mechanism.
+    Args:
+        graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
+        arch: `gcn`, `sage`, `gat`, `gin` or `mlp`.
+        privacy: A mechanism that protects edges, by name or as an instance.
+        epsilon: The budget of `privacy`. Lower is more private.
+        out: The model folder to write. None keeps no model.
+        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        seed: Fixes every random choice. With None, a mechanism's noise comes from the operating
+            system, as a model for deployment needs.
+        settings: Changes to the recipe and the mechanism, such as `{"hidden": 64}`.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph, such as `label_column` and `preprocess`. `graphward train
+            --help` describes each.
+
+    Returns:
+        The record of the training, with the test accuracy in `metrics`.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+        RunError: The run could not finish.
+
+    Example:
+        >>> record = graphward.train("demo", arch="sage", out="model")
+        >>> record.metrics["accuracy"] > 0.7
+        True
     """
     recipe, mechanism = training_settings(privacy, epsilon, {"arch": arch, **(settings or {})})
     check_output(out, overwrite=overwrite)

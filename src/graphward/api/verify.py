@@ -42,10 +42,32 @@ def verify(
     device: str = "cpu",
     **options: Unpack[SuspectOptions],
 ) -> Record:
-    """Test whether `suspect`, any MODEL, derives from the model that `owner` holds the key of.
+    """Test whether a model derives from one that `protect` wrote, with a p-value.
 
-    `metrics["p_value"]` is the result, and `details` has the verdict and the null hypothesis.
-    `seed` only labels the record: every random choice comes from the key.
+    Args:
+        graph: The graph that `protect` was given.
+        owner: The folder that `protect` wrote, which holds the key.
+        suspect: A model folder, a torch module, a factory, a FILE.py:FACTORY or a URL.
+        commitment: The published hash. The test stops unless the key has it.
+        send_real_rows: Let rows of your graph go to the suspect's server.
+        defense: Your own method, as a FILE.py:CLASS or an instance, if it made the key.
+        seed: Only labels the record: every random choice comes from the key.
+        device: `cpu`, `cuda` or `cuda:N`.
+        **options: How to read the graph and to load or reach the suspect. `graphward verify --help`
+            describes each.
+
+    Returns:
+        A record with `metrics["p_value"]`, and the verdict and the null hypothesis in `details`.
+
+    Raises:
+        InputError: A file, a name or an argument cannot be used.
+        RunError: The run could not finish.
+
+    Example:
+        >>> _ = graphward.protect("demo", out="owner", seed=0)
+        >>> record = graphward.verify("demo", owner="owner", suspect="owner/model")
+        >>> record.metrics["p_value"] < 0.01
+        True
     """
     given = dict(options)
     if given.pop("expect", None) is not None:

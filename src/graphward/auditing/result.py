@@ -15,7 +15,13 @@ from graphward.reporting.audit.terminal import findings_text
 
 
 class Audit:
-    """What `graphward.audit` returns. It prints as the findings, and a notebook shows it whole."""
+    """A finished audit. It prints as the findings, and a notebook shows the whole report.
+
+    Args:
+        summary: The findings.
+        records: One record for each run. They are kept as the list `records`.
+        exposed: The edges that the attacks recovered.
+    """
 
     def __init__(self, summary: Summary, records: Sequence[Record], exposed: ExposedEdges) -> None:
         self._summary, self._exposed = summary, exposed
@@ -39,7 +45,18 @@ class Audit:
         return report_html(self._summary, self.records)
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the report, the summary, the records and the exposed edges. Returns the report."""
+        """Write the report, the summary, the records and the exposed edges.
+
+        Args:
+            out: The folder to write.
+            overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+
+        Returns:
+            The path of `report.html`.
+
+        Raises:
+            InputError: `out` holds other files, and `overwrite` is not set.
+        """
         out, leakage = Path(out), self._summary.leakage
         names_edges = leakage is not None and leakage.shown_edges is not None
         with output_folder(out, overwrite=overwrite or holds_no_results(out)) as folder:

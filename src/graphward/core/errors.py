@@ -5,7 +5,11 @@ from difflib import get_close_matches
 
 
 class GraphwardError(Exception):
-    """Base of every error that Graphward raises on purpose."""
+    """Base of every error that Graphward raises on purpose.
+
+    Attributes:
+        exit_status: What the command line exits with.
+    """
 
     exit_status = 1
 
@@ -25,7 +29,12 @@ class BudgetExceededError(RunError):
 
 
 class RateLimitError(RunError):
-    """A client is over its limit. `retry_after` is seconds, or None if no wait would do."""
+    """A client of `Guarded` is over its rate limit.
+
+    Args:
+        message: Which limit was passed.
+        retry_after: Seconds to wait, or None if no wait would do. It is kept as an attribute.
+    """
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)

@@ -52,7 +52,25 @@ def _release() -> str:
 
 
 class Record(BaseModel):
-    """One run. Metrics are fractions; one that is undefined is left out, never made up."""
+    """The result of one run. Metrics are fractions; one that is undefined is left out.
+
+    Attributes:
+        schema_version: The version of this format, stored as `schema`.
+        id: A hash of all that decides the result: release, data, target, method, settings, seed.
+        status: `ok`, `not_applicable` or `failed`.
+        reason: Why the status is not `ok`.
+        track: The kind of run, such as `extraction`.
+        dataset: The graph's name.
+        method: The attack, defense or architecture.
+        seed: The run's seed, or None where its randomness is secret.
+        params: The target, the threat model and the method's settings.
+        metrics: What the method achieved.
+        controls: The same figures for a baseline, such as an attacker without the model.
+        cost: Queries, seconds and memory, of the method alone.
+        details: Curves, tables and other things that are not one number.
+        notes: What was sampled, assumed or approximated.
+        environment: The hardware and the library versions.
+    """
 
     model_config = ConfigDict(extra="allow", populate_by_name=True)
 
@@ -68,15 +86,24 @@ class Record(BaseModel):
     metrics: dict[str, FiniteFloat] = {}
     controls: dict[str, FiniteFloat] = {}
     cost: dict[str, int | FiniteFloat] = {}
-    details: dict[str, Any] = {}  # curves, tables and other things that are not one number
-    notes: list[str] = []  # what was sampled, assumed or approximated
+    details: dict[str, Any] = {}
+    notes: list[str] = []
     environment: dict[str, Any] = Field(default_factory=environment)
 
     _as_stored = field_validator("params", "cost", "details", mode="before")(_plain)
 
     def to_json(self) -> str:
-        """The record as one line."""
+        """Serialise the record.
+
+        Returns:
+            One line of JSON, as in `records.jsonl`.
+        """
         return self.model_dump_json(by_alias=True)
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the record as plain data.
+
+        Returns:
+            The fields as JSON values, under their stored names.
+        """
         return self.model_dump(mode="json", by_alias=True)

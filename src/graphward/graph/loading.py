@@ -91,8 +91,8 @@ def _holds_tables(path: Path) -> bool:
 
 
 def _refuse_columns(name: str, options: ReadOptions) -> None:
-    for option in ("id_column", "label_column", "split_column"):
-        if getattr(options, option) is not None:
+    for option, value in options:
+        if option.endswith("_column") and value is not None:
             raise InputError(
                 f"--{option.replace('_', '-')} chooses a column of your own files, and {name} has "
                 "none to choose. Leave the option out, or give the path of a folder."

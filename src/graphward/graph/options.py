@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Annotated, Any, TypedDict
 
-from pydantic import ConfigDict, create_model
+from pydantic import create_model
 
 from graphward.core.options import Flag, declared
+from graphward.core.settings import Settings
 
 
 class GraphOptions(TypedDict, total=False):
@@ -25,7 +26,5 @@ class GraphOptions(TypedDict, total=False):
 _FIELDS: dict[str, Any] = {name: (kind, None) for name, (kind, _) in declared(GraphOptions).items()}
 
 
-class ReadOptions(create_model("GraphOptions", **_FIELDS)):  # type: ignore[misc]
+class ReadOptions(create_model("GraphOptions", __base__=Settings, **_FIELDS)):  # type: ignore[misc]
     """`GraphOptions` as a checked, frozen object, whose attributes are None unless given."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")

@@ -55,8 +55,11 @@ def read_description(folder: Path) -> dict[str, Any]:
     return description
 
 
-def load_model(folder: Path, kinds: Mapping[str, str]) -> Model:
-    """Read a folder. `kinds` maps each known kind to its class's import string."""
+def load_model(folder: Path, kinds: Mapping[str, str], code: Any = None) -> Model:
+    """Read a folder. `kinds` maps each known kind to its class's import string.
+
+    `code` builds the user's own class, wherever the folder holds one.
+    """
     description = read_description(folder)
     try:
         weights = (folder / "weights.safetensors").read_bytes()
@@ -66,8 +69,8 @@ def load_model(folder: Path, kinds: Mapping[str, str]) -> Model:
             raise ValueError(f"its kind {description['kind']!r} is unknown to this release")
         if not all(name.isidentifier() for name in description["parts"]):
             raise ValueError("a part has an invalid name")
-        parts = {name: load_model(folder / name, kinds) for name in description["parts"]}
-        stored = Stored(description["config"], load(weights), parts)
+        parts = {name: load_model(folder / name, kinds, code) for name in description["parts"]}
+        stored = Stored(description["config"], load(weights), parts, code=code)
         return pkgutil.resolve_name(kinds[description["kind"]]).restore(stored)
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         if isinstance(error, InputError) and ". " in str(error):

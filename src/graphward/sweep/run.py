@@ -25,13 +25,21 @@ SEARCH, REPLAY = "search", "best.toml"
 
 @dataclass(frozen=True)
 class Sweep:
-    """What a sweep holds and did. After a dry run there are only the counts."""
+    """What a sweep holds and did. After a dry run there are only the counts.
+
+    Attributes:
+        cells: How many runs the spec asks for.
+        trials: How many more runs its search for settings takes.
+        reused: How many cells the folder already held.
+        records: One record for each cell, in the spec's order.
+        failed: The records of the cells and trials that failed.
+    """
 
     cells: int
-    trials: int  # of the search
-    reused: int  # cells that the folder already held
-    records: list[Record] = field(default_factory=list, repr=False)  # in the spec's order
-    failed: list[Record] = field(default_factory=list, repr=False)  # cells and trials
+    trials: int
+    reused: int
+    records: list[Record] = field(default_factory=list, repr=False)
+    failed: list[Record] = field(default_factory=list, repr=False)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def _check_names(folder: Path, what: str, saved: Any, given: tuple[str, ...], no
     )
 
 
-def read_model(folder: Path, graph: Graph, notes: Notes) -> Model:
+def read_model(folder: Path, graph: Graph, notes: Notes, code: Any = None) -> Model:
     """The model in a folder, if it fits the graph. What `protect` wrote gives its `model/`."""
     if not (folder / "model.json").exists() and (folder / "model" / "model.json").exists():
         folder = folder / "model"
@@ -68,7 +68,7 @@ def read_model(folder: Path, graph: Graph, notes: Notes) -> Model:
             f"The model in {folder} holds noised edges for other nodes, or for these in another "
             "order. Use the node table that it was trained on, or train again."
         )
-    model = load_model(folder, model_kinds())
+    model = load_model(folder, model_kinds(), code)
     if model.classes != graph.classes:
         raise InputError(
             f"The model in {folder} has {model.classes} classes, but the graph has "

@@ -20,10 +20,11 @@ from graphward.graph.notes import Notes
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
 from graphward.targets.folders import model_kinds, read_model, write_model
+from graphward.targets.options import UrlOptions
 from graphward.targets.subject import Subject, train_target
 from graphward.tasks.agreement import confusion, why_inconclusive
 
-__all__ = ["as_model", "model_kinds", "name_code", "open_service", "open_subject", "write_model"]
+__all__ = ["as_model", "model_kinds", "open_service", "open_subject", "write_model"]
 
 Options = Mapping[str, Any]  # the keys of SubjectOptions
 
@@ -36,7 +37,7 @@ def _check_options(graph: Graph, model: Any, options: Options) -> None:
     """Refuse a flag that would be ignored, since the audit would not be the one asked for."""
     uses = {"weights": ("a FILE.py:FACTORY", _is_code(model) and not is_url(model))}
     uses["arch"] = ("the default target, with no --model", model is None)
-    uses |= dict.fromkeys([*Connection.model_fields, "send_graph"], ("a URL", is_url(model)))
+    uses |= dict.fromkeys([*UrlOptions.__annotations__, "send_graph"], ("a URL", is_url(model)))
     for name, (use, applies) in uses.items():
         if options.get(name) is not None and options[name] is not False and not applies:
             flag = "--" + name.replace("_", "-")
@@ -49,14 +50,6 @@ def _check_options(graph: Graph, model: Any, options: Options) -> None:
             )
         if not 0 < threshold < 1:
             raise InputError(f"The threshold is {threshold}. Use a probability between 0 and 1.")
-
-
-def name_code(options: Options) -> None:
-    """Act on --code. Call this before reading a folder that may hold a user's own class."""
-    if options.get("code") is not None:
-        from graphward.models.user import opening
-
-        opening.name_code(options["code"])
 
 
 def as_model(
@@ -77,8 +70,7 @@ def as_model(
     elif not Path(model).is_dir():
         what = f"{model} is not a folder" if Path(model).exists() else f"{model} does not exist"
     else:
-        name_code(options)
-        found = read_model(Path(model), graph, notes)
+        found = read_model(Path(model), graph, notes, options.get("code"))
         if found.kind == "user":
             from graphward.models.user.opening import describe
 
@@ -98,7 +90,7 @@ def _served(graph: Graph, model: Model, options: Options) -> LocalService:
 
 
 def _connect(graph: Graph, url: str, options: Options, token_variable: str) -> HttpService:
-    limits = {name: options.get(name) for name in Connection.model_fields}
+    limits = {name: options.get(name) for name in UrlOptions.__annotations__}
     connection = Connection().changed({k: v for k, v in limits.items() if v is not None})
     arguments = (url, graph.inputs, graph.ids, graph.class_names, connection)
     return HttpService(
@@ -137,10 +129,11 @@ def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> S
     notes.say(f"The service's answers are read as {service.reader.kind or 'labels'}.")
     # A URL says nothing of the weights behind it, and its answers do.
     subject = Subject(graph, service, None, {"target": "url"}, digest(service.url, answers))
-    return _knowing(subject, answers)
+    return _with_test_answers(subject, answers)
 
 
-def _knowing(subject: Subject, test_probabilities: Any) -> Subject:
+def _with_test_answers(subject: Subject, test_probabilities: Any) -> Subject:
+    """Fill the subject's cached answers, so that the target is not asked for them again."""
     vars(subject)["test_probabilities"] = test_probabilities
     return subject
 
@@ -195,4 +188,4 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
     for message in notes.warnings:
         warnings.warn(message, GraphwardWarning, stacklevel=3)
     told = replace(subject, notes=tuple(notes.said), warnings=tuple(notes.warnings))
-    return _knowing(told, subject.test_probabilities)
+    return _with_test_answers(told, subject.test_probabilities)

@@ -14,7 +14,7 @@ import sysconfig
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -33,6 +33,8 @@ from graphward.models.user.isolation import arrays_in, own_randomness, private_c
 _PLAIN = bool | int | float | str | None
 # These differ between a new module and the same one after use.
 _UNSTEADY = ("cached", "in_channels", "in_features", "num_features")
+_STDLIB = sysconfig.get_path("stdlib")
+# Lets a folder open in the process that wrote it from a module, as docs/models.md promises.
 _named: deque[nn.Module] = deque(maxlen=8)
 
 
@@ -48,10 +50,9 @@ class Origin(Settings):
         return user_cache_path("graphward") / "named-code" / name.hexdigest()
 
 
-@cache
 def _is_installed(module_name: str) -> bool:
     file = getattr(sys.modules.get(module_name), "__file__", None) or ""
-    is_library = "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+    is_library = "-packages" in file or file.startswith(_STDLIB)
     return is_library or module_name == "builtins" or module_name.startswith("torch")
 
 
@@ -196,15 +197,18 @@ def remember(module: nn.Module) -> None:
     _named.appendleft(module)
 
 
-def modules_for(name: str, origin: Origin | None) -> Iterator[nn.Module]:
-    """Private copies of the modules that a folder may be opened with. Then raises."""
-    yield from (private_copy(module) for module in list(_named) if type(module).__name__ == name)
+def modules_for(name: str, origin: Origin | None, code: Any) -> Iterator[nn.Module]:
+    """Private copies of the modules that a folder may be opened with, `code` first. Then raises."""
+    if code is not None:
+        remember(build(code)[0])
+    named = [module for module in list(_named) if type(module).__name__ == name]
+    yield from map(private_copy, named)
     if origin is not None and origin.marker.exists():
         if _origin_of(origin.reference) == origin:
             progress.say(f"Running {origin.reference}, unchanged since you named it.")
             yield build(origin.reference)[0]
         cause = f"its code in {origin.reference} has changed or moved since"
-    elif any(type(module).__name__ == name for module in _named):
+    elif named:
         cause = "the code that you named is not the code that it was saved with"
     else:
         cause = "a folder runs no code that you have not named"

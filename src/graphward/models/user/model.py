@@ -159,7 +159,7 @@ class UserModel(WhiteBox):
         return States(self._logits(scores) + 0 * weight.sum(), hidden)
 
     def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
-        return UserTraining(self, inputs, nodes, rng, fresh)
+        return UserTraining(self.with_weights({}), self.feed(inputs), nodes, rng, fresh)
 
     @cached_property
     def _code_digest(self) -> str:
@@ -186,7 +186,7 @@ class UserModel(WhiteBox):
         config = stored.config
         traits = Traits(**config["traits"])
         origin = code.Origin(**config["origin"]) if config["origin"] else None
-        for module in code.modules_for(config["class"], origin):
+        for module in code.modules_for(config["class"], origin, stored.code):
             empty_again(module, traits.emptied)
             if code.code_digest(module) == config["code"]:
                 break

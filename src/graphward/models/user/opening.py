@@ -25,11 +25,6 @@ from graphward.models.user.weights import load_state, read_state
 _EDGE_VALUES: dict[Role, str] = {"weight": "weights", "attributes": "attributes"}
 
 
-def name_code(source: Any) -> None:
-    """Let model folders be opened with this FILE.py:FACTORY, factory or module."""
-    code.remember(code.build(source)[0])
-
-
 def open_user_model(
     source: Any, weights: str | Path | None, inputs: Inputs, classes: int, notes: Notes
 ) -> UserModel:

@@ -1,7 +1,8 @@
 """Train a copy of a user's module, on a loss of the caller's own."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -11,16 +12,24 @@ from torch import Tensor, nn
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.core.seeds import draw_seed
-from graphward.graph.inputs import Inputs
 from graphward.models.base import Training, WhiteBox
 from graphward.models.engine.adam import Adam
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.stack import States
 from graphward.models.recipe import Recipe
+from graphward.models.user.calling import Feed
 from graphward.models.user.isolation import own_randomness
+from graphward.models.user.runner import Runner
 
-if TYPE_CHECKING:
-    from graphward.models.user.model import UserModel
+
+class Trainable(Protocol):
+    """What training needs of a user's model."""
+
+    runner: Runner
+
+    def states(self, feed: Feed, **how: Any) -> States: ...
+
+    def with_weights(self, weights: Mapping[str, Array]) -> WhiteBox: ...
 
 
 @torch.no_grad()
@@ -45,11 +54,11 @@ class UserTraining(Training):
     """The optimiser is the default target's, since the user's own is not known."""
 
     def __init__(
-        self, model: "UserModel", inputs: Inputs, nodes: Array, rng: Generator, fresh: bool
+        self, model: Trainable, feed: Feed, nodes: Array, rng: Generator, fresh: bool
     ) -> None:
-        self._feed, self._nodes, self._rng = model.feed(inputs), tensor(nodes, np.int64), rng
-        self._model = model.with_weights({})
-        runner = self._model.runner
+        """`model` is trained in place, so give a copy."""
+        self._feed, self._nodes, self._rng = feed, tensor(nodes, np.int64), rng
+        self._model, runner = model, model.runner
         runner.place()
         floating = [values for values in runner.module.parameters() if values.is_floating_point()]
         # Frozen layers stay frozen, unless the whole model was frozen for serving.
