@@ -19,7 +19,25 @@ UNLIMITED = 2**62
 
 
 class Endpoint:
-    """Every answered node costs one query. Labels come as one-hot rows."""
+    """An attack's only way to the target. Every answered node costs one query.
+
+    Args:
+        service: What answers.
+        budget: The most queries, or None for no limit but the service's own.
+        answers: "scores", "labels" as one-hot rows, or "embeddings".
+        offers: The kinds of query that are allowed.
+        pool: The nodes that may be looked up. By default, all.
+        screen: Raises on a graph that may not be submitted.
+
+    Example:
+        >>> from graphward.graph.loading import load_graph
+        >>> from graphward.plugin import Endpoint, Recipe
+        >>> from graphward.targets.subject import default_subject
+        >>> target = default_subject(load_graph("demo"), Recipe(epochs=5))
+        >>> endpoint = Endpoint(target.service, budget=10)  # an attack is handed one ready-made
+        >>> len(endpoint.lookup([0, 1, 2])), endpoint.remaining
+        (3, 7)
+    """
 
     def __init__(
         self,
@@ -31,7 +49,6 @@ class Endpoint:
         pool: Array | None = None,
         screen: Callable[[Inputs], None] | None = None,
     ) -> None:
-        """`pool` limits lookups, and `screen` raises on a graph that may not be submitted."""
         self.__service, self.__pool, self.__screen = service, pool, screen
         self.__budget = min(UNLIMITED if cap is None else cap for cap in (budget, service.cap))
         self.__answers: Answers = answers

@@ -9,9 +9,20 @@ from graphward.models.base import WhiteBox
 
 @dataclass(frozen=True, eq=False)
 class ExtractionView:
-    graph: Inputs  # the granted edges, and features with zeros in place of every hidden row
-    has_features: Array  # for each node, whether its row is granted
-    pool: Array  # the nodes that may be looked up, in the seed's shared random order
+    """What a thief knows of the graph.
+
+    Attributes:
+        graph: The granted edges, and features with zeros in place of every hidden row.
+        has_features: For each node, whether its row is granted.
+        pool: The nodes that may be looked up, in the seed's shared random order.
+        classes: The count of classes.
+        x_ratio: The share of feature rows that is granted.
+        a_ratio: The share of edges that is granted.
+    """
+
+    graph: Inputs
+    has_features: Array
+    pool: Array
     classes: int
     x_ratio: float
     a_ratio: float
@@ -19,11 +30,20 @@ class ExtractionView:
 
 @dataclass(frozen=True, eq=False)
 class InversionView:
-    """Each optional field is None unless the attack declares that it knows it."""
+    """What an inversion attack knows. An optional field is None unless its `Knowledge` asks for it.
+
+    Attributes:
+        nodes: The count of nodes.
+        classes: The count of classes.
+        x: The features.
+        y: The labels, with -1 where one is unknown.
+        known_edges: The edges that it knows, as (2, K).
+        model: A copy of the model that holds no cached graph.
+    """
 
     nodes: int
     classes: int
     x: Features | None = None
-    y: Array | None = None  # -1 where the label is unknown
+    y: Array | None = None
     known_edges: Array | None = None
-    model: WhiteBox | None = None  # a copy that holds no cached graph
+    model: WhiteBox | None = None

@@ -39,10 +39,14 @@ class GivenEdges:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Features and edges. Treat both as read-only: what is derived from them is kept.
+    """What a model is run on: features and edges. Both are read-only, as what they give is cached.
 
-    `edges` has the form that `undirected` returns. Built-in models and attacks read `edges`.
-    A user's model receives `given`, or both directions of `edges` when that is None.
+    Attributes:
+        x: A dense or sparse row of features for each node.
+        edges: Distinct pairs as a sorted (2, E) array, with the lower node first and no self-loop.
+            Built-in models and attacks read these.
+        given: The edges as the user gave them, which a user's model receives. Without them, it
+            receives both directions of `edges`.
     """
 
     x: Features

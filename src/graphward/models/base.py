@@ -16,7 +16,12 @@ from graphward.models.engine.stack import States
 
 
 class Edit(NamedTuple):
-    """New feature rows for some distinct nodes."""
+    """New feature rows for some distinct nodes.
+
+    Attributes:
+        nodes: The nodes.
+        rows: A row for each.
+    """
 
     nodes: Array
     rows: Features
@@ -40,14 +45,27 @@ def as_probabilities(logits: Array) -> Array:
 
 
 class Model(ABC):
-    """A frozen node classifier. `nodes=None` always means every node of `inputs`."""
+    """A frozen node classifier. A subclass need only set `classes` and define `logits`.
 
-    kind: ClassVar[str] = ""  # its name in a model folder
+    Attributes:
+        kind: The class's name in a model folder.
+        classes: The count of classes.
+    """
+
+    kind: ClassVar[str] = ""
     classes: int
 
     @abstractmethod
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
-        """Finite (nodes, classes) scores whose softmax is the model's answer."""
+        """Run the model.
+
+        Args:
+            inputs: The graph to run on.
+            nodes: The nodes to answer for. None, here and in every other method, means all.
+
+        Returns:
+            Finite (nodes, classes) scores whose softmax is the model's answer.
+        """
 
     def probabilities(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         return as_probabilities(self.logits(inputs, nodes))

@@ -11,6 +11,19 @@ ARCHITECTURES: tuple[Architecture, ...] = get_args(Architecture)
 
 
 class Recipe(Settings):
+    """A built-in architecture, and how to train it.
+
+    Attributes:
+        arch: "gcn", "sage", "gat", "gin" or "mlp".
+        hidden: The width of the hidden layers.
+        layers: The count of layers.
+        dropout: The share of activations that a training step drops.
+        lr: Adam's learning rate.
+        weight_decay: Adam's weight decay.
+        epochs: Steps of training, each on all the training nodes.
+        scaling: "auto" rescales the features where they need it, and "none" never does.
+    """
+
     arch: Architecture = "gcn"
     hidden: int = Field(default=16, ge=1, le=4096)
     layers: int = Field(default=2, ge=1, le=16)
@@ -18,7 +31,6 @@ class Recipe(Settings):
     lr: float = Field(default=0.01, gt=0)
     weight_decay: float = Field(default=5e-4, ge=0)
     epochs: int = Field(default=200, ge=0)
-    # See models/scaling.py.
     scaling: Literal["none", "auto"] = "auto"
 
     @property

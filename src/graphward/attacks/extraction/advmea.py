@@ -38,11 +38,19 @@ def two_hop_subgraph(graph: Inputs, pool: Array, size: int) -> Inputs:
 
 
 class AdvMea(TrainedAttack):
-    """Submit one real subgraph, and cliques whose features follow each class's priors."""
+    """Submits one real subgraph, and cliques whose features follow each class's priors.
 
-    size: int = Field(default=50, ge=1)  # of the subgraph, and the largest clique
-    prior_share: float = Field(default=0.4, gt=0, lt=1)  # of the budget, to estimate the priors
-    rounds: int = Field(default=3, ge=1)  # the fewest cliques per class; more if the budget allows
+    After DeFazio and Ramesh (2019).
+
+    Attributes:
+        size: Nodes in the subgraph, and in the largest clique.
+        prior_share: The share of the budget that goes to estimating the priors.
+        rounds: The fewest cliques for each class. There are more if the budget allows.
+    """
+
+    size: int = Field(default=50, ge=1)
+    prior_share: float = Field(default=0.4, gt=0, lt=1)
+    rounds: int = Field(default=3, ge=1)
 
     def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         endpoint.require("submit")

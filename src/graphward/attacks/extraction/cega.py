@@ -52,12 +52,21 @@ def rank_sum(centrality: Array, entropy: Array, variety: Array, progress: float)
 
 
 class Cega(TrainedAttack):
-    """Query by centrality, uncertainty and diversity in cycles, then retrain from scratch."""
+    """Queries in cycles by centrality, uncertainty and diversity, then retrains from scratch.
+
+    After Wang et al. (2025).
+
+    Attributes:
+        recipe: The model that chooses the queries, and the surrogate.
+        cycles: Rounds of querying. Each asks for a batch once the budget exceeds this.
+        epochs_per_cycle: Training steps between two rounds.
+        candidates: The most nodes to choose among. A larger pool is sampled.
+    """
 
     recipe: Recipe = Recipe(hidden=32)
-    cycles: int = Field(default=25, ge=1)  # each queries a batch once the budget exceeds this
+    cycles: int = Field(default=25, ge=1)
     epochs_per_cycle: int = Field(default=6, ge=1)
-    candidates: int = Field(default=20_000, ge=1)  # a larger pool is sampled
+    candidates: int = Field(default=20_000, ge=1)
 
     def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         pool = pool_with_features(view)[: max(self.candidates, endpoint.remaining)]

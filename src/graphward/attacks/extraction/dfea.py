@@ -33,12 +33,18 @@ def with_self_loops(graph: Inputs, recipe: Recipe) -> Inputs:
 
 
 class _DataFree(TrainedAttack):
-    """Submit one random graph. Only the counts of features and classes are read from the view."""
+    """Submits one random graph. Only the counts of features and classes are read from the view.
 
-    filled: int = Field(default=8, ge=1)  # a row's sum, and its fewest non-zero features
-    # Under a small budget rows are spread thinner, until each feature is in this many of them.
+    Attributes:
+        filled: A row's sum, and its fewest non-zero features.
+        coverage: Under a small budget rows are spread thinner, until each feature is in this many
+            of them.
+        mean_degree: Of the random graph. Small, since linked nodes give nearly the same answer at
+            twice the price.
+    """
+
+    filled: int = Field(default=8, ge=1)
     coverage: int = Field(default=2, ge=0)
-    # Constant and small, since linked nodes give nearly the same answer at twice the price.
     mean_degree: float = Field(default=0.1, ge=0)
 
     def answered(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
@@ -56,20 +62,34 @@ class _DataFree(TrainedAttack):
 
 
 class Dfea1(_DataFree):
-    """A GCN that minimises its KL divergence from the target's scores."""
+    """Trains a GCN on a random graph, to minimise its KL divergence from the target's scores.
+
+    After Zhuang et al. (USENIX Security 2024).
+    """
 
     recipe: Recipe = _GCN
     soft: bool = True
 
 
 class Dfea2(_DataFree):
-    """A GraphSAGE trained on the target's labels."""
+    """Trains a GraphSAGE on the target's labels for a random graph.
+
+    After Zhuang et al. (USENIX Security 2024).
+    """
 
     recipe: Recipe = _SAGE
 
 
 class Dfea3(_DataFree):
-    """A GCN and a GraphSAGE trained on labels and on each other's logits. The GCN is kept."""
+    """Trains two models on the target's labels for a random graph, and on each other's logits.
+
+    After Zhuang et al. (USENIX Security 2024).
+
+    Attributes:
+        recipe: The model that is kept.
+        partner: The model that is trained beside it.
+        consistency: The weight of the squared difference between their logits.
+    """
 
     recipe: Recipe = _GCN
     partner: Recipe = _SAGE

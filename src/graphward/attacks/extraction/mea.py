@@ -20,11 +20,17 @@ from graphward.models.recipe import Recipe
 
 
 class Mea0(TrainedAttack):
-    """Label random nodes, synthesise their neighbours' missing features, and train."""
+    """Labels random nodes, synthesises their neighbours' missing features, and trains on that.
+
+    Attack 0 of Wu, Yang, Pan and Yuan (AsiaCCS 2022).
+
+    Attributes:
+        alpha: The share of one-hop over two-hop neighbours in a synthesised row.
+    """
 
     # The answers hold no noise, and on validation nodes dropout only kept the fit from them.
     recipe: Recipe = Recipe(hidden=32, dropout=0, weight_decay=1e-3)
-    alpha: float = Field(default=0.8, ge=0, le=1)  # the share of one-hop over two-hop features
+    alpha: float = Field(default=0.8, ge=0, le=1)
 
     def labelled(self, view: ExtractionView, nodes: Array, endpoint: Endpoint) -> TrainingSet:
         graph = mea_graphs.synthesised_graph(view, nodes, self.alpha)
@@ -35,9 +41,16 @@ class Mea0(TrainedAttack):
 
 
 class Mea1(TrainedAttack):
-    """Label random nodes, and train on a graph built from their features alone."""
+    """Labels random nodes, and trains on a graph built from their features alone.
 
-    neighbours: int = Field(default=3, ge=0)  # gives a mean degree of about four
+    Attack 1 of Wu, Yang, Pan and Yuan (AsiaCCS 2022).
+
+    Attributes:
+        neighbours: The similar nodes that each is linked to. Three give a mean degree of about
+            four.
+    """
+
+    neighbours: int = Field(default=3, ge=0)
 
     def labelled(self, view: ExtractionView, nodes: Array, endpoint: Endpoint) -> TrainingSet:
         graph = mea_graphs.similarity_graph(view.graph.x[nodes], self.neighbours)
@@ -48,7 +61,10 @@ class Mea1(TrainedAttack):
 
 
 class Mea2(TrainedAttack):
-    """Label random nodes, and train on the edges with node identities as features."""
+    """Labels random nodes, and trains on the edges with node identities as features.
+
+    Attack 2 of Wu, Yang, Pan and Yuan (AsiaCCS 2022).
+    """
 
     recipe: Recipe = Recipe(lr=0.05)
 
@@ -63,10 +79,16 @@ class Mea2(TrainedAttack):
 
 
 class Mea3(TrainedAttack):
-    """Cut a shadow graph from the pool, label it through the target, and train on it alone."""
+    """Cuts a shadow graph from the pool, labels it through the target, and trains on it alone.
+
+    Attack 3 of Wu, Yang, Pan and Yuan (AsiaCCS 2022).
+
+    Attributes:
+        patch: Nodes in each connected piece of the shadow graph.
+    """
 
     recipe: Recipe = Recipe(epochs=300)
-    patch: int = Field(default=4, ge=1)  # nodes in each connected piece of the shadow graph
+    patch: int = Field(default=4, ge=1)
 
     def shadow(self, view: ExtractionView, pool: Array, endpoint: Endpoint) -> TrainingSet:
         nodes = mea_graphs.shadow_nodes(view.graph, pool, endpoint.remaining, self.patch)
@@ -88,14 +110,20 @@ def _with_shadow(attack: "Mea4 | Mea5", view: ExtractionView, endpoint: Endpoint
 
 
 class Mea4(Mea3, Mea0):
-    """Train on the union of MEA0's attack graph and a shadow graph."""
+    """Trains on the union of MEA0's attack graph and a shadow graph.
+
+    Attack 4 of Wu, Yang, Pan and Yuan (AsiaCCS 2022).
+    """
 
     def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         return _with_shadow(self, view, endpoint)
 
 
 class Mea5(Mea3, Mea1):
-    """Train on the union of MEA1's built graph and a shadow graph."""
+    """Trains on the union of MEA1's built graph and a shadow graph.
+
+    Attack 5 of Wu, Yang, Pan and Yuan (AsiaCCS 2022).
+    """
 
     def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         return _with_shadow(self, view, endpoint)

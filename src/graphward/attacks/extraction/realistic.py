@@ -54,11 +54,19 @@ class _Heads:
 
 
 class Realistic(TrainedAttack):
-    """Label random nodes, link them to similar nodes that an edge scorer accepts, and train."""
+    """Labels random nodes, links them to similar nodes that an edge scorer accepts, and trains.
+
+    After Guan, Zhu, Tong and Zhou (2024).
+
+    Attributes:
+        encoder: The network under the edge scorer.
+        similarity: The cosine that a candidate's features must exceed.
+        candidates: The most candidates for each queried node.
+    """
 
     encoder: Recipe = Recipe(epochs=100)
-    similarity: float = Field(default=0.7, ge=-1, le=1)  # the cosine that a candidate must exceed
-    candidates: int = Field(default=20, ge=1)  # the most per queried node
+    similarity: float = Field(default=0.7, ge=-1, le=1)
+    candidates: int = Field(default=20, ge=1)
 
     def candidate_pairs(self, view: ExtractionView, queried: Array) -> Array:
         """(unqueried, queried) pairs with similar features."""

@@ -45,10 +45,14 @@ class TrainedAttack(ExtractionAttack):
     """An attack that gathers a training set and then fits one network to it.
 
     The two halves are apart so that a sweep can fit many attacks' networks in one pass.
+
+    Attributes:
+        recipe: The surrogate, and how it is trained.
+        soft: Learn from scores where they are given, in place of the paper's labels.
     """
 
     recipe: Recipe = Recipe()
-    soft: bool = False  # learn from scores where they are given, in place of the paper's labels
+    soft: bool = False
 
     @property
     def reads_scores(self) -> bool:

@@ -14,12 +14,21 @@ from graphward.core.methods import Method
 
 @dataclass(frozen=True, kw_only=True)
 class Knowledge:
-    """What an attacker is granted. All else is absent from its view and its endpoint."""
+    """What an attacker is granted. All else is absent from its view and its endpoint.
+
+    Attributes:
+        features: Whether it knows the features.
+        labels: The share of labels that it knows.
+        edges: The share of edges that it knows. Only the other pairs are scored.
+        model: Whether it holds a copy of the model, weights included.
+        queries: The kinds of query that it makes: "lookup", "submit" or "probe".
+        answers: What it is answered: "scores", "labels" or "embeddings".
+    """
 
     features: bool = False
-    labels: float = 0  # the share of labels that it knows
-    edges: float = 0  # the share of edges that it knows. Only the other pairs are scored
-    model: bool = False  # a copy of the model, weights included
+    labels: float = 0
+    edges: float = 0
+    model: bool = False
     queries: tuple[Query, ...] = ()
     answers: Answers = "scores"
 
@@ -29,13 +38,40 @@ class Knowledge:
 
 
 class InversionAttack(Method):
+    """Recovers the private edges: scores pairs of nodes, from what it declares that it knows.
+
+    Define `knowledge` and `run`. A subclass's fields are its settings, and each needs a default.
+
+    Example:
+        >>> import numpy as np
+        >>> from graphward.plugin import InversionAttack, Knowledge, cosine
+        >>> class AlikeAnswers(InversionAttack):
+        ...     def knowledge(self):
+        ...         return Knowledge(queries=("lookup",))
+        ...
+        ...     def run(self, view, endpoint, rng):
+        ...         return cosine(endpoint.lookup(np.arange(view.nodes)))
+        >>> import graphward
+        >>> graphward.invert("demo", attack=AlikeAnswers()).metrics["auc"] > 0.5
+        True
+    """
+
     @abstractmethod
     def knowledge(self) -> Knowledge:
         """The threat model, under the present settings."""
 
     @abstractmethod
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
-        """Score pairs of nodes, higher for a likelier edge, within `endpoint.remaining`.
+        """Score pairs of nodes.
 
-        Raise `NotApplicableError` where the view or the endpoint lacks something it needs.
+        Args:
+            view: What `knowledge` asked for.
+            endpoint: The target. Spend at most `endpoint.remaining`.
+            rng: The source of every random choice.
+
+        Returns:
+            Scores that are higher for a likelier edge.
+
+        Raises:
+            NotApplicableError: The view or the endpoint lacks something that the method needs.
         """

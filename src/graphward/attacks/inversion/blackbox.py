@@ -71,7 +71,16 @@ class QueriedObjective(Objective):
 
 
 class GraphMiBlackBox(Descent):
-    """After Zhang et al. (TKDE 2022). It submits graphs of its own over the known features."""
+    """Runs GraphMI without the weights, by submitting graphs of its own over the known features.
+
+    After Zhang et al. (TKDE 2022). Gradients are finite differences of the answers.
+
+    Attributes:
+        alpha: The weight of feature smoothness.
+        beta: The weight of the adjacency's norm.
+        directions: The perturbed graphs that estimate each step's gradient.
+        draws: The graphs whose answers are averaged for the decoder.
+    """
 
     steps: int = Field(default=15, ge=0)
     lr: float = Field(default=0.5, gt=0)
@@ -79,7 +88,7 @@ class GraphMiBlackBox(Descent):
     alpha: float = Field(default=0.1, ge=0)
     beta: float = Field(default=1e-3, ge=0)
     directions: int = Field(default=8, ge=1)
-    draws: int = Field(default=8, ge=1)  # graphs whose answers are averaged for the decoder
+    draws: int = Field(default=8, ge=1)
 
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True, labels=self.label_fraction, queries=("submit",))

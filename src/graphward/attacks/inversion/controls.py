@@ -27,7 +27,13 @@ class Attributes(InversionAttack):
 
 
 class Prior(InversionAttack):
-    """Standardised cosine similarity of features, plus a fixed term for equal labels."""
+    """Standardised cosine similarity of features, plus a fixed term for equal labels.
+
+    Graphward's own control: it never meets the model.
+
+    Attributes:
+        label_fraction: The share of labels that the attacker knows.
+    """
 
     label_fraction: float = Field(default=1.0, gt=0, le=1)
 

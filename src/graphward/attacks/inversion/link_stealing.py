@@ -84,9 +84,13 @@ def _learned(terms: list[PairScores], edges: Array, nodes: Array, rng: Generator
 
 
 class LinkStealing(InversionAttack):
-    """He, Jia, Backes, Gong and Zhang (USENIX Security 2021).
+    """Scores a pair by how close the answers for its two nodes are.
 
-    With `known_edges`, a pair classifier learns from that share of the edges.
+    He, Jia, Backes, Gong and Zhang (USENIX Security 2021).
+
+    Attributes:
+        features: Whether the attacker also knows the features.
+        known_edges: The share of the edges that it knows, from which a pair classifier learns.
     """
 
     features: bool = False

@@ -65,7 +65,15 @@ class _Push:
 
 
 class LinkTeller(InversionAttack):
-    """Wu, Long, Zhang and Li (S&P 2022), with a step that rises until the answers move."""
+    """Scores a pair by how far one node's features move the other's answer.
+
+    Wu, Long, Zhang and Li (S&P 2022).
+
+    Attributes:
+        step: The relative change of a node's features.
+        rising: Raise the step until the answers move.
+        max_queries: The most answers to ask for. Fewer nodes are probed to stay within it.
+    """
 
     step: float = Field(default=1e-4, ge=1e-9, le=_LARGEST_STEP)
     rising: bool = True

@@ -68,7 +68,16 @@ class ChainObjective(WhiteBoxObjective):
 
 
 class McGra(Descent):
-    """Zhou et al. (ICML 2023). Besides weights, features and labels it may know one layer."""
+    """Fits an adjacency on which every layer agrees with what the attacker knows.
+
+    After Zhou et al. (ICML 2023).
+
+    Attributes:
+        knows: The layer that it knows besides weights, features and labels. "labels" means none.
+        agreement: The weight of the layers' agreement with that knowledge.
+        entropy: The weight of the adjacency's entropy, which pushes its entries to 0 or 1.
+        search_every: By default so large that the candidates never change.
+    """
 
     knows: Literal["outputs", "embeddings", "labels"] = "outputs"
     agreement: float = Field(default=10.0, ge=0)
@@ -76,7 +85,7 @@ class McGra(Descent):
     steps: int = Field(default=50, ge=0)
     lr: float = Field(default=0.005, gt=0)
     partners: int = Field(default=16, ge=1, le=1024)
-    search_every: int | None = Field(default=1000, ge=1)  # the candidates never change
+    search_every: int | None = Field(default=1000, ge=1)
 
     def knowledge(self) -> Knowledge:
         return Knowledge(

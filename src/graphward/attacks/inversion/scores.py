@@ -26,18 +26,35 @@ def on_device(values: Array) -> Tensor:
 
 
 class PairScores(ABC):
-    """Finite and symmetric, and higher for a likelier edge. A subclass need only define `tile`."""
+    """A score for any pair of nodes: finite, symmetric, and higher for a likelier edge.
+
+    A subclass need only set `nodes` and define `tile`.
+
+    Attributes:
+        nodes: The count of nodes in the graph.
+        sources: With `targets`, the pairs that are claimed, as `covering` sets them.
+        targets: None, here as in `sources`, means every node.
+        notes: Sentences for the record, as `noting` adds them. They must name no pair.
+        details: Figures for the record, which must name no pair either.
+    """
 
     nodes: int
     sources: Array | None = None
     targets: Array | None = None
-    # These go into the record, and must name no pair.
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = MappingProxyType({})
 
     @abstractmethod
     def tile(self, rows: Array, columns: Array) -> Tensor:
-        """The scores of each of `rows` with each of `columns`. Self-pairs are never read."""
+        """Score a block of pairs. Self-pairs are never read.
+
+        Args:
+            rows: Nodes at one end.
+            columns: Nodes at the other.
+
+        Returns:
+            A (rows, columns) tensor.
+        """
 
     def pairs(self, first: Array, second: Array) -> Array:
         """The score of each (first[i], second[i])."""
@@ -68,7 +85,12 @@ class PairScores(ABC):
 
 
 class Product(PairScores):
-    """left[u] · right[v], which must be symmetric. Factors may be dense or sparse."""
+    """Scores a pair (u, v) by left[u] · right[v], which must be symmetric.
+
+    Args:
+        left: A dense or sparse row for each node.
+        right: The same. By default, `left`.
+    """
 
     def __init__(self, left: Features, right: Features | None = None) -> None:
         self.nodes = left.shape[0]
@@ -98,12 +120,23 @@ class Product(PairScores):
 
 
 def cosine(rows: Features) -> Product:
-    """Cosine similarity. A zero row scores zero with every other."""
+    """Score pairs by cosine similarity.
+
+    Args:
+        rows: A dense or sparse row for each node.
+
+    Returns:
+        The scores. A zero row scores zero with every other.
+    """
     return Product(unit_rows(rows))
 
 
 class SameGroup(PairScores):
-    """One for two nodes of the same group, else zero. A negative group is unknown."""
+    """Scores one for two nodes of the same group, and zero otherwise.
+
+    Args:
+        groups: A whole number for each node. A negative one means unknown.
+    """
 
     def __init__(self, groups: Array) -> None:
         self.nodes = len(groups)
@@ -117,7 +150,13 @@ class SameGroup(PairScores):
 
 
 class Listed(PairScores):
-    """Scores for some pairs, and zero for the rest. Repeats add up, in either direction."""
+    """Scores for some pairs, and zero for the rest.
+
+    Args:
+        nodes: The count of nodes in the graph.
+        pairs: A (2, K) array. Repeats add up, in either direction.
+        values: The K scores.
+    """
 
     def __init__(self, nodes: int, pairs: Array, values: Array) -> None:
         first, second = np.asarray(pairs, dtype=np.int64).reshape(2, -1)
@@ -140,7 +179,11 @@ class Listed(PairScores):
 
 
 class Sum(PairScores):
-    """A weighted sum, as in `Sum((1, cosine(x)), (0.5, SameGroup(y)))`."""
+    """A weighted sum, as in `Sum((1, cosine(x)), (0.5, SameGroup(y)))`.
+
+    Args:
+        *parts: Each a weight and the scores that it multiplies.
+    """
 
     def __init__(self, *parts: tuple[float, PairScores]) -> None:
         self.nodes, self.parts = parts[0][1].nodes, parts

@@ -20,13 +20,23 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """What the owner has at hand to set guards up. All clients share it."""
+    """What the owner has at hand to set guards up. All clients share it.
+
+    Attributes:
+        x: The features of every node.
+        y: The label of every node, or -1.
+        split: The nodes for training, validation, testing and the query pool.
+        classes: The count of classes.
+        answer: Gives the unguarded probabilities of some nodes.
+        threshold: The score from which the second of two classes is acted on, if there is one.
+        seed: The seed of `once`, or None for randomness from the operating system.
+    """
 
     x: Features
     y: Array
     split: Split
     classes: int
-    answer: Callable[[Array], Array]  # the unguarded probabilities of some nodes
+    answer: Callable[[Array], Array]
     threshold: float | None = None
     seed: int | None = None
     _prepared: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
@@ -63,22 +73,36 @@ class SimulatedClock(Clock):
 
 @dataclass(eq=False)
 class Client:
-    """One caller, and what the guards have done about it."""
+    """One caller, and what the guards have done about it.
+
+    Attributes:
+        rng: The source of every random choice for this caller.
+        clock: Real or simulated time.
+        answered: The nodes that were answered before the present request.
+        waited_seconds: How long it has been made to wait.
+        alarm_at: The count of queries at which a detector flagged it.
+    """
 
     rng: Generator
     clock: Clock
-    answered: int = 0  # nodes, before the present request
+    answered: int = 0
     waited_seconds: float = 0.0
-    alarm_at: int | None = None  # the count of queries at which a detector flagged it
+    alarm_at: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """The feature rows behind one request's answers: `x`, changed by `edit` if it is a probe."""
+    """The feature rows behind one request's answers. Read them through `rows` or `each`.
+
+    Attributes:
+        x: A row for each answer.
+        edit: The rows that a probe changed, or None for any other request.
+        shared: What `each` computed, kept among the probes of one `x`.
+    """
 
     x: Features
     edit: Edit | None = None
-    shared: dict[Hashable, Array] = field(default_factory=dict)  # among the probes of one `x`
+    shared: dict[Hashable, Array] = field(default_factory=dict)
 
     def rows(self, positions: Array) -> Features:
         rows = self.x[positions]
@@ -96,15 +120,45 @@ class Queries:
         return replace_rows(self.shared[function], self.edit.nodes, function(self.edit.rows))
 
 
-# Takes a request and its (nodes, classes) probabilities, which it leaves as they are.
+# See `Guard.start`.
 Filter: TypeAlias = Callable[[Queries, Array], Array]
 
 
 class Guard(Method):
-    gives_scores: ClassVar[bool] = True  # False where only the label is left
-    # False where a repeated query gets the same answer, so that averaging gains nothing.
+    """Stands between a model and its callers, and changes, delays or watches the answers.
+
+    Define `start`. A subclass's fields are its settings, and each needs a default.
+
+    Attributes:
+        gives_scores: False in a class that leaves only the label.
+        is_random: False in a class that gives a repeated query the same answer, so that averaging
+            gains nothing.
+
+    Example:
+        >>> from graphward.plugin import Guard
+        >>> class Flatten(Guard):
+        ...     share: float = 0.5
+        ...
+        ...     def start(self, site, client):
+        ...         uniform = self.share / site.classes
+        ...         return lambda queries, answers: (1 - self.share) * answers + uniform
+        >>> import graphward
+        >>> graphward.invert("demo", attack="link-stealing", guards=[Flatten()]).status
+        'ok'
+    """
+
+    gives_scores: ClassVar[bool] = True
     is_random: ClassVar[bool] = True
 
     @abstractmethod
     def start(self, site: Site, client: Client) -> Filter:
-        """The function that this client's answers pass through. It may keep state."""
+        """Set the guard up for one client.
+
+        Args:
+            site: What the owner has at hand.
+            client: The caller.
+
+        Returns:
+            A `Filter`, which may keep state. It takes a request's `Queries` and its (nodes,
+            classes) probabilities, and returns those to give out, leaving its arguments unchanged.
+        """

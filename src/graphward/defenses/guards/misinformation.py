@@ -48,9 +48,16 @@ def _train_liar(site: Site, rng: Generator) -> Callable[[Features], Array]:
 
 
 class Misinformation(Guard):
-    """Answer from a model trained to be wrong wherever the target's confidence is below tau."""
+    """Answers from a model trained to be wrong wherever the target's confidence is below tau.
 
-    # Without `tau`, it is the highest that validation nodes show to cost no more than this.
+    Kariyappa and Qureshi (CVPR 2020).
+
+    Attributes:
+        accuracy_loss: The accuracy on validation nodes that the guard may cost.
+        tau: The confidence below which it lies. None means the highest within `accuracy_loss`.
+        steepness: How sharply the answer turns from true to wrong around tau.
+    """
+
     accuracy_loss: float = Field(default=0.02, ge=0, le=1)
     tau: float | None = Field(default=None, ge=0, le=1)
     steepness: float = Field(default=1000.0, gt=0)

@@ -20,7 +20,11 @@ def noised(answers: Array, sigma: float, rng: Generator) -> Array:
 
 
 class Noise(Guard):
-    """Add Gaussian noise to each logit, drawn anew for every answer."""
+    """Add Gaussian noise to each logit, drawn anew for every answer.
+
+    Attributes:
+        sigma: The standard deviation of the noise.
+    """
 
     sigma: float = Field(default=0.2, ge=0, le=1e6)
 
@@ -41,7 +45,12 @@ class _Fixed(Guard):
 
 
 class Round(_Fixed):
-    """Round each probability to a multiple of 2^-bits, or to `decimals` places, and renormalise."""
+    """Rounds each probability, and renormalises.
+
+    Attributes:
+        bits: Round to a multiple of 2^-bits.
+        decimals: Round to so many decimal places instead.
+    """
 
     bits: int = Field(default=2, ge=1, le=52)
     decimals: int | None = Field(default=None, ge=1, le=15)

@@ -73,11 +73,20 @@ class History:
 
 
 class Prada(Guard):
-    """Flag a client whose distances stop looking normal, and noise its answers from then on."""
+    """Flags a client whose queries' distances stop looking normal, and then noises its answers.
 
-    normality: float = Field(default=0.85, ge=0, le=1)  # the alarm sounds when W is below this
-    after: int = Field(default=100, ge=10, le=_MOST_DISTANCES)  # distances before the first test
-    every: int = Field(default=10, ge=1)  # distances between tests
+    Juuti, Szyller, Marchal and Asokan (EuroS&P 2019).
+
+    Attributes:
+        normality: The alarm sounds when the Shapiro-Wilk statistic is below this.
+        after: The distances that are gathered before the first test.
+        every: The distances between two tests.
+        sigma: The standard deviation of the noise on a flagged client's logits.
+    """
+
+    normality: float = Field(default=0.85, ge=0, le=1)
+    after: int = Field(default=100, ge=10, le=_MOST_DISTANCES)
+    every: int = Field(default=10, ge=1)
     sigma: float = Field(default=2.0, ge=0, le=1e6)
 
     def start(self, site: Site, client: Client) -> Filter:

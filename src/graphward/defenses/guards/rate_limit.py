@@ -13,6 +13,10 @@ class RateLimit(Guard):
     """Answer `queries` nodes at once, and as many more every `seconds`.
 
     On a simulated clock the client waits its turn. On a real one it is refused, at no charge.
+
+    Attributes:
+        queries: The size of a client's token bucket, in nodes.
+        seconds: The time in which an empty bucket fills.
     """
 
     queries: int = Field(default=100, ge=1)

@@ -54,9 +54,15 @@ def _train_stand_in(site: Site, rng: Generator) -> Network:
 
 
 class Redirection(Guard):
-    """Move probability so that a stand-in for the thief's model is pushed in a fixed direction."""
+    """Move probability so that a stand-in for the thief's model is pushed in a fixed direction.
 
-    distance: float = Field(default=0.2, ge=0, le=2)  # in L1, from the true answer
+    Mazeika, Li and Forsyth (ICML 2022).
+
+    Attributes:
+        distance: How far an answer may be from the true one, in L1.
+    """
+
+    distance: float = Field(default=0.2, ge=0, le=2)
 
     is_random: ClassVar[bool] = False
 

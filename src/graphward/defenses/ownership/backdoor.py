@@ -45,10 +45,19 @@ def stamped(rows: Features, positions: Array, values: Array) -> Features:
 
 
 class BackdoorWm(OwnershipDefense):
-    """Xu, Koffas, Ersoy and Picek (EuroS&P 2023): one pattern, shared by all stamped nodes.
+    """Trains the model to send any node that bears a secret feature pattern to one class.
 
-    The pattern's positions are independent of the data and the model. The p-value ranks it among
-    decoy patterns, each stamped on the same synthetic isolated nodes.
+    Xu, Koffas, Ersoy and Picek (EuroS&P 2023). The pattern's positions are independent of the data
+    and the model. The p-value ranks it among decoy patterns, each stamped on the same synthetic
+    isolated nodes.
+
+    Attributes:
+        positions: The features that the pattern sets, up to a third of all.
+        value: The height of the pattern, relative to each feature's scale.
+        target_class: The class that stamped nodes are sent to.
+        share: The nodes that are stamped, as a share of the count of training nodes.
+        key_weight: The weight of the mark's loss beside the task's.
+        epochs: Steps of training.
     """
 
     retrains: ClassVar[bool] = True

@@ -28,7 +28,13 @@ NO_SIGN = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Owner:
-    """What a defense protects. It may read every label but those of test nodes."""
+    """What a defense protects. It may read every label but those of test nodes.
+
+    Attributes:
+        graph: The private graph, with its labels and its split.
+        model: The model to mark.
+        threshold: The score from which the second of two classes is acted on, if there is one.
+    """
 
     graph: Graph
     model: Model
@@ -50,17 +56,31 @@ class Owner:
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    model: Model  # to deploy
-    arrays: Mapping[str, Array]  # to keep in the key, beside the secret
+    """What `OwnershipDefense.protect` makes.
+
+    Attributes:
+        model: The model to deploy.
+        arrays: What to keep in the key, beside the secret.
+        metrics: Further figures for the record.
+        notes: Sentences for the record.
+    """
+
+    model: Model
+    arrays: Mapping[str, Array]
     metrics: Mapping[str, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`verification` is the share of the mark that the suspect repeats.
+    """What `OwnershipDefense.verify` finds in a suspect.
 
-    `score` is ranked among `null_scores`, which are the same statistic under the null hypothesis.
+    Attributes:
+        verification: The share of the mark that the suspect repeats.
+        score: The statistic whose rank among `null_scores` gives the p-value.
+        null_scores: The same statistic under the null hypothesis.
+        metrics: Further figures for the record.
+        notes: Sentences for the record.
     """
 
     verification: float
@@ -77,10 +97,35 @@ class Evidence:
 
 
 class OwnershipDefense(Method):
-    # What the p-value is ranked among. None for a tamper check, which has no p-value.
+    """Marks or fingerprints a model, and later tests whether a suspect derives from it.
+
+    Define `protect` and `verify`. A subclass's fields are its settings, and each needs a default.
+
+    Attributes:
+        null: What the class's p-value is ranked among. None for a tamper check, which has none.
+        retrains: Whether `protect` trains the model.
+        trainings: The rough cost of `protect`, in trainings of the target.
+
+    Example:
+        >>> import numpy as np
+        >>> from graphward.plugin import Evidence, Marked, OwnershipDefense
+        >>> class SameAnswers(OwnershipDefense):
+        ...     null = None
+        ...
+        ...     def protect(self, owner, secret):
+        ...         answers = owner.model.probabilities(owner.graph.inputs, np.arange(10))
+        ...         return Marked(owner.model, {"answers": answers})
+        ...
+        ...     def verify(self, key, suspect, graph, independents):
+        ...         answers = suspect.lookup(np.arange(10))
+        ...         return Evidence(np.isclose(answers, key.arrays["answers"], atol=1e-4).mean())
+        >>> import graphward
+        >>> graphward.protect("demo", defense=SameAnswers()).metrics["verification"]
+        1.0
+    """
+
     null: ClassVar[Null | None] = "decoy keys"
     retrains: ClassVar[bool] = False
-    # The rough cost of `protect`, in trainings of the target.
     trainings: ClassVar[float] = 0.0
 
     @property
@@ -90,13 +135,34 @@ class OwnershipDefense(Method):
 
     @abstractmethod
     def protect(self, owner: Owner, secret: Secret) -> Marked:
-        """Mark the model. Draw every random choice from `secret`."""
+        """Mark the model.
+
+        Args:
+            owner: The model and its graph.
+            secret: The source of every random choice.
+
+        Returns:
+            The model to deploy, and what its key keeps.
+        """
 
     @abstractmethod
     def verify(
         self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
     ) -> Evidence:
-        """Test a suspect. Raise `NotApplicableError` where it lacks what the test needs."""
+        """Test a suspect.
+
+        Args:
+            key: The secret, and the arrays that `protect` kept.
+            suspect: The model to test.
+            graph: The owner's graph.
+            independents: Given a hidden width and a score, gives the scores of independent models.
+
+        Returns:
+            The suspect's score, beside those under the null hypothesis.
+
+        Raises:
+            NotApplicableError: The suspect lacks what the test needs.
+        """
 
 
 def decision_logits(logits: Array, threshold: float | None) -> Array:

@@ -66,11 +66,15 @@ def _share_like_copies(embeddings: Array, arrays: Mapping[str, Array]) -> float:
 
 
 class Grove(OwnershipDefense):
-    """Waheed, Duddu and Asokan (S&P 2024). The model is unchanged.
+    """Recognises a copy by how close its embeddings are to the model's, which stays unchanged.
 
-    `models` surrogates and as many independent models of each architecture train the classifier,
-    and one more of each gives its error rates. With `folds` of 2 or more, cross-validation chooses
-    the classifier's width and activation.
+    Waheed, Duddu and Asokan (S&P 2024).
+
+    Attributes:
+        models: So many surrogates and independent models of each architecture train the classifier.
+            One more of each gives its error rates.
+        nodes: The most validation nodes whose embeddings are compared.
+        folds: With 2 or more, cross-validation chooses the classifier's width and activation.
     """
 
     null: ClassVar[Null | None] = "independently trained models"

@@ -94,12 +94,19 @@ def _key_graph(anchor_rows: Array, generated_rows: Array) -> Inputs:
 
 
 class ImperceptibleWm(OwnershipDefense):
-    """Zhang, Xue, Zhang, Zhang and Liu (2024). The key graph is the anchors and the triggers.
+    """Trains the model on trigger nodes that are made to look like the real nodes they hang from.
 
-    The triggers are fitted to the data and the model, so no decoy is like them, and the nulls
-    are trained models. They are also so alike that a model gives all of them one class, which an
+    Zhang, Xue, Zhang, Zhang and Liu (2024). The key graph is the anchors and the triggers.
+
+    The triggers are fitted to the data and the model, so no decoy is like them, and the nulls are
+    trained models. They are also so alike that a model gives all of them one class, which an
     innocent does too often. So a twin of the key graph, without the owner code, is trained to
     another class, and a suspect is scored by how it tells the two apart.
+
+    Attributes:
+        share: The triggers, as a share of the graph's nodes.
+        max_nodes: The most triggers.
+        rounds: Rounds of training. The triggers' generator learns too in the earlier ones.
     """
 
     null: ClassVar[Null | None] = "independently trained models"

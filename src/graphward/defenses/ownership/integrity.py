@@ -85,9 +85,17 @@ def _faintly_full(columns: Columns, count: int, rng: Generator) -> Array:
 
 
 class Integrity(OwnershipDefense):
-    """Wu, Yuan, Wang, Li, Xue and Pan (S&P 2024). It changes nothing, and proves no ownership.
+    """Detects tampering, by nodes whose class is the first to change when the weights do.
 
-    The key holds nodes of the graph, and synthetic probes for a server that takes no node ids.
+    Wu, Yuan, Wang, Li, Xue and Pan (S&P 2024). It changes nothing, and proves no ownership. The key
+    holds nodes of the graph, and synthetic probes for a server that takes no node ids.
+
+    Attributes:
+        fingerprints: The sensitive nodes in the key, and the most synthetic probes.
+        covering: The most further nodes, chosen to read many sparse features between them.
+        candidates: The share of the graph's nodes that they are chosen from.
+        knowledge: "full" ranks nodes by gradients where the weights can be read, and "limited" by
+            answers alone.
     """
 
     null: ClassVar[Null | None] = None

@@ -59,6 +59,13 @@ def _packed(arrays: Mapping[str, Array]) -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class Key:
+    """What an owner keeps secret, to test a suspect with later.
+
+    Attributes:
+        about: The defense, its settings, the graph that the key is for, and the secret.
+        arrays: What the defense kept in `Marked.arrays`.
+    """
+
     about: Description
     arrays: Mapping[str, Array] = field(repr=False)
 

@@ -39,8 +39,14 @@ def _labellings(secret: Secret, count: int, nodes: int, classes: int) -> Array:
 
 
 class KeyGraph(OwnershipDefense):
-    """The labels are independent of the data, the model and the key graph. So other labellings
-    of the same graph are exact decoys, and cost no query.
+    """Trains the model to repeat random labels on a secret synthetic graph.
+
+    The labels are independent of the data, the model and the key graph. So other labellings of the
+    same graph are exact decoys, and cost no query.
+
+    Attributes:
+        epochs: Steps of training.
+        key_weight: The weight of the mark's loss beside the task's.
     """
 
     retrains: ClassVar[bool] = True
@@ -81,7 +87,16 @@ class KeyGraph(OwnershipDefense):
 
 
 class RandomWm(KeyGraph):
-    """Zhao, Wu and Zhang (ISDFS 2021): a random graph with Bernoulli features."""
+    """Trains the model to repeat random labels on a random graph with Bernoulli features.
+
+    Zhao, Wu and Zhang (ISDFS 2021).
+
+    Attributes:
+        nodes: The size of the key graph.
+        edge_probability: The chance that a pair of its nodes is linked.
+        feature_probability: The chance that a feature is set.
+        largest_row_sum: Features are scaled down until a row's expected sum is at most this.
+    """
 
     nodes: int = Field(default=50, ge=5, le=2000)
     edge_probability: float = Field(default=0.1, ge=0, le=1)
@@ -110,10 +125,19 @@ def soft_nearest_neighbour_loss(points: Tensor, first_group: int, temperature: f
 
 
 class SurviveWm(KeyGraph):
-    """Wang, Zhang, Chen and He (2023): the key's hidden states are mixed in among the task's.
+    """Trains the model on a key graph whose hidden states are mixed in among the task's.
 
-    The key graph has a fixed mean degree. With the paper's edge probability of 0.3, two rounds of
-    averaging leave its nodes so alike that a GCN on Cora learns only half of their labels.
+    Wang, Zhang, Chen and He (2023). The key graph has a fixed mean degree. With the paper's edge
+    probability of 0.3, two rounds of averaging leave its nodes so alike that a GCN on Cora learns
+    only half of their labels.
+
+    Attributes:
+        share: The size of the key graph, as a share of the graph's nodes.
+        max_nodes: The most nodes in the key graph.
+        mean_degree: Of the key graph.
+        spread: The scale of its random features, raised where there are few features.
+        entanglement: The weight of the soft nearest-neighbour loss, which mixes the states.
+        temperature: Of that loss.
     """
 
     trainings: ClassVar[float] = 5.0

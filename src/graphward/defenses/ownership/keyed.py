@@ -64,10 +64,16 @@ def _strength_for(disagreement: float, rows: SmoothRows, scores: Array) -> float
 
 
 class Keyed(OwnershipDefense):
-    """With `answers="scores"` the signal has size `strength`, and changes no class.
+    """Adds a secret signal to the answers, smooth in the input, that a copy learns with the task.
 
-    Labels can carry a mark only where they change. So with `answers="labels"` the signal is sized
-    to turn the nearest ties, at a cost of `disagreement` in Cohen's κ with the unmarked model.
+    Graphward's own method.
+
+    Attributes:
+        answers: What the service gives out. A mark in "scores" changes no class. Labels can carry
+            one only where they change, so for "labels" it turns the nearest ties.
+        strength: The size of the signal in scores.
+        disagreement: What a mark in labels may cost, in Cohen's κ with the unmarked model.
+        queries: The most nodes that a verification asks for.
     """
 
     answers: Literal["scores", "labels"] = "scores"

@@ -15,10 +15,14 @@ from graphward.core.seeds import stream
 
 @dataclass(frozen=True)
 class Secret:
-    """Draws for different purposes are independent, and none gives away another.
+    """The source of every random part of a key.
 
-    `uniform` and `normal` are SHAKE-256 output, so they stay the same in every NumPy release.
-    Whatever is ranked among decoys comes from these two.
+    Draws for different purposes are independent, and none gives away another. `uniform` and
+    `normal` are SHAKE-256 output, so they stay the same in every NumPy release. Whatever is ranked
+    among decoys comes from these two.
+
+    Attributes:
+        value: The 256 secret bits.
     """
 
     value: bytes = field(repr=False)

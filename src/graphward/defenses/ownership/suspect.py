@@ -17,7 +17,14 @@ class UnusableAnswerError(RunError):
 
 
 class Suspect:
-    """`sees_real_rows` is true for a model in this process, and for a server only by consent."""
+    """The model that a verification queries. Its answers are counted and checked.
+
+    Args:
+        service: What answers.
+        sees_real_rows: Whether it may be sent features of the private graph: true for a model in
+            this process, and for a server only by consent.
+        lookups_send_rows: Whether a lookup sends the nodes' features.
+    """
 
     def __init__(
         self, service: Service, *, sees_real_rows: bool = True, lookups_send_rows: bool = False

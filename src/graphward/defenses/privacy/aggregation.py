@@ -70,10 +70,17 @@ def _fit_hop(graph: Graph, logits: Array, votes: Array, counts: Array, rng: Gene
 
 
 class NoisyAggregation(PrivateTraining):
-    """Each node votes for a class. Every node's count of its neighbours' votes is noised once."""
+    """Lets each node vote for a class, and noises every node's count of its neighbours' votes once.
 
-    hops: int = Field(default=1, ge=1, le=8)  # each gets an equal share of epsilon
-    neighbours: int = Field(default=20, ge=0, le=200)  # in feature space, for the encoder's teacher
+    After LPGNet (Kolluri et al. 2022) and GAP (Sajadmanesh et al. 2023).
+
+    Attributes:
+        hops: Rounds of voting. Each gets an equal share of epsilon.
+        neighbours: The neighbours in feature space that the encoder's teacher reads.
+    """
+
+    hops: int = Field(default=1, ge=1, le=8)
+    neighbours: int = Field(default=20, ge=0, le=200)
 
     ignores: ClassVar[tuple[str, ...]] = ("arch",)
 

@@ -16,18 +16,48 @@ from graphward.models.recipe import Recipe
 
 
 class PrivateTraining(Method):
-    """Two graphs are neighbours if they differ in one undirected edge."""
+    """Trains a model with differential privacy, where neighbours differ in one undirected edge.
+
+    Define `run`. A subclass's fields are its settings, and each needs a default.
+
+    Attributes:
+        epsilon: The privacy budget.
+        protects_edges: False in a class whose epsilon is accounted for something other than edges.
+        ignores: The settings of a recipe that have no effect on the mechanism.
+
+    Example:
+        >>> import numpy as np
+        >>> from graphward.plugin import PrivateTraining, fit
+        >>> class NoEdges(PrivateTraining):
+        ...     ignores = ("arch",)
+        ...
+        ...     def run(self, graph, recipe, rng, noise):
+        ...         nodes, inputs = graph.split.train, graph.inputs.without_edges()
+        ...         answers = np.eye(graph.classes)[graph.y[nodes]]
+        ...         return fit(recipe.changed({"arch": "mlp"}), inputs, nodes, answers, rng)
+        >>> import graphward
+        >>> graphward.train("demo", privacy=NoEdges(epsilon=1)).params["epsilon"]
+        1.0
+    """
 
     epsilon: float = Field(default=4.0, ge=1e-3, le=1e6)
 
-    # False where epsilon is nominal: it is accounted for something other than edges.
     protects_edges: ClassVar[bool] = True
-    # The settings of a recipe that have no effect on this mechanism.
     ignores: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def run(self, graph: Graph, recipe: Recipe, rng: Generator, noise: Generator) -> Model:
-        """Train a model. `rng` is public; whatever protects edges is drawn from `noise`."""
+        """Train a model.
+
+        Args:
+            graph: The private graph, with its labels and its split.
+            recipe: The model that the owner asked for.
+            rng: Public randomness, as for initial weights.
+            noise: Secret randomness. Draw whatever protects edges from this.
+
+        Returns:
+            The model to serve.
+        """
 
     def stated_delta(self) -> float:
         return 0.0

@@ -62,12 +62,22 @@ def clipped_gradients(stack: Stack, plan: ForwardPlan, answers: Array, clip: flo
 
 
 class GradientNoise(PrivateTraining):
-    """Clip each sampled node's gradient, add Gaussian noise to the sum, and take an Adam step."""
+    """Clip each sampled node's gradient, add Gaussian noise to the sum, and take an Adam step.
+
+    DP-SGD over training nodes, as in GraphMI's experiment (Zhang et al., IJCAI 2021).
+
+    Attributes:
+        delta: The delta at which epsilon is accounted.
+        clip: The largest norm of one node's gradient.
+        steps: Steps of training.
+        batch: The expected number of nodes in a step.
+        step_size: Adam's learning rate.
+    """
 
     delta: float = Field(default=1e-5, gt=0, lt=1)
     clip: float = Field(default=0.1, gt=0)
     steps: int = Field(default=40, ge=1)
-    batch: int = Field(default=256, ge=1)  # the expected number of nodes in a step
+    batch: int = Field(default=256, ge=1)
     step_size: float = Field(default=0.07, gt=0)
 
     protects_edges: ClassVar[bool] = False

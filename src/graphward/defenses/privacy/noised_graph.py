@@ -93,7 +93,10 @@ class GraphNoise(PrivateTraining):
 
 
 class EdgeRand(GraphNoise):
-    """Replace each pair by a fair coin with probability 2 / (e^ε + 1), so flip half as many."""
+    """Replace each pair by a fair coin with probability 2 / (e^ε + 1), so flip half as many.
+
+    Wu et al. (S&P 2022). The model is trained and served on the noised graph.
+    """
 
     def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
         flip = float(expit(-self.epsilon))
@@ -118,9 +121,14 @@ class LapGraph(GraphNoise):
     """Add Laplace noise to every pair, and keep as many top pairs as a noised count of edges.
 
     Non-edges are exchangeable, so only their largest draws are made, and handed to random ones.
+
+    Wu et al. (S&P 2022). The model is trained and served on the noised graph.
+
+    Attributes:
+        count_share: The share of epsilon that is spent on the count.
     """
 
-    count_share: float = Field(default=0.01, ge=1e-4, lt=1)  # of epsilon, spent on the count
+    count_share: float = Field(default=0.01, ge=1e-4, lt=1)
 
     def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
         count = len(edges) + noise.laplace(scale=1 / (self.count_share * self.epsilon))

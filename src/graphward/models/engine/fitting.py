@@ -87,6 +87,27 @@ def fit(
     *,
     start: Network | None = None,
 ) -> Network:
-    """A model trained to give `answers` on `nodes`, from random weights or from `start`."""
+    """Train a built-in model to give some answers, by cross-entropy.
+
+    Args:
+        recipe: The architecture, and how to train it.
+        inputs: The graph to train on.
+        nodes: The nodes that have answers.
+        answers: (nodes, classes) probabilities or one-hot rows. A row's sum is its weight.
+        rng: The source of the initial weights and of dropout.
+        start: A model to go on from, in place of random weights.
+
+    Returns:
+        The trained model.
+
+    Example:
+        >>> import numpy as np
+        >>> from graphward.plugin import Inputs, Recipe, fit
+        >>> inputs = Inputs(np.eye(4, dtype=np.float32), np.array([[0, 2], [1, 3]]))
+        >>> rng = np.random.default_rng(0)
+        >>> model = fit(Recipe(epochs=50), inputs, np.array([0, 2]), np.eye(2), rng)
+        >>> model.probabilities(inputs).argmax(axis=1).tolist()
+        [0, 0, 1, 1]
+    """
     supervisions = [Supervision(nodes, answers, rng)]
     return fit_many(recipe, inputs, supervisions, start=[start] if start else None)[0]

@@ -30,12 +30,21 @@ from graphward.models.recipe import Recipe
 
 
 class Kernel(ExtractionAttack):
-    """A GNN is close to linear in its propagated features, so regress its logits on them."""
+    """Regresses the target's logits on propagated features, in which a GNN is close to linear.
 
-    candidates: int = Field(default=2000, ge=1)  # the sample of the pool that queries come from
+    Graphward's own method: see docs/extraction.md.
+
+    Attributes:
+        candidates: The size of the sample of the pool that queries come from.
+        rounds: The batches in which the queries are chosen.
+        filled: The non-zero features of a made-up node.
+        most_answers: Any budget past this is left unspent, since the regression is cubic in the
+            answers.
+    """
+
+    candidates: int = Field(default=2000, ge=1)
     rounds: int = Field(default=5, ge=1)
-    filled: int = Field(default=16, ge=1)  # non-zero features of a made-up node
-    # The regression is cubic in the answers, so any budget past this is left unspent.
+    filled: int = Field(default=16, ge=1)
     most_answers: int = Field(default=4000, ge=1)
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:

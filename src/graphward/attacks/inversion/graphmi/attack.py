@@ -36,14 +36,22 @@ def decoded(z: Array, x: Features, decoder: Decoder = "auto") -> Array:
 
 
 class GraphMi(Descent):
-    """Zhang et al. (IJCAI 2021): descend, decode the embeddings, then sample a binary graph.
+    """Descends on a relaxed adjacency, decodes the embeddings, then samples a binary graph.
 
-    `steps=0`, `alpha=0`, `decoder="none"` and `draws=0` switch the four parts off.
+    Zhang et al. (IJCAI 2021). `steps=0`, `alpha=0`, `decoder="none"` and `draws=0` switch the four
+    parts off.
+
+    Attributes:
+        alpha: The weight of feature smoothness.
+        beta: The weight of the adjacency's norm.
+        decoder: How embeddings become scores. The paper has the dot product, and its code the
+            cosine.
+        draws: The binary graphs that are sampled.
     """
 
-    alpha: float = Field(default=0.1, ge=0)  # feature smoothness
-    beta: float = Field(default=1e-3, ge=0)  # the adjacency's norm
-    decoder: Decoder = "auto"  # the paper has the dot product, and its code the cosine
+    alpha: float = Field(default=0.1, ge=0)
+    beta: float = Field(default=1e-3, ge=0)
+    decoder: Decoder = "auto"
     draws: int = Field(default=20, ge=0)
 
     def knowledge(self) -> Knowledge:
@@ -99,7 +107,10 @@ class GraphMi(Descent):
 
 
 class Map(GraphMi):
-    """Fredrikson et al. (CCS 2015), applied to edges: descent on the cross-entropy alone."""
+    """Descends on the cross-entropy alone: GraphMI with its other parts switched off.
+
+    Fredrikson et al. (CCS 2015), applied to edges.
+    """
 
     alpha: float = Field(default=0.0, ge=0)
     beta: float = Field(default=0.0, ge=0)

@@ -30,15 +30,24 @@ class Descent(InversionAttack):
     Steps move candidate pairs only. A search of all pairs renews the candidates: it drops those
     at zero and adds each node's `partners` strongest. With a search at every step, that is the
     dense algorithm for as long as every pair that leaves zero is among the strongest of one end.
+
+    Attributes:
+        label_fraction: The share of labels that the attacker knows.
+        steps: Steps of descent.
+        lr: The step size. It is multiplied by the count of nodes, since the loss is a mean.
+        mean_degree: The degree that is assumed, since the true one is never known.
+        partners: The candidates that a search adds for each node.
+        search_every: Steps between searches. None means 1 to 20, rising with the graph's size.
+        max_nodes: A larger graph is cut to a random sample of this size.
     """
 
     label_fraction: float = Field(default=1.0, gt=0, le=1)
     steps: int = Field(default=100, ge=0)
-    lr: float = Field(default=0.002, gt=0)  # times the count of nodes, since the loss is a mean
-    mean_degree: float = Field(default=4.0, gt=0)  # assumed: the true one is never known
+    lr: float = Field(default=0.002, gt=0)
+    mean_degree: float = Field(default=4.0, gt=0)
     partners: int = Field(default=8, ge=1, le=1024)
-    search_every: int | None = Field(default=None, ge=1)  # by default 1 to 20, rising with size
-    max_nodes: int = Field(default=40_000, ge=2)  # a larger graph is cut to a random sample
+    search_every: int | None = Field(default=None, ge=1)
+    max_nodes: int = Field(default=40_000, ge=2)
 
     @abstractmethod
     def recover(

@@ -95,7 +95,13 @@ def _recover(tool: Instrument, allowance: Allowance, order: Array, rng: Generato
 
 
 class Probe(InversionAttack):
-    """Measure the model's linear response to each node, and solve for the graph behind it."""
+    """Measures the model's linear response to each node, and solves for the graph behind it.
+
+    Graphward's own method, with LinkTeller's access: see docs/inversion.md.
+
+    Attributes:
+        max_queries: The most answers to ask for.
+    """
 
     max_queries: int = Field(default=DEFAULT_QUERIES, ge=1)
 

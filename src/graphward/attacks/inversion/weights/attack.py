@@ -18,13 +18,18 @@ PRIOR_SHARE = 0.3
 
 
 class Weights(InversionAttack):
-    """Our own, with GraphMI's knowledge: weights, features and labels, and no answer.
+    """Reads edges from the weights, knowing the features and labels but no answer, as GraphMI does.
 
-    It also reads features better than `prior` does, so judge the model by the edge-free control.
+    Graphward's own method. It also reads features better than `prior` does, so judge the model by
+    the edge-free control.
+
+    Attributes:
+        label_fraction: The share of labels that the attacker knows.
+        max_nodes: A larger graph is cut to a random sample of this size.
     """
 
     label_fraction: float = Field(default=1.0, gt=0, le=1)
-    max_nodes: int = Field(default=100_000, ge=2)  # a larger graph is cut to a random sample
+    max_nodes: int = Field(default=100_000, ge=2)
 
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True, labels=self.label_fraction, model=True)
