@@ -21,7 +21,7 @@ _MASKS = 4093  # a prime
 _MASK_STRIDE = 1563  # keeps the masks of nodes with nearby numbers far apart
 
 
-class Descent:
+class StackDescent:
     """One model for each generator, from `weights` or from random ones, with outputs on `nodes`."""
 
     def __init__(

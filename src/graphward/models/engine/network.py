@@ -13,7 +13,7 @@ from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Stored, Training, WhiteBox
-from graphward.models.engine.descent import Descent
+from graphward.models.engine.descent import StackDescent
 from graphward.models.engine.plan import ForwardPlan, Rows, plan_for, relaxed_block
 from graphward.models.engine.scaling import Scaling
 from graphward.models.engine.sparse import array
@@ -104,7 +104,7 @@ class Network(WhiteBox):
     def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
         self._check(inputs)
         start = [] if fresh else [self.weights()]
-        descent = Descent(self.recipe, inputs, nodes, self.classes, [rng], self.scaling, start)
+        descent = StackDescent(self.recipe, inputs, nodes, self.classes, [rng], self.scaling, start)
         return SingleTraining(self, descent)
 
     def stored(self) -> Stored:
@@ -120,7 +120,7 @@ class Network(WhiteBox):
 
 
 class SingleTraining(Training):
-    def __init__(self, network: Network, descent: Descent) -> None:
+    def __init__(self, network: Network, descent: StackDescent) -> None:
         self.network, self.descent = network, descent
 
     def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:

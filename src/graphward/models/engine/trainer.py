@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from graphward.core.arrays import Array
 from graphward.graph.inputs import Inputs
-from graphward.models.engine.descent import Descent
+from graphward.models.engine.descent import StackDescent
 from graphward.models.engine.network import Network
 from graphward.models.engine.scaling import Scaling
 from graphward.models.recipe import Recipe
@@ -18,7 +18,7 @@ def scaling_for(recipe: Recipe, inputs: Inputs) -> Scaling:
     return inputs.derived("scaling", lambda: Scaling.fit(inputs.x))
 
 
-class Trainer(Descent):
+class Trainer(StackDescent):
     """One network for each generator, new or continued from `start`, with outputs on `nodes`."""
 
     def __init__(

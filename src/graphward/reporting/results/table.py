@@ -94,7 +94,7 @@ def mean(runs: Runs, name: str, unit: Unit = percent, *, compare: bool = False) 
     by_seed = [found for own in grouped(runs, "seed").values() if (found := values(own, name))]
     if not by_seed:
         return absent(runs)
-    means, count = [np.mean(found) for found in by_seed], sum(map(len, by_seed))
+    means, count = [float(np.mean(own)) for own in by_seed], sum(map(len, by_seed))
     return Value(
         float(np.mean(means)),
         unit,
