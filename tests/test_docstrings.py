@@ -7,12 +7,13 @@ from dataclasses import dataclass, is_dataclass
 
 import pytest
 
+import graphward
 from graphward import plugin
 from graphward.core import registry
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (plugin,)
+    for module in (graphward, plugin)
     for name in module.__all__
     if name != "Filter"  # a type alias holds no docstring, so Guard.start explains it
 }
