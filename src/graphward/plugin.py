@@ -16,12 +16,20 @@ from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Model
 from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import Classes
+from graphward.tasks.levels import Nodes
+from graphward.tasks.task import Task
+from graphward.tracks.base import Track
+from graphward.tracks.experiment import Experiment
+from graphward.tracks.workspace import Workspace
 
 __all__ = [
+    "Classes",
     "Client",
     "Edit",
     "Endpoint",
     "Evidence",
+    "Experiment",
     "ExtractionAttack",
     "ExtractionView",
     "Filter",
@@ -34,6 +42,7 @@ __all__ = [
     "Listed",
     "Marked",
     "Model",
+    "Nodes",
     "NotApplicableError",
     "Owner",
     "OwnershipDefense",
@@ -47,6 +56,9 @@ __all__ = [
     "Site",
     "Sum",
     "Suspect",
+    "Task",
+    "Track",
+    "Workspace",
     "cosine",
     "fit",
 ]

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import graphward
-from graphward.auditing.runs import Outcome, Run
+from graphward.auditing.steps import Outcome, Step, behind, threat_of
 from graphward.core.records import Record
+from graphward.tracks.experiment import Choice, track
 
 # Text that HTML, SVG, Matplotlib, a spreadsheet and a terminal would each like to run.
 CLASSES = ("<script>window.ran=1</script>", "=1+1 $x_{$", '</svg><img src="x" onerror="ran=1">')
@@ -66,9 +67,17 @@ def finished(tables):
 def outcome():
     """Builds an outcome with chosen figures, to test conclusions apart from attacks."""
 
-    def build(question, task, method, *, seed=0, route=None, budget=None, defense=None, **record):
-        run = Run(question, task, method, seed, route, budget, defense)
-        heading = {"id": "x", "track": task, "dataset": "g", "method": method, "seed": seed}
-        return Outcome(run, Record(**heading, **record))
+    def build(question, name, method, *, seed=0, route=None, budget=1, defense=None, **record):
+        kind = {"extraction": "extraction", "joint": "extraction", "inversion": "inversion"}
+        step = Step(
+            question=question,
+            track=track(name),
+            seed=seed,
+            attack=Choice.of(kind[name], method) if name in kind else None,
+            threat=threat_of(route, budget) if route else None,
+            **behind(defense),
+        )
+        heading = {"id": "x", "track": name, "dataset": "g", "method": method, "seed": seed}
+        return Outcome(step, Record(**heading, **record))
 
     return build

@@ -14,8 +14,8 @@ from sklearn.metrics import cohen_kappa_score
 import graphward
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.planning.effort import EFFORTS
-from graphward.auditing.runs import Defense
 from graphward.core import memory, progress
+from graphward.tracks.experiment import Choice
 
 FILES = ["exposed_edges.csv", "records.jsonl", "report.html", "summary.json"]
 THEFT = ("--effort", "quick", "--questions", "theft")
@@ -93,19 +93,21 @@ def test_the_recommended_command_gives_what_was_promised(
 )
 def test_every_command_runs_as_written(defense, tables, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / f"protected-{defense.method}").mkdir()
-    command = Invocation(tables[0], None, {"label_column": "label"}).command(defense, "gcn")
+    (tmp_path / f"protected-{defense.name}").mkdir()
+    command = Invocation(tables[0], None, {"label_column": "label"}).command(
+        defense.choice(), "gcn"
+    )
     if command.startswith("graphward "):
         assert cli(*shlex.split(command)[1:]).exit_code == 0
     else:
         exec(command, {})
-    assert any((tmp_path / f"protected-{defense.method}-2").iterdir())
+    assert any((tmp_path / f"protected-{defense.name}-2").iterdir())
 
 
 def test_objects_in_memory_get_a_python_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, data = user_zoo.trained("cached-gcn")
-    command = Invocation(data, model, {}).command(Defense("guards", "top1"), "gcn")
+    command = Invocation(data, model, {}).command(Choice.of("guards", "top1"), "gcn")
     assert eval(command, {"graphward": graphward, "data": data, "model": model}).status == "ok"
     assert (tmp_path / "protected-top1" / "model").is_dir()
 

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 import graphward
-from graphward.auditing import conduct
-from graphward.auditing.workbench import Workbench
+from graphward.execution import executor, worker
 
 QUICK = {"effort": "quick", "questions": "theft,leakage"}
 
@@ -19,14 +18,9 @@ def results(audit):
 
 @pytest.fixture
 def before_each_run(monkeypatch):
-    perform = Workbench.perform
-
     def install(step):
-        def watched(bench, run):
-            step(run)
-            return perform(bench, run)
-
-        monkeypatch.setattr(Workbench, "perform", watched)
+        # A worker checks the code of each experiment just before it runs it.
+        monkeypatch.setattr(worker, "_check_code", step)
 
     return install
 
@@ -35,7 +29,7 @@ def before_each_run(monkeypatch):
 def two_cores(monkeypatch):
     if sys.platform != "linux":
         pytest.skip("Workers are forked on Linux only")
-    monkeypatch.setattr(conduct, "usable_cores", lambda: 2)
+    monkeypatch.setattr(executor, "usable_cores", lambda: 2)
 
 
 def interrupt_probe(run):
@@ -109,7 +103,7 @@ def test_a_failed_run_is_reported_fails_its_gate_and_is_retried(
 def test_workers_give_the_same_records(finished, tables, tmp_path, two_cores, before_each_run):
     before_each_run(lambda run: (tmp_path / str(os.getpid())).touch())
     assert results(graphward.audit(tables[0], workers=2, **QUICK)) == results(finished[0])
-    assert len(list(tmp_path.iterdir())) == 3
+    assert len({path.name for path in tmp_path.iterdir()} - {str(os.getpid())}) == 2
 
 
 def test_a_worker_that_dies_loses_nothing(finished, tables, two_cores, before_each_run):

@@ -6,16 +6,16 @@ from graphward.auditing.findings.leakage import METRICS, leakage_finding, summar
 from graphward.auditing.findings.options import Baseline
 from graphward.auditing.findings.ownership import ownership_finding, summarise_ownership
 from graphward.auditing.findings.theft import summarise_theft, theft_finding
-from graphward.auditing.runs import Defense
 from graphward.reporting.audit import words
 from graphward.reporting.audit.summary import Target
 from graphward.tasks.agreement import copy_scores
+from graphward.tracks.experiment import Choice
 
 TARGET = Target(
     description="", accuracy=0.9, macro_f1=0.8, kappa=0.7, majority=0.5, flagged_class="fraud"
 )
-TOP1, NOISE = Defense("guards", "top1"), Defense("guards", "noise")
-PRIVATE = Defense("privacy", "lapgraph", (("epsilon", 8),))
+TOP1, NOISE = Choice.of("guards", "top1"), Choice.of("guards", "noise")
+PRIVATE = Choice.of("privacy", "lapgraph", {"epsilon": 8})
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def theft(outcome):
     def build(kappa, queries=100, route="scores", method="kernel", metrics=None, **run):
         return outcome(
             "theft",
-            "steal",
+            "extraction",
             method,
             route=route,
             budget=queries / 100,
@@ -46,7 +46,13 @@ def leak(outcome):
         details = {"guesses": 1000, "pairs": 10**6, "intervals": intervals}
         metrics = dict.fromkeys(METRICS, value)
         return outcome(
-            "leakage", "invert", method, metrics=metrics, controls=controls, details=details, **run
+            "leakage",
+            "inversion",
+            method,
+            metrics=metrics,
+            controls=controls,
+            details=details,
+            **run,
         )
 
     return build
@@ -116,9 +122,9 @@ def advise(theft, leak, outcome):
         for defense, (accuracy, macro_f1, probing) in defenses.items():
             cost = {"accuracy": accuracy, "macro_f1": macro_f1}
             outcomes += [
-                outcome("defenses", "defend", defense.method, defense=defense, metrics=cost),
+                outcome("defenses", defense.kind, defense.name, defense=defense, metrics=cost),
                 theft(0.94, defense=defense),
-                outcome("defenses", "invert", "linkteller", defense=defense, status=probing)
+                outcome("defenses", "inversion", "linkteller", defense=defense, status=probing)
                 if isinstance(probing, str)
                 else leak("linkteller", probing, defense=defense),
             ]
@@ -149,7 +155,7 @@ def test_a_defense_gets_no_credit_for_its_attackers_smaller_budget(theft, leak, 
     scores = {"accuracy": 0.9, "macro_f1": 0.8}
     trials = [
         leak("probe", 0.4),
-        outcome("defenses", "defend", "top1", defense=TOP1, metrics=scores),
+        outcome("defenses", "guards", "top1", defense=TOP1, metrics=scores),
         leak("probe", 0.37, defense=TOP1),
     ]
     risks = summarise_theft([theft(0.2)]), summarise_leakage([leak("probe", 0.9)])
@@ -167,7 +173,7 @@ def test_a_gap_that_features_explain_is_said_to_be_theirs(leak):
 def test_spoilt_guesses_count_though_the_auc_stays_high(theft, leak, outcome):
     scores, guarded = {"accuracy": 0.9, "macro_f1": 0.8}, leak("probe", 0.2, defense=TOP1)
     guarded.record.metrics["auc"] = 0.99
-    trials = [outcome("defenses", "defend", "top1", defense=TOP1, metrics=scores), guarded]
+    trials = [outcome("defenses", "guards", "top1", defense=TOP1, metrics=scores), guarded]
     risks = summarise_theft([theft(0.2)]), summarise_leakage([leak("probe", 1.0)])
     baseline = Baseline({0: scores}, *risks, trials)
     finding = defense_finding(summarise_defenses(trials, baseline, 0.02, str), baseline.risks, True)
@@ -199,12 +205,14 @@ def test_a_guard_that_relies_on_noise_is_the_last_resort(advise):
 )
 def test_a_proof_is_significant_fair_and_affordable(outcome, copy, innocent, drop, provable):
     steps = {
-        "defend": {"metrics": {"accuracy_drop": drop, "macro_f1_drop": drop}},
-        "accuse": {"metrics": {"p_value": copy}, "route": "scores", "params": {"queries": 9}},
-        "acquit": {"metrics": {"p_value": innocent}},
+        "ownership": {"metrics": {"accuracy_drop": drop, "macro_f1_drop": drop}},
+        "joint": {"metrics": {"p_value": copy}, "route": "scores", "params": {"queries": 9}},
+        "verify": {"metrics": {"p_value": innocent}},
     }
-    mark = Defense("ownership", "keyed")
-    outcomes = [outcome("ownership", task, "keyed", defense=mark, **s) for task, s in steps.items()]
+    mark = Choice.of("ownership", "keyed")
+    outcomes = [
+        outcome("ownership", name, "kernel", defense=mark, **s) for name, s in steps.items()
+    ]
     found = summarise_ownership(outcomes, 0.02, str)
     assert found.provable is provable
     assert (ownership_finding(found, None).command is not None) is provable

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from graphward.access.service import Service
-from graphward.auditing.executor import execute
+from graphward.auditing.checkpoint import Checkpoint
+from graphward.auditing.conduct import conduct
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
 from graphward.auditing.planning import effort
 from graphward.auditing.planning.plan import make_plan, read_questions
-from graphward.auditing.workbench import Workbench
 from graphward.core import registry
 from graphward.core.errors import RunError
+from graphward.execution.executor import Executor
 from graphward.graph.loading import load_graph
 from graphward.reporting.audit.summary import QUESTIONS
 from graphward.targets.subject import Subject, default_subject
@@ -49,18 +50,18 @@ def local(tables):
 
 def audit_server(local, server, questions=QUESTIONS):
     subject = Subject(local.graph, server, None, {"target": "url"}, "url")
-    bench = Workbench(subject, 0, is_default=False)
+    assert len(subject.test_probabilities)  # asked for first, as in opening a URL
     plan = make_plan(subject, "quick", questions, 0)
-    outcomes = list(execute(bench, plan.runs, 1))
+    outcomes = conduct(subject, plan, None, Checkpoint(None), Executor())
     return conclude(subject, plan, outcomes, Invocation("graph", "url", {}), 0.02)
 
 
 @pytest.mark.parametrize("name", effort.EFFORTS)
 def test_every_method_is_planned_or_said_to_be_left_out(local, name):
     plan = make_plan(local, name, QUESTIONS, 5)
-    assert len(set(plan.runs)) == len(plan.runs) and min(run.seed for run in plan.runs) == 5
+    assert len(set(plan.steps)) == len(plan.steps) and min(run.seed for run in plan.steps) == 5
     said = set(" ".join(plan.left_out).replace(",", " ").replace(".", " ").split())
-    planned = {run.method for run in plan.runs}
+    planned = {run.method for run in plan.steps}
     every = {method for kind in registry.KINDS for method in registry.entries(kind)}
     assert every - planned <= said
     assert planned - every == {"target"}
@@ -71,11 +72,11 @@ def test_defenses_meet_the_strongest_attacks_on_the_service(local, size, monkeyp
     monkeypatch.setattr(effort, "load", lambda inputs: size)
     plan = make_plan(local, "standard", QUESTIONS, 0)
     served = {"link-stealing", "probe"}
-    assert served <= {run.method for run in plan.runs if run.question == "leakage"}
-    for defense in {run.defense for run in plan.runs if run.question == "defenses"}:
-        assert served <= {run.method for run in plan.runs if run.defense == defense}
+    assert served <= {run.method for run in plan.steps if run.question == "leakage"}
+    for defense in {run.remedy for run in plan.steps if run.question == "defenses"}:
+        assert served <= {run.method for run in plan.steps if run.remedy == defense}
     limits = [
-        {r.limits for r in plan.runs if r.method == "probe" and bool(r.defense) == d}
+        {r.track.create().limits for r in plan.steps if r.method == "probe" and bool(r.remedy) == d}
         for d in (0, 1)
     ]
     assert limits[1] <= limits[0]
@@ -102,7 +103,7 @@ def test_defenses_bring_the_risks_that_they_are_judged_against():
 def test_a_huge_test_set_does_not_make_a_huge_budget(local):
     graph = replace(local.graph, split=replace(local.graph.split, test=np.arange(300_000)))
     plan = make_plan(replace(local, graph=graph), "quick", ("theft",), 0)
-    assert max(run.threat.allowance(300_000) for run in plan.runs if run.route) == 2000
+    assert max(run.threat.allowance(300_000) for run in plan.steps if run.route) == 2000
 
 
 @pytest.mark.parametrize("cap", [30, 40, 150, 5000])

@@ -2,37 +2,46 @@ import json
 import pickle
 import shutil
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from graphward.sweep.runner import Runner
+from graphward.execution import executor
+from graphward.execution.worker import Worker
 
 
-class InProcessWorker:
-    """The real runner without a process of its own, which would take seconds to start."""
+class InProcessPool:
+    """Real workers, which take turns, without processes that would take seconds to start."""
 
-    def start(self):
-        self.runner = Runner()
+    def __init__(self, size, threads, given):
+        self.size, self.workers, self.busy = size, {}, {}
 
-    def run(self, job):
-        for message in self.runner.run(pickle.loads(pickle.dumps(job))):
-            yield pickle.loads(pickle.dumps(message))
+    def start(self, worker):
+        self.workers[worker], self.busy[worker] = Worker(), iter(())
 
-    def stop(self):
+    def send(self, worker, batch):
+        self.busy[worker] = self.workers[worker].run(pickle.loads(pickle.dumps(batch)))
+
+    def receive(self):
+        worker = next(iter(self.busy))
+        messages = self.busy.pop(worker)
+        if (message := next(messages, None)) is not None:
+            self.busy[worker] = messages
+        return worker, pickle.loads(pickle.dumps(message))
+
+    def close(self):
         pass
 
 
 @pytest.fixture(scope="session")
-def in_process_workers():
-    return lambda count, *_: [InProcessWorker() for _ in range(count or 1)]
+def in_process_pool():
+    return InProcessPool
 
 
 @pytest.fixture
-def in_process(monkeypatch, in_process_workers):
-    monkeypatch.setattr(import_module("graphward.api.bench"), "process_workers", in_process_workers)
+def in_process(monkeypatch):
+    monkeypatch.setattr(executor, "ProcessPool", InProcessPool)
 
 
 @pytest.fixture(scope="session")

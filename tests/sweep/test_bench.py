@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 import graphward
+from graphward.execution import worker
 from graphward.execution.store import open_store
-from graphward.sweep import runner
 from graphward.tracks.extraction import controls as extraction_controls
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -45,7 +45,7 @@ def test_a_finished_sweep_does_nothing_and_a_wider_one_only_the_rest(sweep, tmp_
 
 
 def test_a_target_is_trained_once_across_workers_and_restarts(sweep, calls):
-    targets = calls(runner, "train_target")
+    targets = calls(worker, "train_target")
     sweep(workers=3, regimes=["both", "x_only"], budgets=[0.5, 1], seeds=[0, 1])
     controls = calls(extraction_controls, "fit")
     sweep(workers=3, regimes=["a_only"], budgets=[0.5, 1], seeds=[0, 1])

@@ -29,11 +29,11 @@ input()
 """
 _GPU_SHARES = """
 import sys, time, ray
-from graphward.execution.cluster import ray_workers
+from graphward.execution.cluster import ray_pool
 ray.init(sys.argv[1])
-with ray_workers(None, 1, 1, None) as whole, ray_workers(None, 1, 0.5, None) as halves:
-    assert (len(whole), len(halves)) == (1, 2)
-    halves[0].start()
+with ray_pool(None, 1, 1, None) as whole, ray_pool(None, 1, 0.5, None) as halves:
+    assert (whole.size, halves.size) == (1, 2)
+    halves.start(0)
     while ray.available_resources()["GPU"] == 1:
         time.sleep(0.05)
     assert ray.available_resources()["GPU"] == 0.5
@@ -160,6 +160,38 @@ def test_ray_matches_processes_and_retries_when_a_worker_dies(
     arguments = [sys.executable, "-c", _GPU_SHARES, address]
     result = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=240)
     assert result.returncode == 0, result.stderr
+
+
+_OWN_LAYER = """
+import torch
+from torch_geometric.nn import MessagePassing
+from neighbour import WIDTH
+
+class Layer(MessagePassing):
+    def __init__(self):
+        super().__init__("mean")
+        self.linear = torch.nn.Linear(12, WIDTH)
+        self.linear.weight.data, self.linear.bias.data = torch.eye(WIDTH, 12), torch.zeros(WIDTH)
+
+    def forward(self, x, edge_index):
+        return self.linear(x + self.propagate(edge_index, x=x))
+"""
+
+
+def test_an_audit_of_a_users_module_on_ray_matches_one_in_this_process(
+    cluster, tmp_path, tiny, command, stored
+):
+    address, environment, _ = cluster
+    (tmp_path / "net.py").write_text(_OWN_LAYER)
+    (tmp_path / "neighbour.py").write_text("WIDTH = 3")
+    asked = {"model": f"{tmp_path / 'net.py'}:Layer", "effort": "quick", "questions": "leakage"}
+    flags = [f"--{name}={value}" for name, value in asked.items()]
+    flags += ["--executor", "ray", "--address", address, "--workers", 1, "--out", tmp_path / "ray"]
+    arguments = command("audit", tiny, *flags)
+    result = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=240)
+    assert result.returncode == 0, result.stderr
+    graphward.audit(tiny, out=tmp_path / "local", workers=1, **asked)
+    assert results(stored(tmp_path / "ray")) == results(stored(tmp_path / "local"))
 
 
 def test_an_address_where_nothing_listens_fails_at_once(cli, tmp_path, tiny, write_spec):

@@ -3,7 +3,6 @@ import itertools
 import shutil
 import subprocess
 from html.parser import HTMLParser
-from importlib import import_module
 from xml.etree import ElementTree
 
 import matplotlib
@@ -120,7 +119,7 @@ def test_the_frontier_is_the_points_that_nothing_beats():
 
 
 @pytest.fixture(scope="module")
-def swept(tmp_path_factory, write_graph, in_process_workers):
+def swept(tmp_path_factory, write_graph, in_process_pool):
     """Every track, on a graph whose name would break HTML, LaTeX, Matplotlib and Excel."""
     folder = tmp_path_factory.mktemp("report")
     graph, quick = write_graph(folder / f"{ODD_NAME}.npz"), {"target": {"epochs": 60}}
@@ -151,7 +150,7 @@ def swept(tmp_path_factory, write_graph, in_process_workers):
     }
     before = dict(matplotlib.rcParams)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(import_module("graphward.api.bench"), "process_workers", in_process_workers)
+        patch.setattr("graphward.execution.executor.ProcessPool", in_process_pool)
         assert not graphward.bench(spec, out=folder / "out").failed
     assert matplotlib.rcParams["axes.grid"] == before["axes.grid"]
     return folder / "out"

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import graphward
+from graphward.execution import worker
 from graphward.graph.loading import load_graph
-from graphward.sweep import runner, stand_ins
+from graphward.sweep import stand_ins
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -14,8 +15,8 @@ def search(out, graph, section="extraction", **axes):
 
 
 def test_the_best_on_validation_is_replayed_on_test(tmp_path, tiny, methods, stored, monkeypatch):
-    trained, real = [], runner.train_target
-    monkeypatch.setattr(runner, "train_target", lambda *a: trained.append(a) or real(*a))
+    trained, real = [], worker.train_target
+    monkeypatch.setattr(worker, "train_target", lambda *a: trained.append(a) or real(*a))
     axes = {
         "attacks": f"{methods}:Quick",
         "budgets": 1,
@@ -78,7 +79,8 @@ def test_trials_are_scored_on_the_validation_nodes(tiny):
     [
         ("inversion", {"attacks": "prior"}, "prior", "label_fraction", [0.05, 1.0], 1.0),
         ("ownership", {"defenses": "keyed"}, "target", "epochs", [0, 50], 50),
-        ("guards", {"guards": "noise"}, "noise", "sigma", [0.0, 0.5], None),
+        # With no noise the copy is closer to the target than the target is to the truth.
+        ("guards", {"guards": "noise"}, "noise", "sigma", [0.0, 50.0], 50.0),
         ("privacy", {"mechanisms": "lapgraph"}, "lapgraph", "epsilon", [0.1, 50.0], 50.0),
     ],
 )
@@ -89,6 +91,6 @@ def test_every_kind_of_method_can_be_searched(
     assert not sweep.failed
     ((fact,), _) = (record.cell["search"] for record in sweep.records)
     assert fact["score"] is not None
-    assert fact["settings"][setting] in (values if best is None else [best])
+    assert fact["settings"][setting] == best
     replay = graphward.bench(tmp_path / "search/best.toml", out=tmp_path / "again", report=False)
     assert [r.id for r in replay.records] == [r.id for r in sweep.records]

@@ -96,5 +96,7 @@ def test_every_built_in_spec_is_valid(name):
 
 
 def test_the_built_in_grid_is_the_papers():
-    cells = [c for c in read_spec("graphip") if c.track == "extraction" and c.method != "kernel"]
+    cells = [
+        c for c in read_spec("graphip") if c.track.name == "extraction" and c.method != "kernel"
+    ]
     assert len(cells) == 7 * 12 * 4 * 5 * 3

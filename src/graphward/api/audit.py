@@ -8,34 +8,33 @@ from typing import Any, Unpack
 from graphward.api.common import open_graph
 from graphward.auditing.checkpoint import check_audit_output, discard_checkpoint, open_checkpoint
 from graphward.auditing.conduct import conduct
+from graphward.auditing.exposed import ExposedEdges
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
-from graphward.auditing.findings.exposed import ExposedEdges
 from graphward.auditing.findings.gate import parse_gate
 from graphward.auditing.planning.effort import check_effort
 from graphward.auditing.planning.estimate import require_memory
 from graphward.auditing.planning.plan import make_plan, read_questions
 from graphward.auditing.result import Audit
-from graphward.auditing.workbench import Workbench
 from graphward.core import device as devices
 from graphward.core import progress
 from graphward.core.cost import measure
 from graphward.core.errors import InputError
+from graphward.execution.executor import Executor
 from graphward.reporting.audit.summary import Summary
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
+from graphward.tracks.experiment import TARGET, Choice
 
 _SHOWN_EDGES = 50
 
 
-def _check_numbers(max_accuracy_drop: float, workers: int | None) -> None:
+def _check_limit(max_accuracy_drop: float) -> None:
     if not 0 <= max_accuracy_drop < 1:
         raise InputError(
             f"The largest accuracy drop is {max_accuracy_drop}. Write it as a fraction from 0 to "
             "below 1: 0.02 for two points."
         )
-    if workers is not None and workers < 1:
-        raise InputError(f"The number of workers is {workers}. Use 1 or more.")
 
 
 def _with_edges(summary: Summary, exposed: ExposedEdges, show_edges: bool) -> Summary:
@@ -58,6 +57,8 @@ def audit(
     fail_if: str | Sequence[str] = (),
     show_edges: bool = False,
     workers: int | None = None,
+    executor: str = "processes",
+    address: str | None = None,
     seed: int | None = None,
     device: str = "cpu",
     **options: Unpack[SubjectOptions],
@@ -77,6 +78,8 @@ def audit(
         fail_if: Gates, such as `"theft.kappa>0.85"`.
         show_edges: Name some exposed edges in the report and the summary.
         workers: How many runs go side by side. By default, one a core.
+        executor: `processes`, or `ray` to send the runs and the model to a cluster.
+        address: The head of that cluster, as HOST:PORT.
         seed: Fixes every random choice. None means 0.
         device: `cpu`, `cuda` or `cuda:N`.
         **options: How to read the graph and to load or reach the model, such as `label_column` and
@@ -95,7 +98,8 @@ def audit(
         ('complete', True)
     """
     check_effort(effort)
-    _check_numbers(max_accuracy_drop, workers)
+    _check_limit(max_accuracy_drop)
+    pool = Executor(name=executor, workers=workers, address=address, device=device)
     asked, seed = read_questions(questions), seed or 0
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
     gates = [parse_gate(condition, asked) for condition in conditions]
@@ -110,11 +114,12 @@ def audit(
         progress.report("Training the target" if model is None else "Loading the model")
         subject = open_subject(loaded, model, options, seed)
         require_memory(loaded.inputs, subject)
-        bench = Workbench(subject, seed, is_default=model is None)
+        if subject.model is None and executor == "ray":
+            raise InputError("A server's limits are counted in one place. Leave out --executor.")
         plan = make_plan(subject, effort, asked, seed)
-        context = (subject.fingerprint, seed, device)
-        with open_checkpoint(out, context) as checkpoint:
-            outcomes = conduct(bench, plan, checkpoint, workers)
+        recipe = Choice.of(TARGET, subject.recipe.arch) if model is None else None
+        with open_checkpoint(out) as checkpoint:
+            outcomes = conduct(subject, plan, recipe, checkpoint, pool)
         summary = conclude(subject, plan, outcomes, invocation, max_accuracy_drop)
     exposed = ExposedEdges.of(outcomes, loaded.ids)
     summary = _with_edges(summary, exposed, show_edges)

@@ -1,48 +1,15 @@
 """`graphward.bench`."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from graphward.core import device as devices
-from graphward.core.errors import InputError, unknown
+from graphward.core.errors import InputError
 from graphward.core.files import check_output
-from graphward.execution.cluster import ray_workers
-from graphward.execution.cluster_session import require_ray
-from graphward.execution.processes import process_workers
+from graphward.execution.executor import Executor
 from graphward.reporting.results.folder import check_report, write_report
-from graphward.sweep.run import Executor, Sweep, count, run_sweep
+from graphward.sweep.run import Sweep, count, run_sweep
 from graphward.sweep.spec import read_spec
-
-_RAY_RETRIES = 2  # machines of a cluster come and go; a local worker dies of its cell
-
-
-def _executor(
-    name: str,
-    workers: int | None,
-    threads: int,
-    address: str | None,
-    gpu_share: float | None,
-    device: str,
-) -> Executor:
-    for what, number in (("workers", workers), ("threads", threads)):
-        if number is not None and number < 1:
-            raise InputError(f"The number of {what} is {number}. Use at least 1.")
-    if name == "processes":
-        if address is not None or gpu_share is not None:
-            raise InputError("An address and a GPU share are for a cluster. Add --executor ray.")
-        devices.check(device)
-        return Executor(lambda: nullcontext(process_workers(workers, threads, device)), retries=0)
-    if name != "ray":
-        raise unknown("executor", name, ("processes", "ray"))
-    if device not in ("cpu", "cuda"):
-        raise InputError(f"Ray gives each worker its GPU. Use --device cuda or cpu, not {device}.")
-    if gpu_share is not None and (device == "cpu" or not 0 < gpu_share <= 1):
-        raise InputError("A GPU share is above 0 and at most 1, and goes with --device cuda.")
-    require_ray()
-    share = 0 if device == "cpu" else gpu_share or 1
-    return Executor(lambda: ray_workers(workers, threads, share, address), _RAY_RETRIES)
 
 
 def bench(
@@ -83,7 +50,14 @@ def bench(
         >>> graphward.bench(spec, dry_run=True).cells
         2
     """
-    chosen = _executor(executor, workers, threads, address, gpu_share, device)
+    chosen = Executor(
+        name=executor,
+        workers=workers,
+        threads=threads,
+        address=address,
+        gpu_share=gpu_share,
+        device=device,
+    )
     cells = read_spec(spec)
     folder = None if out is None else Path(out).expanduser()
     if dry_run:
@@ -93,7 +67,7 @@ def bench(
     check_output(folder, overwrite=True)
     if report:
         check_report(folder)
-    with run_sweep(cells, folder, chosen, device) as sweep:
+    with run_sweep(cells, folder, chosen) as sweep:
         if report:
             write_report(folder, folder)
     return sweep

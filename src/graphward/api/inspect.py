@@ -1,8 +1,10 @@
 """`graphward.inspect`."""
 
+from inspect import Parameter, Signature, signature
 from typing import Any, Unpack
 
 from graphward.api.common import reading_of
+from graphward.core.options import declared
 from graphward.graph.loading import load_graph
 from graphward.graph.options import GraphOptions
 from graphward.graph.summary import summarise
@@ -13,8 +15,7 @@ def inspect(graph: Any = "demo", **options: Unpack[GraphOptions]) -> dict[str, A
 
     Args:
         graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
-        **options: How to read the graph, such as `label_column` and `preprocess`. `graphward
-            inspect --help` describes each.
+        {options}
 
     Returns:
         What `graphward inspect --json` prints: counts, `notes` and `warnings`.
@@ -28,3 +29,12 @@ def inspect(graph: Any = "demo", **options: Unpack[GraphOptions]) -> dict[str, A
         True
     """
     return summarise(load_graph(graph, reading_of(options)))
+
+
+# Release 0.2 showed each option in the signature, where a program may look for it.
+_OPTIONS = declared(GraphOptions)
+_SHOWN = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in _OPTIONS]
+vars(inspect)["__signature__"] = Signature([signature(inspect).parameters["graph"], *_SHOWN])
+inspect.__doc__ = (inspect.__doc__ or "").format(
+    options="\n        ".join(f"{name}: {flag.help}" for name, (_, flag) in _OPTIONS.items())
+)

@@ -3,15 +3,15 @@
 import io
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from graphward.auditing.runs import Outcome, Run
+from graphward.auditing.steps import Outcome, Step
 from graphward.core.files import check_output, write_bytes
 from graphward.core.records import Record
+from graphward.execution.messages import Finished
 from graphward.execution.store import RecordStore, open_store
 
 UNFINISHED = ".unfinished"
@@ -33,51 +33,47 @@ def _key(record: Record) -> str:
 
 
 class Checkpoint:
-    """Without a store it keeps nothing."""
+    """Saves finished runs so that an audit can resume. Does nothing without a store."""
 
-    def __init__(self, store: RecordStore | None, context: Any) -> None:
-        self._store, self._context = store, context
+    def __init__(self, store: RecordStore | None) -> None:
+        self._store = store
 
-    def recall(self, run: Run) -> Outcome | None:
-        key = run.key(self._context)
+    def recall(self, step: Step, key: str) -> Outcome | None:
         if self._store is None or (record := self._store.finished(key)) is None:
             return None
         if not (record.model_extra or {})["audit"].get("has_edges"):
-            return Outcome(run, record)
+            return Outcome(step, record)
         try:
-            return Outcome(run, record, np.load(self._store.path.with_name(f"{key}.npy")))
+            return Outcome(step, record, np.load(self._store.path.with_name(f"{key}.npy")))
         except (OSError, ValueError, EOFError):
             self._store.supersede([key])
             return None
 
-    def keep(self, outcome: Outcome) -> Outcome:
-        """Store an outcome, and return it with its place in the audit written in its record."""
-        run, key = outcome.run, outcome.run.key(self._context)
+    def keep(self, step: Step, end: Finished) -> Outcome:
+        """Store a job's end, and return it with its place in the audit written in its record."""
+        record, found = end.result
         place = {
-            "key": key,
-            "question": run.question,
-            "defense": run.defense and str(run.defense),
-            "has_edges": outcome.found is not None,
-            **outcome.cost,
+            "key": end.job_id,
+            "question": step.question,
+            "defense": step.remedy and str(step.remedy),
+            "has_edges": found is not None,
+            **end.cost,
         }
-        record = Record.model_validate({**outcome.record.to_dict(), "audit": place})
+        record = Record.model_validate({**record.to_dict(), "audit": place})
         if self._store is not None:
-            if outcome.found is not None:
+            if found is not None:
                 content = io.BytesIO()
-                np.save(content, outcome.found)
-                path = self._store.path.with_name(f"{key}.npy")
+                np.save(content, found)
+                path = self._store.path.with_name(f"{end.job_id}.npy")
                 write_bytes(path, content.getvalue(), private=True)
             self._store.add(record)
-        return Outcome(run, record, outcome.found)
+        return Outcome(step, record, found)
 
 
 @contextmanager
-def open_checkpoint(out: Path | None, context: Any) -> Iterator[Checkpoint]:
-    if out is None:
-        yield Checkpoint(None, context)
-        return
-    with open_store(out / UNFINISHED, _key) as store:
-        yield Checkpoint(store, context)
+def open_checkpoint(out: Path | None) -> Iterator[Checkpoint]:
+    with open_store(out / UNFINISHED, _key) if out else nullcontext() as store:
+        yield Checkpoint(store)
 
 
 def discard_checkpoint(out: Path) -> None:

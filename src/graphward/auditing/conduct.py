@@ -1,64 +1,90 @@
-"""Carry out a plan: estimate it, resume what is done, and run the rest."""
+"""Carry out a plan: estimate it, resume what is done, and give the rest to the engine."""
+
+from dataclasses import asdict, replace
+from itertools import groupby
 
 from graphward.auditing.checkpoint import Checkpoint
-from graphward.auditing.executor import execute, usable_cores
 from graphward.auditing.planning import estimate
 from graphward.auditing.planning.effort import LARGE, load
 from graphward.auditing.planning.plan import Plan
-from graphward.auditing.runs import Outcome
-from graphward.auditing.workbench import Workbench
-from graphward.core import memory, progress
-from graphward.reporting.audit.words import counted, duration
+from graphward.auditing.planning.remote import Remembering
+from graphward.auditing.steps import Outcome, Step
+from graphward.core import progress
+from graphward.core.records import record_id
+from graphward.execution.engine import Engine
+from graphward.execution.executor import Executor
+from graphward.execution.job import Job, JobTarget
+from graphward.reporting.audit.words import counted
 from graphward.targets.subject import Subject
+from graphward.tracks.experiment import Choice
 
 _WORTH_SHARING_SECONDS = 8.0
 _MOST_WORKERS = 8  # the plan has few enough long runs that more would idle
 
 
-def _workers(subject: Subject, seconds: float, asked: int | None) -> int:
-    """One for a server, whose limits are counted in one place, and where threads do better."""
+def _sized(executor: Executor, subject: Subject, seconds: float) -> Executor:
+    """One worker where threads do better, and for a server, whose limits are counted here."""
+    if executor.name == "ray":
+        return executor
     inputs = subject.graph.inputs
-    if subject.model is None or usable_cores() == 1:
-        return 1
-    room = int(0.8 * memory.total_bytes() // estimate.needed_bytes(inputs, subject))
-    if asked is None and (seconds < _WORTH_SHARING_SECONDS or load(inputs) >= LARGE):
-        return 1
-    return max(min(asked or min(usable_cores(), _MOST_WORKERS), room), 1)
+    executor = replace(executor, worker_bytes=estimate.needed_bytes(inputs, subject) / 0.8)
+    is_worth_sharing = seconds >= _WORTH_SHARING_SECONDS and load(inputs) < LARGE
+    wanted = executor.workers or (_MOST_WORKERS if is_worth_sharing else 1)
+    room = replace(executor, workers=None).local_workers(subject)
+    return replace(executor, workers=1 if subject.model is None else min(wanted, room))
+
+
+def _jobs(subject: Subject, plan: Plan, recipe: Choice | None, device: str) -> dict[Step, Job]:
+    first, graph = plan.steps[0].seed, subject.graph
+    return {
+        step: Job(
+            record_id("audit", subject.fingerprint, first, device, asdict(step)),
+            step,
+            JobTarget(graph, device, None if step.seed == first else recipe, step.seed),
+        )
+        for step in plan.steps
+    }
 
 
 def conduct(
-    bench: Workbench, plan: Plan, checkpoint: Checkpoint, workers: int | None
+    subject: Subject, plan: Plan, recipe: Choice | None, checkpoint: Checkpoint, executor: Executor
 ) -> list[Outcome]:
-    """The outcome of every run, in the plan's order."""
-    subject = bench.subject(bench.first_seed)
-    recalled = (checkpoint.recall(run) for run in plan.runs)
-    done = {outcome.run: outcome for outcome in recalled if outcome is not None}
+    """The outcome of every step, in the plan's order.
+
+    With a `recipe`, each further seed trains a target of its own, as other commands do.
+    """
+    jobs = _jobs(subject, plan, recipe, executor.device)
+    recalled = (checkpoint.recall(step, job.id) for step, job in jobs.items())
+    done = {outcome.step: outcome for outcome in recalled if outcome is not None}
     if done:
-        progress.say(f"Resuming: {len(done)} of {len(plan.runs)} runs were already finished.")
-    waiting = [run for run in plan.runs if run not in done]
-    forward, inputs = estimate.forward_seconds(subject), subject.graph.inputs
-    seconds = {r: estimate.run_seconds(r, subject, forward or 0) for r in waiting}
+        progress.say(f"Resuming: {len(done)} of {len(jobs)} runs were already finished.")
+    waiting = {job.id: step for step, job in jobs.items() if step not in done}
+    forward = estimate.forward_seconds(subject)
+    seconds = {s: estimate.step_seconds(s, subject, forward or 0) for s in waiting.values()}
     total = sum(seconds.values())
-    workers = _workers(subject, total, workers)
-    outlook = f"{counted(len(waiting), 'run')} should take about {duration(total / workers)}"
+    executor = _sized(executor, subject, total)
+    workers = executor.workers or 1
+    outlook = (
+        f"{counted(len(waiting), 'run')} should take about {progress.duration(total / workers)}"
+    )
     if forward is None:
         progress.say(f"{outlook}, plus the time that the server takes to answer.")
+        subject = replace(subject, service=Remembering(subject))
     else:
-        gigabytes = workers * estimate.needed_bytes(inputs, subject) / 1e9
+        gigabytes = workers * estimate.needed_bytes(subject.graph.inputs, subject) / 1e9
         progress.say(
             f"One pass of the model takes {forward:.2g} s. {outlook}, and {gigabytes:.1f} GB."
         )
 
     def report() -> None:
-        if following := next((run for run in waiting if run not in done), None):
-            spent = sum(seconds[run] for run in waiting if run in done)
+        if following := next((step for step in seconds if step not in done), None):
+            spent = sum(own for step, own in seconds.items() if step in done)
             progress.report(f"{following.question.capitalize()}: {following}", spent, total)
 
     report()
-    # The targets come first and in this process, so that every worker inherits them.
-    for is_target in (True, False):
-        stage = [run for run in waiting if (run.task == "score") == is_target]
-        for outcome in execute(bench, stage, 1 if is_target else workers):
-            done[outcome.run] = checkpoint.keep(outcome)
+    batches = [[jobs[s] for s in own] for _, own in groupby(seconds, lambda step: step.batch)]
+    with Engine(executor, given=subject) as engine:
+        for job, end in engine.run(batches):
+            done[waiting[job.id]] = checkpoint.keep(waiting[job.id], end)
             report()
-    return [done[run] for run in plan.runs]
+    return [done[step] for step in plan.steps]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from graphward.auditing.checkpoint import holds_no_results
-from graphward.auditing.findings.exposed import HEADER, ExposedEdges
+from graphward.auditing.exposed import HEADER, ExposedEdges
 from graphward.core.files import output_folder, write_csv, write_json, write_text
 from graphward.core.records import Record
 from graphward.reporting.audit.summary import Summary

@@ -35,6 +35,8 @@ def _free_folder() -> Path:
     fail_if=Option(list[str], "Exit 3 if, say, 'theft.kappa>0.85'. Repeatable.", "CONDITION"),
     show_edges=switch("Name some exposed edges in the report and the summary."),
     workers=Option(int, "Runs side by side. By default, one a core.", min=1),
+    executor=shared.EXECUTOR,
+    address=shared.ADDRESS,
     overwrite=shared.OVERWRITE,
     seed=shared.SEED,
     device=shared.DEVICE,

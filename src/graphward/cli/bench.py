@@ -39,10 +39,10 @@ def _sentence(counts: dict[str, int]) -> str:
 @with_flags(
     spec=required(Argument(str, "A .toml file, or quick, graphip or graphmi.", "SPEC")),
     out=shared.OUT,
-    executor=Option(str, "processes or ray.", default="processes"),
+    executor=shared.EXECUTOR,
     workers=Option(int, "By default, as many as fit.", min=1),
     threads=Option(int, "Threads of each worker.", default=1, min=1),
-    address=Option(str, "The head of a Ray cluster.", "HOST:PORT"),
+    address=shared.ADDRESS,
     gpu_share=Option(float, "With Ray, the share of a GPU that each worker takes."),
     device=shared.DEVICE,
     dry_run=switch("Check the spec and count its cells."),

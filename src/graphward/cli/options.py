@@ -91,6 +91,8 @@ EPSILON = Option(float, "The budget of --privacy. Lower is more private.")
 OUT = Option(Path, "The folder to write.", "DIR")
 OVERWRITE = switch("Replace earlier output in --out.")
 SEED = Option(int, "Makes the run repeatable.", min=0)
+EXECUTOR = Option(str, "processes or ray.", default="processes")
+ADDRESS = Option(str, "The head of a Ray cluster.", "HOST:PORT")
 DEVICE = Option(str, "cpu, cuda or cuda:N.", default="cpu")
 SETTINGS = Option(
     list[str], "One of the method's settings. Repeatable.", "NAME=VALUE", spelling="--set"

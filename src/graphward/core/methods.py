@@ -15,6 +15,22 @@ class Method(Settings):
     """
 
 
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """Roughly what one run of a method takes, in units that a plan can price."""
+
+    trainings: float = 0  # of the built-in GCN
+    passes: float = 0  # of the target, over the whole graph
+    pair_readings: float = 0  # of every pair of nodes
+    seconds: float = 0  # whatever the graph
+
+
+def work_of(method: Method, queries: int) -> Work:
+    """What a method's `estimated_work(queries)` says. One that has none costs a training."""
+    estimate = getattr(type(method), "estimated_work", None)
+    return estimate(method, queries) if estimate else Work(trainings=1)
+
+
 @dataclass(frozen=True)
 class Entry:
     """A method named by an import string, so that listing methods loads no torch."""

@@ -20,13 +20,14 @@ KINDS = {
     "ownership": ("graphward.defenses.ownership", "OwnershipDefense"),
     "privacy": ("graphward.defenses.privacy", "PrivateTraining"),
 }
+_REGISTERED = {**KINDS, "tracks": ("graphward.tracks", "Track")}
 
 
 @cache
 def entries(kind: str) -> dict[str, Entry]:
-    if kind not in KINDS:
+    if kind not in _REGISTERED:
         raise unknown("kind of method", kind, KINDS)
-    found = dict(import_module(KINDS[kind][0]).METHODS)
+    found = dict(import_module(_REGISTERED[kind][0]).METHODS)
     for point in metadata.entry_points(group=f"graphward.{kind}"):
         origin = point.dist.name if point.dist else point.module
         found.setdefault(point.name, Entry(point.value, f"From the package {origin}."))
@@ -62,7 +63,7 @@ def _load_class(kind: str, name: str) -> Any:
 
 def create(kind: str, method: str | Method, settings: Mapping[str, Any] | None = None) -> Any:
     """A method with `settings` applied, from a name, a FILE.py:CLASS or an instance."""
-    package, base_name = KINDS[kind]
+    package, base_name = _REGISTERED[kind]
     base = getattr(import_module(f"{package}.base"), base_name)
     found = _load_class(kind, canonical_name(kind, method)) if isinstance(method, str) else method
     if isinstance(found, type) and issubclass(found, base):
@@ -81,7 +82,7 @@ def create(kind: str, method: str | Method, settings: Mapping[str, Any] | None =
 def name_of(method: Method) -> str:
     """The name that records give a method: its registered one, or else its class's."""
     cls = type(method)
-    for kind in KINDS:
+    for kind in _REGISTERED:
         for name, entry in entries(kind).items():
             module, _, attribute = entry.target.partition(":")
             if attribute == cls.__qualname__ and f"{cls.__module__}.".startswith(f"{module}."):

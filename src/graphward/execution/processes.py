@@ -1,22 +1,26 @@
-"""The default executor: one process for each core of this machine."""
+"""The default pool: one process for each core of this machine.
 
-import os
+A ready-made executor cannot say which job killed a worker, and then drops every other job too. So
+each worker is a process of loky's or of multiprocessing's, with a pipe of its own.
+"""
+
+import multiprocessing
 import pickle
 import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Iterator
+import warnings
 from contextlib import suppress
-from math import ceil
-from pathlib import Path
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from graphward.core import memory
-from graphward.sweep import serve
-from graphward.sweep.messages import Job, Message, Worker, WorkerDiedError
+import loky
+import torch
+from loky.backend import get_context
 
-_WORKER_BYTES = 1.5e9  # torch, a benchmark graph and its models
+from graphward.execution.messages import Batch, Died, Message
+from graphward.execution.serve import serve
+from graphward.targets.subject import Subject
+
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -31,11 +35,12 @@ def thread_limits(threads: int) -> dict[str, str]:
 
 def usable_cores() -> int:
     """The cores that this process may use, which in a container are fewer than the machine's."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores or 1, ceil(int(quota) / int(period)))
-    return cores or 1
+    return int(loky.cpu_count())
+
+
+def can_fork() -> bool:
+    """A fork shares the graph and need not pickle a user's model. It is safe only without CUDA."""
+    return sys.platform == "linux" and not torch.cuda.is_available()
 
 
 def _ending(status: int) -> str:
@@ -49,56 +54,47 @@ def _ending(status: int) -> str:
     )
 
 
-class ProcessWorker:
-    def __init__(self, threads: int) -> None:
-        self._threads, self._stopped = threads, False
-        self._process: Any = None
-        self._lock = threading.Lock()
+class ProcessPool:
+    """Workers are forked to inherit a `given` target, and are otherwise fresh interpreters."""
 
-    def start(self) -> None:
-        self._end()
-        with self._lock:
-            if self._stopped:
-                raise WorkerDiedError("The sweep has ended.")
-            # A fresh interpreter: a fork would copy torch's threads, and multiprocessing's spawn
-            # would run the caller's script again. In its own session, Ctrl-C passes it by.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", serve.__name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env={**os.environ, **thread_limits(self._threads)},
-                start_new_session=True,
-            )
-        list(self._exchange(sys.path))
+    def __init__(self, size: int, threads: int, given: Subject | None) -> None:
+        self.size, self._threads, self._given = size, threads, given
+        self._workers: dict[Connection, tuple[int, Any]] = {}
 
-    def run(self, job: Job) -> Iterator[Message]:
-        return self._exchange(job)
+    def start(self, worker: int) -> None:
+        ours, theirs = multiprocessing.Pipe()
+        if self._given is None:
+            # Unlike multiprocessing's spawn, loky does not run the caller's script again.
+            arguments, env = (theirs, self._threads, None, None), thread_limits(self._threads)
+            process = get_context("loky").Process(target=serve, args=arguments, env=env)
+        else:
+            inherited = (theirs, self._threads, self._given, ours)
+            process = multiprocessing.get_context("fork").Process(target=serve, args=inherited)
+        with warnings.catch_warnings(), theirs:
+            warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+            process.start()
+        self._workers[ours] = worker, process
 
-    def _exchange(self, request: Any) -> Iterator[Message]:
-        process = self._process
+    def send(self, worker: int, batch: Batch) -> None:
+        (pipe,) = (pipe for pipe, (number, _) in self._workers.items() if number == worker)
+        with suppress(OSError):  # `receive` will tell of the death
+            pipe.send_bytes(pickle.dumps(batch))
+
+    def receive(self) -> tuple[int, Message | Died | None]:
+        pipe = wait(list(self._workers))[0]
+        assert isinstance(pipe, Connection)
+        worker, process = self._workers[pipe]
         try:
-            serve.send(process.stdin, request)
-            while (message := pickle.loads(serve.receive(process.stdout))) is not None:
-                yield message
-        except (EOFError, OSError, ValueError):
-            raise WorkerDiedError(_ending(process.wait())) from None
+            return worker, pickle.loads(pipe.recv_bytes())
+        except (EOFError, OSError):
+            del self._workers[pipe]
+            pipe.close()
+            process.join()
+            return worker, Died(_ending(process.exitcode))
 
-    def _end(self) -> None:
-        if (process := self._process) is not None:
-            process.kill()
-            process.wait()
-            for pipe in (process.stdin, process.stdout):
-                with suppress(OSError):
-                    pipe.close()
-
-    def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-            self._end()
-
-
-def process_workers(count: int | None, threads: int, device: str) -> list[Worker]:
-    if count is None:
-        fitting = int(memory.total_bytes() / _WORKER_BYTES)
-        count = max(min(usable_cores() // threads, fitting), 1) if device == "cpu" else 1
-    return [ProcessWorker(threads) for _ in range(count)]
+    def close(self) -> None:
+        for pipe, (_, process) in self._workers.items():
+            pipe.close()
+            process.terminate()
+            process.join()
+        self._workers.clear()

@@ -50,12 +50,3 @@ def spreads(rows: Sequence[Mapping[str, float]], names: Iterable[str]) -> dict[s
 
 def mean_columns(rows: Iterable[Sequence[float | None]]) -> list[float | None]:
     return [mean(column) for column in zip(*rows, strict=True)]
-
-
-def why_missing(outcomes: Sequence[Any], otherwise: str) -> str:
-    """Why these runs gave no figure. A failure comes before a method that did not apply."""
-    unusable = sorted((o.record for o in outcomes if not o.ok), key=lambda r: r.status != "failed")
-    if not unusable:
-        return otherwise
-    prefix = "The run failed." if unusable[0].status == "failed" else "Not applicable."
-    return f"{prefix} {unusable[0].reason}"

@@ -3,17 +3,20 @@
 import json
 import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from graphward.core import progress
 from graphward.core.errors import GraphwardWarning, InputError
-from graphward.core.records import Record
+from graphward.core.records import Record, record_id
+from graphward.execution.job import Job, JobTarget
 from graphward.execution.record_file import stamp_of
 from graphward.graph.labelled import Graph
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
-from graphward.sweep.cell import Cell, Choice, Planned, Source
+from graphward.sweep.cell import Cell, Source
 from graphward.sweep.stand_ins import STAND_INS
+from graphward.tracks.experiment import Choice
 
 
 def _statistics(graph: Graph) -> dict[str, float]:
@@ -38,6 +41,15 @@ def _described(choice: Choice) -> dict[str, Any]:
     return facts | ({"searched": list(json.loads(choice.grid))} if choice.grid else {})
 
 
+@dataclass(frozen=True, eq=False)
+class CellJob(Job):
+    """A cell with the graph that it runs on, which settles its id."""
+
+    experiment: Cell
+    slot: str
+    versions: dict[str, str]
+
+
 class Planner:
     def __init__(self, device: str) -> None:
         self._device = device
@@ -57,31 +69,38 @@ class Planner:
             self._statistics[graph.fingerprint] = _statistics(graph)
         return self._graphs[source, stand_in]
 
-    def plan(self, cell: Cell) -> Planned:
-        return Planned(cell, self.graph(cell.source, cell.stand_in), self._device)
+    def plan(self, cell: Cell) -> CellJob:
+        graph = self.graph(cell.source, cell.stand_in)
+        slot, versions = cell.slot(graph), cell.versions(graph)
+        identities = [choice.identity for choice in cell.choices()]
+        job_id = record_id(slot, versions, identities, self._device.partition(":")[0])
+        target = JobTarget(graph, self._device, cell.target, cell.seed)
+        return CellJob(job_id, cell, target, slot, versions)
 
-    def plan_all(self, cells: Iterable[Cell]) -> list[Planned]:
+    def plan_all(self, cells: Iterable[Cell]) -> list[CellJob]:
         """The distinct cells. A report could not tell two things of one name apart."""
         planned = {each.id: each for each in map(self.plan, cells)}
         versions: dict[str, str] = {}
-        slots: dict[str, Planned] = {}
+        slots: dict[str, CellJob] = {}
         for each in planned.values():
-            for name, version in each.inputs.items():
+            for name, version in each.versions.items():
                 if versions.setdefault(name, version) != version:
                     raise InputError(f"The spec has more than one {name}. Rename one of them.")
             if slots.setdefault(each.slot, each) is not each:
-                raise InputError(f"The spec searches {each.cell.method} twice. Join the grids.")
+                raise InputError(
+                    f"The spec searches {each.experiment.method} twice. Join the grids."
+                )
         return list(planned.values())
 
-    def stamped(self, planned: Planned, record: Record, bundle: str, search: list[Any]) -> Record:
-        cell = planned.cell
+    def stamped(self, planned: CellJob, record: Record, bundle: str, search: list[Any]) -> Record:
+        cell = planned.experiment
         stamp = {
             "id": planned.id,
             "slot": planned.slot,
             "bundle": bundle,
-            "inputs": planned.inputs,
-            "section": cell.track,
-            "graph": self._statistics[planned.graph.fingerprint],
+            "inputs": planned.versions,
+            "section": cell.track.name,
+            "graph": self._statistics[planned.target.graph.fingerprint],
             "methods": [_described(choice) for choice in cell.choices()],
             **({"answers": cell.threat.answers} if cell.threat else {}),
             **({"search": search} if search else {}),
@@ -89,11 +108,11 @@ class Planner:
         return Record(**{**record.to_dict(), "cell": stamp})
 
 
-def outdated(stored: Mapping[str, Record], cells: Iterable[Planned]) -> list[str]:
+def outdated(stored: Mapping[str, Record], cells: Iterable[CellJob]) -> list[str]:
     """The keys of records that failed, or were made from other data or code of the same name."""
     current: dict[str, str] = {}
     for planned in cells:
-        current |= {**planned.inputs, planned.slot: planned.id}
+        current |= {**planned.versions, planned.slot: planned.id}
 
     def is_outdated(record: Record) -> bool:
         stamp = stamp_of(record)

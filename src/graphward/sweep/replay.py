@@ -1,58 +1,48 @@
 """Write the winners of a search as a spec, which runs them again without searching."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from graphward.sweep.cell import TARGET, Cell
-from graphward.sweep.product import NONE
+import tomli_w
+
+from graphward.sweep.cell import Cell
 from graphward.sweep.spec import VERSION
+from graphward.tracks.experiment import TARGET
+from graphward.tracks.section import NONE
 
 
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _section(cell: Cell, seeds: list[int]) -> str:
-    source = cell.source
+def _section(cell: Cell, seeds: list[int]) -> dict[str, Any]:
+    defense = [cell.defense.reference if cell.defense else NONE]
     keys: dict[str, Any] = {
-        "datasets": [
-            {"path": source.path, **dict(source.options)} if source.options else source.path
-        ],
+        "datasets": [{"path": cell.source.path, **dict(cell.source.options)}],
         "archs": [cell.target.reference],
         "seeds": seeds,
+        "defenses": defense,
+        "mechanisms": defense,
+        "guards": [[guard.reference for guard in cell.guards]],
+        "attacks": cell.attack and [cell.attack.reference],
+        "studies": cell.track.settings.get("study"),
+        "canaries": cell.track.settings.get("canaries"),
+        "settings": {
+            TARGET if choice.kind == TARGET else choice.reference.rpartition(":")[2]: settings
+            for choice in cell.choices()
+            if (settings := {name: [value] for name, value in choice.settings.items()})
+        },
     }
-    if cell.track == "privacy":
-        keys["mechanisms"] = [cell.defense.reference if cell.defense else NONE]
-        keys["canaries"] = cell.canaries
-    elif cell.defense:
-        keys["defenses"] = [cell.defense.reference]
-    if cell.guards or cell.track == "guards":
-        keys["guards"] = [[guard.reference for guard in cell.guards]]
-    if cell.study:
-        keys["studies"] = [cell.study]
-    elif cell.attack:
-        keys["attacks"] = [cell.attack.reference]
     if threat := cell.threat:
-        spend = {"queries": [threat.queries]} if threat.queries else {"budgets": [threat.budget]}
         x_ratio, a_ratio = threat.ratios
-        keys |= {"x_ratios": [x_ratio], "a_ratios": [a_ratio], "answers": [threat.answers], **spend}
-    lines = [f"[[{cell.track}]]", *(f"{key} = {_toml(value)}" for key, value in keys.items())]
-    for choice in dict.fromkeys(cell.choices()):
-        if settings := {name: [value] for name, value in choice.settings.items()}:
-            owner = TARGET if choice.kind == TARGET else choice.reference.rpartition(":")[2]
-            lines.append(f"settings.{_toml(owner)} = {_toml(settings)}")
-    return "\n".join(lines)
+        keys |= {"x_ratios": [x_ratio], "a_ratios": [a_ratio], "answers": [threat.answers]}
+        keys |= {"queries": threat.queries, "budgets": threat.budget}
+    known = cell.track.create().section.model_fields
+    return {key: value for key, value in keys.items() if value and key in known}
 
 
 def replay_spec(cells: Iterable[Cell]) -> str:
     seeds: dict[Cell, list[int]] = {}
     for cell in cells:
         seeds.setdefault(replace(cell, seed=0), []).append(cell.seed)
-    heading = f"# The settings that the search chose.\nversion = {VERSION}"
-    return "\n\n".join([heading, *(_section(*entry) for entry in seeds.items())]) + "\n"
+    spec: dict[str, Any] = {"version": VERSION}
+    for cell, own in seeds.items():
+        spec.setdefault(cell.track.reference, []).append(_section(cell, own))
+    return "# The settings that the search chose.\n" + tomli_w.dumps(spec)

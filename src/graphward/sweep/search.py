@@ -12,8 +12,9 @@ from typing import Any
 
 from graphward.access.threat import Threat
 from graphward.core.records import Record
-from graphward.sweep.cell import TARGET, Cell, Choice, Source
-from graphward.sweep.product import combinations
+from graphward.sweep.cell import Cell, Source
+from graphward.tracks.experiment import TARGET, Choice, track
+from graphward.tracks.section import combinations
 
 Weights = dict[str, float]
 
@@ -21,27 +22,29 @@ Weights = dict[str, float]
 def _trials(cell: Cell, choice: Choice, test_nodes: int) -> list[tuple[Cell, Weights]]:
     """The runs that judge `choice`, each with the weight of its metrics in the score."""
     target = replace(cell.target, grid=None)
-    base = Cell(track="privacy", source=cell.source, seed=0, target=target, stand_in="validation")
+    base = Cell(
+        track=track("privacy"), source=cell.source, seed=0, target=target, stand_in="validation"
+    )
     if choice.kind == TARGET:
         return [(replace(base, target=choice), {"accuracy": 1})]
     if choice.kind == "privacy":
         return [(replace(base, defense=choice), {"accuracy": 1})]
     if choice.kind == "ownership":
-        marked = replace(base, track="ownership", defense=choice)
+        marked = replace(base, track=track("ownership"), defense=choice)
         return [(marked, {"accuracy": 1, "verification": 1})]
     if choice.kind == "inversion":
-        attacked = replace(base, track="inversion", attack=choice, stand_in="drawn_edges")
+        attacked = replace(base, track=track("inversion"), attack=choice, stand_in="drawn_edges")
         return [(attacked, {"auc": 1})]
     # A budget counts test nodes, and the trial must spend as much as the run that it stands for.
     threat = cell.threat or Threat()
     threat = replace(threat, budget=None, queries=threat.allowance(test_nodes))
-    stolen = replace(base, track="extraction", threat=threat)
+    stolen = replace(base, track=track("extraction"), threat=threat)
     if choice.kind == "extraction":
         guards = tuple(replace(guard, grid=None) for guard in cell.guards)
         return [(replace(stolen, attack=choice, guards=guards), {"fidelity": 1})]
     thief = Choice.of("extraction", "kernel", {})
     return [
-        (replace(base, track="guards", guards=(choice,)), {"accuracy": 1}),
+        (replace(base, track=track("guards"), guards=(choice,)), {"accuracy": 1}),
         (replace(stolen, attack=thief, guards=(choice,)), {"fidelity": -1}),
     ]
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from graphward.core import registry
 from graphward.core.errors import InputError, unknown
+from graphward.core.user_code import names_a_file
 from graphward.sweep.cell import Cell
-from graphward.sweep.product import Product
-from graphward.sweep.sections import SECTIONS, GraphTable, Section, Track, listed
+from graphward.sweep.product import SectionCells
+from graphward.tracks.section import GraphTable, Section, listed
 
 VERSION = 1
 SHIPPED = Path(__file__).with_name("specs")
@@ -41,8 +43,12 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from None
 
 
-def _section(track: Track, table: Any) -> Section:
-    model = SECTIONS[track]
+def _section_names() -> list[str]:
+    return [name for name in registry.entries("tracks") if registry.create("tracks", name).section]
+
+
+def _section(track: str, table: Any) -> Section:
+    model = registry.create("tracks", track).section
     if not isinstance(table, Mapping):
         raise InputError(f"It must be a table. Start it with the line [{track}].")
     try:
@@ -67,14 +73,14 @@ def _cells(tables: Mapping[str, Any], folder: Path) -> Iterator[Cell]:
         raise InputError(
             f"The spec has version {version}, newer than {VERSION}. Upgrade Graphward."
         )
-    for name in tables:
-        if name not in (*SECTIONS, "version"):
-            raise unknown("section", name, (*SECTIONS, "version"))
-    order = list(tables)
-    for track in sorted(SECTIONS.keys() & tables.keys(), key=order.index):
+    for track in [name for name in tables if name != "version"]:
+        is_known = names_a_file(track) or track in registry.entries("tracks")
+        product = SectionCells(track, folder)
+        if not is_known or not registry.create("tracks", product.track).section:
+            raise unknown("section", track, (*_section_names(), "version"))
         for table in listed(tables[track]):
             try:
-                yield from Product(track, _section(track, table), folder).cells()
+                yield from SectionCells(track, folder).cells(_section(product.track, table))
             except InputError as error:
                 raise InputError(f"In the spec's [{track}]: {error}") from None
 
@@ -88,5 +94,5 @@ def read_spec(spec: str | Path | Mapping[str, Any]) -> list[Cell]:
         tables, folder = _read(path), path.resolve().parent
     cells = list(dict.fromkeys(_cells(tables, folder)))
     if not cells:
-        raise InputError(f"The spec has no section. Add one of: {', '.join(SECTIONS)}.")
+        raise InputError(f"The spec has no section. Add one of: {', '.join(_section_names())}.")
     return cells

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.random import Generator
 
@@ -9,7 +10,7 @@ from graphward.access.endpoint import Answers, Endpoint
 from graphward.access.service import Query
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.scores import PairScores
-from graphward.core.methods import Method
+from graphward.core.methods import Method, Work
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,14 @@ class InversionAttack(Method):
     @abstractmethod
     def knowledge(self) -> Knowledge:
         """The threat model, under the present settings."""
+
+    def estimated_work(self, queries: int) -> Work:
+        """What a run takes beside its `queries`, for an audit's estimate."""
+        return Work(pair_readings=1)
+
+    def lighter_settings(self) -> dict[str, Any]:
+        """Settings that make a run affordable on a user's own module, which is slower."""
+        return {}
 
     @abstractmethod
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:

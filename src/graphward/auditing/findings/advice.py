@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from graphward.auditing.findings.commands import needs_a_server
 from graphward.auditing.findings.leakage import WHO
 from graphward.auditing.findings.options import Baseline
-from graphward.auditing.runs import Defense, Outcome
+from graphward.auditing.steps import Outcome
 from graphward.reporting.audit.summary import Defenses, Finding, Level, Option
 from graphward.reporting.audit.words import (
     accuracy_cost,
@@ -17,6 +17,7 @@ from graphward.reporting.audit.words import (
 )
 from graphward.reporting.statistics import grouped
 from graphward.tasks.agreement import WORKING_COPY_KAPPA
+from graphward.tracks.experiment import Choice
 
 WORTHWHILE = 0.25  # the share of some risk that a defense must remove to be recommended
 _STILL_HIGH_AUC = 0.95
@@ -34,10 +35,10 @@ def summarise_defenses(
     outcomes: Sequence[Outcome],
     baseline: Baseline,
     limit: float,
-    command: Callable[[Defense], str | None],
+    command: Callable[[Choice], str | None],
 ) -> Defenses:
     options, simple = [], []
-    for defense, own in grouped(outcomes, lambda outcome: outcome.run.defense).items():
+    for defense, own in grouped(outcomes, lambda outcome: outcome.step.remedy).items():
         if defense is None:
             continue
         option = baseline.weigh(defense, own, limit)

@@ -7,14 +7,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from graphward.auditing.runs import Defense
 from graphward.defenses.guards.model import STORABLE
 from graphward.graph.options import GraphOptions
+from graphward.tracks.experiment import Choice
 
 
-def needs_a_server(defense: Defense) -> bool:
+def needs_a_server(defense: Choice) -> bool:
     """Whether it keeps state or draws noise while serving, so that no model folder can hold it."""
-    return defense.kind == "guards" and defense.method not in STORABLE
+    return defense.kind == "guards" and defense.name not in STORABLE
 
 
 def _is_text(value: Any) -> bool:
@@ -47,18 +47,18 @@ class Invocation:
     model: Any
     options: Mapping[str, Any]
 
-    def command(self, defense: Defense, arch: str) -> str:
+    def command(self, defense: Choice, arch: str) -> str:
         given = {name: value for name, value in self.options.items() if value is not None}
         reading = {name: given[name] for name in GraphOptions.__annotations__ if name in given}
-        settings, out = dict(defense.settings), _unused(f"protected-{defense.method}")
+        settings, out = dict(defense.given), _unused(f"protected-{defense.name}")
         if needs_a_server(defense):
             return self._for_server(defense, given, {**reading, "arch": arch, "out": out})
         if defense.kind == "privacy":
             verb, epsilon = "train", settings.pop("epsilon")
-            arguments = {**reading, "arch": arch, "privacy": defense.method, "epsilon": epsilon}
+            arguments = {**reading, "arch": arch, "privacy": defense.name, "epsilon": epsilon}
         else:
             verb, arguments = "protect", {} if self.model is None else {"model": self.model}
-            arguments |= {**given, "defense": defense.method}
+            arguments |= {**given, "defense": defense.name}
         arguments["out"] = out
         if all(map(_is_text, (self.graph, *arguments.values()))):
             return self._for_shell(verb, arguments, settings)
@@ -75,10 +75,10 @@ class Invocation:
             words += ["--set", f"{name}={value}"]
         return shlex.join(words)
 
-    def _for_server(self, guard: Defense, given: dict[str, Any], training: dict[str, Any]) -> str:
+    def _for_server(self, guard: Choice, given: dict[str, Any], training: dict[str, Any]) -> str:
         lines, model = ["import graphward"], self.model
         if model is None:
             lines.append(_call("train", {"data": self.graph}, training))
             model, given = training["out"], {k: v for k, v in given.items() if k != "arch"}
-        wrapped = {"model": model, "data": self.graph, "guards": [guard.method]}
+        wrapped = {"model": model, "data": self.graph, "guards": [guard.name]}
         return "; ".join([*lines, f"service = {_call('Guarded', wrapped, given)}"])

@@ -11,11 +11,12 @@ from graphward.auditing.findings.ownership import ownership_finding, summarise_o
 from graphward.auditing.findings.target import summarise_target, target_finding
 from graphward.auditing.findings.theft import summarise_theft, theft_finding
 from graphward.auditing.planning.plan import Plan
-from graphward.auditing.runs import Defense, Outcome
+from graphward.auditing.steps import Outcome
 from graphward.core.records import environment
 from graphward.reporting.audit.summary import Finding, GraphFacts, Summary, Target, Unfinished
 from graphward.reporting.audit.words import counted, listed
 from graphward.targets.subject import Subject
+from graphward.tracks.experiment import Choice
 
 
 def _facts(subject: Subject) -> GraphFacts:
@@ -42,7 +43,7 @@ def _description(subject: Subject, invocation: Invocation) -> str:
 
 def _unfinished(outcomes: Sequence[Outcome], status: str) -> list[Unfinished]:
     entries = (
-        Unfinished(question=o.run.question, run=str(o.run), reason=o.record.reason or "")
+        Unfinished(question=o.step.question, run=str(o.step), reason=o.record.reason or "")
         for o in outcomes
         if o.record.status == status
     )
@@ -63,7 +64,7 @@ def _doubted(finding: Finding, target: Target, outcomes: Sequence[Outcome]) -> F
     rests_on = {finding.question} | (
         {"theft", "leakage"} if finding.question == "defenses" else set()
     )
-    failed = sum(o.record.status == "failed" and o.run.question in rests_on for o in outcomes)
+    failed = sum(o.record.status == "failed" and o.step.question in rests_on for o in outcomes)
     if not failed:
         return finding
     doubt = f"{counted(failed, 'run')} failed, so this answer is incomplete."
@@ -77,14 +78,14 @@ def _notes(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
     speakers: dict[str, list[object]] = {}
     spoken = set()
     for outcome in outcomes:
-        run = outcome.run
-        speaker = run.defense if run.task == "defend" else run.method
-        if outcome.ok and speaker not in spoken and (run.task == "defend" or not run.defense):
+        step = outcome.step
+        speaker = step.remedy if step.measures_cost else step.method
+        if outcome.ok and speaker not in spoken and (step.measures_cost or not step.remedy):
             spoken.add(speaker)
             own = [note for note in outcome.record.notes if note not in subject.notes]
             # Seeded keys and noise are a rehearsal's: the audit writes no model to deploy.
             own = [note for note in own if "not for deployment" not in note.lower()]
-            if own and run.task != "score":
+            if own and step.question != "target":
                 speakers.setdefault(" ".join(own), []).append(speaker)
     said = (f"{listed(names)}: {text}" for text, names in speakers.items())
     return [*subject.graph.notes, *subject.notes, *said]
@@ -100,9 +101,9 @@ def conclude(
     """`limit` is the accuracy that a defense may cost."""
 
     def of(question: str) -> list[Outcome]:
-        return [outcome for outcome in outcomes if outcome.run.question == question]
+        return [outcome for outcome in outcomes if outcome.step.question == question]
 
-    def command(defense: Defense) -> str | None:
+    def command(defense: Choice) -> str | None:
         # A server is guarded from within, which no command of ours can do.
         is_within_reach = subject.model is not None or defense.kind == "privacy"
         return invocation.command(defense, subject.recipe.arch) if is_within_reach else None
@@ -118,7 +119,7 @@ def conclude(
         leakage = summarise_leakage(of("leakage"))
         findings.append(leakage_finding(leakage, graph.edges))
     if "defenses" in plan.questions and theft and leakage:
-        scores = {outcome.run.seed: outcome.record.metrics for outcome in of("target")}
+        scores = {outcome.step.seed: outcome.record.metrics for outcome in of("target")}
         baseline = Baseline(scores, theft, leakage, of("defenses"))
         defenses = summarise_defenses(of("defenses"), baseline, limit, command)
         is_settled = all(finding.level != "unknown" for finding in findings)
@@ -134,7 +135,7 @@ def conclude(
     return Summary(
         status="inconclusive" if target.inconclusive else "incomplete" if failed else "complete",
         effort=plan.effort,
-        seeds=sorted({run.seed for run in plan.runs}),
+        seeds=sorted({step.seed for step in plan.steps}),
         graph=graph,
         target=target,
         theft=theft,

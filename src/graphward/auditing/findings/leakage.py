@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from math import sqrt
 
-from graphward.auditing.runs import ATTACKERS, Outcome, attacker_of
+from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
 from graphward.reporting.audit.summary import Exposure, Finding, Leakage, Level, PairFigures
 from graphward.reporting.audit.words import counted, decimal, interval, listed, percent, with_spread
-from graphward.reporting.statistics import grouped, highest, means, spreads, why_missing
+from graphward.reporting.statistics import grouped, highest, means, spreads
 
 METRICS = tuple(PairFigures.model_fields)
 SERIOUS_GAIN = 0.25  # in precision: a quarter of the top guesses are right thanks to the model
@@ -62,12 +62,12 @@ def _level(exposure: Exposure) -> Level:
 
 def exposure_of(seeds: Sequence[Outcome], others: Sequence[Outcome] = ()) -> Exposure:
     """One attack over its seeds. `others` are runs with no model, which may beat the prior."""
-    method, details = seeds[0].run.method, seeds[0].record.details
+    method, details = seeds[0].step.method, seeds[0].record.details
     metrics = [outcome.record.metrics for outcome in seeds]
     same_pairs = [o.record.metrics for o in others if o.record.details["pairs"] == details["pairs"]]
     exposure = Exposure(
         attack=method,
-        attacker=attacker_of(method),
+        attacker=seeds[0].step.attacker,
         **means(metrics, METRICS),
         guesses=details["guesses"],
         queries=seeds[0].record.cost.get("queries"),
@@ -89,12 +89,12 @@ def _seriousness(exposure: Exposure) -> tuple[bool, bool, bool, float]:
 
 
 def summarise_leakage(outcomes: Sequence[Outcome]) -> Leakage:
-    by_method = grouped((o for o in outcomes if o.ok), lambda outcome: outcome.run.method)
+    by_method = grouped((o for o in outcomes if o.ok), lambda outcome: outcome.step.method)
     attributes = by_method.get("attributes", ())
-    attacks = [exposure_of(s, attributes) for name, s in by_method.items() if attacker_of(name)]
+    attacks = [exposure_of(s, attributes) for s in by_method.values() if s[0].step.attacker]
     best = {}
     for attacker in ATTACKERS:
-        own = [outcome for outcome in outcomes if attacker_of(outcome.run.method) == attacker]
+        own = [outcome for outcome in outcomes if outcome.step.attacker == attacker]
         nothing = Exposure(
             attacker=attacker, reason=why_missing(own, "It was left out, as the report explains.")
         )

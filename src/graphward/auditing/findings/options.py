@@ -8,9 +8,10 @@ from typing import Any
 
 from graphward.auditing.findings.leakage import METRICS, exposure_of, floor, gain, margin
 from graphward.auditing.findings.theft import ROUGH_COPY_KAPPA, theft_level
-from graphward.auditing.runs import ATTACKERS, Defense, Outcome, attacker_of
+from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
 from graphward.reporting.audit.summary import Exposure, Leakage, Option, PairFigures, Theft
-from graphward.reporting.statistics import grouped, highest, mean, why_missing
+from graphward.reporting.statistics import grouped, highest, mean
+from graphward.tracks.experiment import Choice
 
 _WEIGHT = {"high": 2, "moderate": 1}
 _DESCRIPTIONS = {
@@ -52,8 +53,8 @@ def _leak_removed(risk: Exposure, before: Sequence[Exposure], after: Sequence[Ex
 
 
 def _exposures(outcomes: Iterable[Outcome], attacker: str) -> list[Exposure]:
-    own = (o for o in outcomes if o.ok and attacker_of(o.run.method) == attacker)
-    return [exposure_of(seeds) for seeds in grouped(own, lambda o: o.run.method).values()]
+    own = (o for o in outcomes if o.ok and o.step.attacker == attacker)
+    return [exposure_of(seeds) for seeds in grouped(own, lambda o: o.step.method).values()]
 
 
 def _worst(attacks: Sequence[Exposure]) -> PairFigures:
@@ -73,11 +74,12 @@ class Baseline:
 
     def _undefended(self, attacker: str) -> list[Exposure]:
         """The attacks that defenses meet, under the same limits, against no defense."""
-        own = [trial for trial in self.trials if attacker_of(trial.run.method) == attacker]
-        if repeated := [trial for trial in own if trial.run.defense is None]:
+        own = [trial for trial in self.trials if trial.step.attacker == attacker]
+        if repeated := [trial for trial in own if trial.step.remedy is None]:
             return _exposures(repeated, attacker)
-        methods = {trial.run.method for trial in own} or ATTACKERS[attacker]
-        return [attack for attack in self.leakage.attacks if attack.attack in methods]
+        methods = {trial.step.method for trial in own}
+        theirs = [attack for attack in self.leakage.attacks if attack.attacker == attacker]
+        return [attack for attack in theirs if attack.attack in methods or not methods]
 
     @cached_property
     def risks(self) -> dict[str, int]:
@@ -96,7 +98,7 @@ class Baseline:
         harmless = ROUGH_COPY_KAPPA if theft_level(self.theft) == "high" else 0
         return _share_removed((self.theft.kappa or 0) - harmless, kappa - harmless)
 
-    def _leaks(self, defense: Defense, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    def _leaks(self, defense: Choice, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         figures: dict[str, Any] = {"removed": {}, "blocks": [], "intervals": {}}
         for attacker in ATTACKERS:
             is_guard = defense.kind == "guards"
@@ -108,7 +110,7 @@ class Baseline:
             if surest and (span := surest.intervals.get("precision_at_edges")):
                 figures["intervals"][attacker] = span
             # An attack that does not apply to a retrained model shows nothing about that model.
-            was_tried = any(attacker_of(outcome.run.method) == attacker for outcome in outcomes)
+            was_tried = any(outcome.step.attacker == attacker for outcome in outcomes)
             if is_guard and was_tried and before and not after:
                 figures["blocks"].append(attacker)
             if attacker in self.risks and before and (after or attacker in figures["blocks"]):
@@ -116,18 +118,18 @@ class Baseline:
                 figures["removed"][attacker] = _leak_removed(risk, before, after) if after else 1.0
         return figures
 
-    def weigh(self, defense: Defense, outcomes: Sequence[Outcome], limit: float) -> Option:
-        description = _DESCRIPTIONS.get(defense.method, defense.method)
+    def weigh(self, defense: Choice, outcomes: Sequence[Outcome], limit: float) -> Option:
+        description = _DESCRIPTIONS.get(defense.name, defense.name)
         named: dict[str, Any] = {"name": str(defense), "kind": defense.kind}
-        costs = [outcome for outcome in outcomes if outcome.ok and outcome.run.task == "defend"]
+        costs = [outcome for outcome in outcomes if outcome.ok and outcome.step.measures_cost]
         if not costs or any(outcome.record.status == "failed" for outcome in outcomes):
             reason = why_missing(outcomes, "Not measured.")
             return Option(**named, description=description, reason=reason)
         drop, f1_drop = (
-            fmean(self.scores[cost.run.seed][name] - cost.record.metrics[name] for cost in costs)
+            fmean(self.scores[cost.step.seed][name] - cost.record.metrics[name] for cost in costs)
             for name in ("accuracy", "macro_f1")
         )
-        kappa = mean(o.record.metrics["kappa"] for o in outcomes if o.ok and o.run.task == "steal")
+        kappa = mean(o.record.metrics["kappa"] for o in outcomes if o.ok and o.step.threat)
         figures = self._leaks(defense, outcomes)
         if "theft" in self.risks and kappa is not None:
             figures["removed"]["theft"] = self._theft_removed(kappa)

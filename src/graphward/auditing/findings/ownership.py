@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from graphward.auditing.findings.options import is_within
-from graphward.auditing.runs import Defense, Outcome
+from graphward.auditing.steps import Outcome, why_missing
 from graphward.reporting.audit.summary import Finding, Option, Ownership, Proof
 from graphward.reporting.audit.words import accuracy_cost, counted, listed, p_value
-from graphward.reporting.statistics import grouped, why_missing
+from graphward.reporting.statistics import grouped
+from graphward.tracks.experiment import Choice
 from graphward.tracks.ownership.protect import LEVEL
 
 
-def _proof(mark: Defense, outcomes: Sequence[Outcome], limit: float, command: str | None) -> Proof:
-    done = {(o.run.task, o.run.route): o.record for o in outcomes if o.ok}
-    accusations = [record for (task, _), record in done.items() if task == "accuse"]
-    if ("defend", None) not in done or not accusations:
+def _proof(mark: Choice, outcomes: Sequence[Outcome], limit: float, command: str | None) -> Proof:
+    done = {(o.step.track.name, o.step.route): o.record for o in outcomes if o.ok}
+    accusations = [record for (track, _), record in done.items() if track == "joint"]
+    if ("ownership", None) not in done or not accusations:
         return Proof(name=str(mark), reason=why_missing(outcomes, "Not measured."))
     p_values = {key: record.metrics.get("p_value") for key, record in done.items()}
-    marked = done["defend", None]
+    marked = done["ownership", None]
     return Proof(
         name=str(mark),
         accuracy_drop=marked.metrics["accuracy_drop"],
@@ -24,9 +25,9 @@ def _proof(mark: Defense, outcomes: Sequence[Outcome], limit: float, command: st
             limit, *(marked.metrics[f"{m}_drop"] for m in ("accuracy", "macro_f1"))
         ),
         queries=accusations[0].params["queries"],
-        scores_p_value=p_values.get(("accuse", "scores")),
-        labels_p_value=p_values.get(("accuse", "labels")),
-        independent_p_value=p_values.get(("acquit", None)),
+        scores_p_value=p_values.get(("joint", "scores")),
+        labels_p_value=p_values.get(("joint", "labels")),
+        independent_p_value=p_values.get(("verify", None)),
         null=marked.details.get("null"),
         command=command,
     )
@@ -54,9 +55,9 @@ def _merit(proof: Proof) -> tuple[bool, bool, float, float]:
 
 
 def summarise_ownership(
-    outcomes: Sequence[Outcome], limit: float, command: Callable[[Defense], str | None]
+    outcomes: Sequence[Outcome], limit: float, command: Callable[[Choice], str | None]
 ) -> Ownership:
-    by_mark = grouped(outcomes, lambda outcome: outcome.run.defense)
+    by_mark = grouped(outcomes, lambda outcome: outcome.step.remedy)
     methods = [_proof(mark, own, limit, command(mark)) for mark, own in by_mark.items() if mark]
     best = max((proof for proof in methods if _strongest(proof)), key=_merit, default=None)
     if best is None:

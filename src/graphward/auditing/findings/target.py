@@ -2,39 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from graphward.auditing.runs import Outcome
-from graphward.core.records import Record, record_id
+from graphward.auditing.steps import Outcome
 from graphward.reporting.audit.summary import Finding, GraphFacts, Target
 from graphward.reporting.audit.words import counted, decimal, percent, with_spread
 from graphward.reporting.statistics import means, spreads
-from graphward.targets.subject import Subject
-from graphward.tasks.agreement import why_inconclusive
-from graphward.tracks.target.run import target_scores
 
 _METRICS = ("accuracy", "macro_f1", "kappa")
 _FEW_NODES = 30
-
-
-def score_target(subject: Subject, seed: int) -> Record:
-    graph, predicted = subject.graph, subject.test_predictions
-    truth = graph.y[graph.split.test]
-    return Record(
-        id=record_id("target", subject.fingerprint, seed),
-        track="target",
-        dataset=graph.name,
-        method=str(subject.params.get("target")),
-        seed=seed,
-        params=subject.params,
-        metrics=target_scores(subject),
-        controls={"majority": np.bincount(truth).max() / len(truth)},
-        details={
-            "predicted": np.bincount(predicted, minlength=graph.classes),
-            "inconclusive": why_inconclusive(truth, predicted, graph.classes),
-        },
-        notes=list(subject.notes),
-    )
 
 
 def summarise_target(outcomes: Sequence[Outcome], description: str, names: Sequence[str]) -> Target:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from graphward.auditing.runs import Outcome
+from graphward.auditing.steps import Outcome, why_missing
 from graphward.reporting.audit.summary import Copy, Finding, Level, Route, Target, Theft
 from graphward.reporting.audit.words import counted, decimal, percent, with_spread
-from graphward.reporting.statistics import grouped, mean_columns, means, spreads, why_missing
+from graphward.reporting.statistics import grouped, mean_columns, means, spreads
 from graphward.tasks.classes import Classes
 
 _METRICS = ("fidelity", "kappa", "flagged_overlap")
@@ -17,12 +17,12 @@ _OPEN_TO = {"scores": ("scores", "labels"), "labels": ("labels",), "no_data": ("
 
 
 def _copy(seeds: Sequence[Outcome]) -> Copy:
-    run, records = seeds[0].run, [outcome.record for outcome in seeds]
+    step, records = seeds[0].step, [outcome.record for outcome in seeds]
     metrics = [record.metrics for record in records]
     figures = means(metrics, _METRICS)
     return Copy(
-        attack=run.method,
-        route=run.route,
+        attack=step.method,
+        route=step.route,
         queries=records[0].params["queries"],
         **figures,
         **means([record.controls for record in records], _CONTROLS),
@@ -44,12 +44,17 @@ def _best(points: Sequence[Copy], reason: str) -> Route:
 def summarise_theft(outcomes: Sequence[Outcome]) -> Theft:
     done = (outcome for outcome in outcomes if outcome.ok)
     cells = grouped(
-        done, lambda outcome: (outcome.run.method, outcome.run.route, outcome.run.budget)
+        done,
+        lambda outcome: (
+            outcome.step.method,
+            outcome.step.route,
+            outcome.step.threat and outcome.step.threat.budget,
+        ),
     )
     points = [_copy(seeds) for seeds in cells.values()]
     routes = {}
     for route, usable in _OPEN_TO.items():
-        own = [outcome for outcome in outcomes if outcome.run.route == route]
+        own = [outcome for outcome in outcomes if outcome.step.route == route]
         reason = why_missing(own, "It was left out, as the report explains.")
         is_measured = any(outcome.ok for outcome in own)
         routes[route] = _best([p for p in points if is_measured and p.route in usable], reason)

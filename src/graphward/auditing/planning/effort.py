@@ -1,13 +1,26 @@
 """How much an audit tries, by the effort asked for and the size of the graph."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphward.attacks.inversion.influence import DEFAULT_QUERIES
-from graphward.auditing.runs import Defense
 from graphward.core.errors import unknown
+from graphward.core.methods import work_of
 from graphward.graph.inputs import Inputs
+from graphward.tracks.experiment import Choice
 from graphward.tracks.inversion.run import DEFAULT, QUICK, Limits
+
+
+class Named(NamedTuple):
+    """A method by name, so that only those that an audit uses are loaded."""
+
+    kind: str
+    name: str
+    settings: tuple[tuple[str, Any], ...] = ()
+
+    def choice(self) -> Choice:
+        return Choice.of(self.kind, self.name, dict(self.settings))
+
 
 Thief = tuple[str, str]  # an extraction attack, and its route
 
@@ -19,26 +32,31 @@ class Scope:
     most_queries: int
     curves: tuple[Thief, ...]  # tried at every budget
     thieves: tuple[Thief, ...]  # tried at the largest only
-    inversions: tuple[str, ...]
+    inversions: tuple[Named, ...]
     inversion_seeds: int
-    slow_inversions: tuple[str, ...] = ()  # with one seed, and against no defense
+    slow_inversions: tuple[Named, ...] = ()  # with one seed, and against no defense
     limits: Limits = DEFAULT
-    side_limits: Limits = DEFAULT  # for linkteller, and for every attack against a defense
-    defenses: tuple[Defense, ...]
+    side_limits: Limits = DEFAULT  # for every attack against a defense
+    side_inversions: tuple[Named, ...] = ()  # which have those limits against no defense too
+    defenses: tuple[Named, ...]
     defense_seeds: int = 1
-    marks: tuple[Defense, ...]
+    marks: tuple[Named, ...]
 
 
-def _guard(method: str, **settings: float) -> Defense:
-    return Defense("guards", method, tuple(settings.items()))
+def _guard(method: str, **settings: float) -> Named:
+    return Named("guards", method, tuple(settings.items()))
 
 
-def _private(method: str, *epsilons: float) -> tuple[Defense, ...]:
-    return tuple(Defense("privacy", method, (("epsilon", epsilon),)) for epsilon in epsilons)
+def _private(method: str, *epsilons: float) -> tuple[Named, ...]:
+    return tuple(Named("privacy", method, (("epsilon", epsilon),)) for epsilon in epsilons)
 
 
-def _marks(*methods: str) -> tuple[Defense, ...]:
-    return tuple(Defense("ownership", method) for method in methods)
+def _inversions(*methods: str) -> tuple[Named, ...]:
+    return tuple(Named("inversion", method) for method in methods)
+
+
+def _marks(*methods: str) -> tuple[Named, ...]:
+    return tuple(Named("ownership", method) for method in methods)
 
 
 _QUICK = Scope(
@@ -47,12 +65,17 @@ _QUICK = Scope(
     most_queries=2000,
     curves=(("kernel", "scores"), ("kernel", "labels")),
     thieves=(("mea0", "labels"), ("kernel", "no_data")),
-    inversions=("attributes", "prior", "weights", "link-stealing", "probe"),
+    inversions=(
+        *_inversions("attributes", "prior", "weights"),
+        # The control knows the features, so the attacker who is compared with it does too.
+        Named("inversion", "link-stealing", (("features", True),)),
+        *_inversions("probe"),
+    ),
     inversion_seeds=1,
     limits=QUICK,
     side_limits=QUICK,
     defenses=(_guard("top1"), _guard("round")),
-    marks=(*_marks("keyed"), Defense("ownership", "keyed", (("answers", "labels"),))),
+    marks=(*_marks("keyed"), Named("ownership", "keyed", (("answers", "labels"),))),
 )
 _STANDARD = Scope(
     seeds=3,
@@ -62,7 +85,8 @@ _STANDARD = Scope(
     thieves=(("kernel", "no_data"),),
     inversions=_QUICK.inversions,
     inversion_seeds=3,
-    slow_inversions=("linkteller", "graphmi"),
+    slow_inversions=_inversions("linkteller", "graphmi"),
+    side_inversions=_inversions("linkteller"),
     defenses=(
         *_QUICK.defenses,
         _guard("noise"),
@@ -83,7 +107,7 @@ _THOROUGH = Scope(
     ),
     inversions=(*_STANDARD.inversions, *_STANDARD.slow_inversions),
     inversion_seeds=5,
-    slow_inversions=("map", "mcgra"),
+    slow_inversions=_inversions("map", "mcgra"),
     defenses=(
         *(defense for defense in _STANDARD.defenses if defense.kind == "guards"),
         _guard("redirection"),
@@ -126,6 +150,10 @@ def _with_fewer_probes(scope: Scope, inputs: Inputs) -> Scope:
     return replace(scope, limits=limits, side_limits=limits)
 
 
+def _reads_all_pairs(defense: Named) -> bool:
+    return work_of(defense.choice().create(), 0).pair_readings > 0
+
+
 def scope_for(effort: str, inputs: Inputs, *, is_module: bool = False) -> tuple[Scope, list[str]]:
     """What to try, and what the graph's size took from it. A thorough audit gives up nothing."""
     scope, size = EFFORTS[effort], load(inputs)
@@ -146,6 +174,6 @@ def scope_for(effort: str, inputs: Inputs, *, is_module: bool = False) -> tuple[
         _FEW_PROBES,
     ]
     if size >= LARGE:
-        guards = tuple(defense for defense in scope.defenses if defense.method != "lapgraph")
-        scope = replace(scope, slow_inversions=(), defenses=guards)
+        quick = tuple(each for each in scope.defenses if not _reads_all_pairs(each))
+        scope = replace(scope, slow_inversions=(), defenses=quick)
     return scope, cuts

@@ -4,8 +4,9 @@ import time
 
 from graphward.attacks.inversion.influence import DEFAULT_QUERIES
 from graphward.auditing.planning.effort import load, messages
-from graphward.auditing.runs import Run, attacker_of
+from graphward.auditing.steps import Step
 from graphward.core import memory
+from graphward.core.methods import work_of
 from graphward.graph.inputs import Inputs
 from graphward.models.base import WhiteBox
 from graphward.models.engine.network import Network
@@ -16,7 +17,6 @@ _INTERPRETER_BYTES = 600e6
 _SECONDS_PER_PAIR = 3e-8
 _SECONDS_PER_TRAINING = 0.25  # of the built-in GCN, for each unit of load
 _SECONDS_PER_ANSWER = 3e-7
-_SECONDS_PER_THOUSAND = 2.0  # queries of kernel extraction
 
 
 def needed_bytes(inputs: Inputs, subject: Subject | None = None) -> float:
@@ -52,31 +52,21 @@ def forward_seconds(subject: Subject) -> float | None:
     return time.perf_counter() - started
 
 
-def _inversion_seconds(run: Run, inputs: Inputs, forward: float, training: float) -> float:
-    limits, attacker = run.limits or DEFAULT, attacker_of(run.method)
+def step_seconds(step: Step, subject: Subject, forward: float) -> float:
+    """The work that the step's method expects, at the prices of this graph and this model."""
+    inputs, track, chosen = subject.graph.inputs, step.track.create(), step.attack or step.remedy
+    training = _SECONDS_PER_TRAINING * max(load(inputs), 0.5) ** 0.7
+    if chosen is None or step.route == "no_data":
+        return training
+    queries = step.threat.allowance(len(subject.graph.split.test)) if step.threat else 0
+    work, limits = work_of(chosen.create(), queries), getattr(track, "limits", DEFAULT)
     pairs = inputs.nodes**2 / 2
-    seconds = _SECONDS_PER_PAIR * (pairs if pairs <= limits.exact_pairs else limits.sampled_pairs)
-    if attacker == "probes":
+    reading = _SECONDS_PER_PAIR * (pairs if pairs <= limits.exact_pairs else limits.sampled_pairs)
+    seconds = work.seconds + work.trainings * training + work.passes * forward
+    seconds += work.pair_readings * reading
+    if step.attacker == "probes":
         probes = min(inputs.nodes, (limits.queries or DEFAULT_QUERIES) / inputs.nodes)
         return seconds + probes * (forward + _SECONDS_PER_ANSWER * inputs.nodes)
-    if run.method == "weights":
-        seconds *= 2.5  # its pair classifier reads many signals
-    elif attacker == "weights":
-        seconds = 3 * seconds + 3 * dict(run.settings).get("steps", 100) * forward
-    if run.edge_free and attacker:
-        return 2 * seconds + (max(training, 200 * forward) if attacker == "weights" else 0)
-    return seconds
-
-
-def run_seconds(run: Run, subject: Subject, forward: float) -> float:
-    inputs = subject.graph.inputs
-    training = _SECONDS_PER_TRAINING * max(load(inputs), 0.5) ** 0.7
-    if run.task == "invert":
-        return _inversion_seconds(run, inputs, forward, training)
-    if run.route is None or run.route == "no_data":
-        return training
-    # Choosing queries is quadratic in their number or worse, and hardly depends on the graph.
-    queries = run.threat.allowance(len(subject.graph.split.test))
-    regression = _SECONDS_PER_THOUSAND * (queries / 1000) ** 1.5 * (run.method == "kernel")
-    tactics = 2 if run.question == "defenses" else 1
-    return tactics * (regression + 0.8 * training)
+    if step.attacker and track.edge_free:
+        return 2 * seconds + (max(training, 200 * forward) if step.attacker == "weights" else 0)
+    return 2 * seconds if getattr(track, "worst_case", False) else seconds

@@ -1,20 +1,23 @@
-"""The questions as a list of runs, with a statement of what was left out."""
+"""The questions as a list of steps, with a statement of what was left out."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphward.auditing.planning.effort import Scope, scope_for
+from graphward.auditing.planning.effort import Scope, Thief, scope_for
 from graphward.auditing.planning.remote import share_cap
-from graphward.auditing.runs import Run, attacker_of
+from graphward.auditing.steps import Step, attacker_of, behind, threat_of
 from graphward.core.errors import InputError, unknown
 from graphward.core.registry import entries
 from graphward.models.engine.network import Network
 from graphward.reporting.audit.summary import QUESTIONS
 from graphward.reporting.audit.words import listed
 from graphward.targets.subject import Subject
+from graphward.tracks.experiment import Choice, track
 
-_MODULE_STEPS = 30
+_NO_EDGE_FREE = (
+    "The attack on the weights has no edge-free control, which would retrain your model."
+)
 _FAMILIES = {
     "theft": {"extraction": "Theft attacks"},
     "leakage": {"inversion": "Edge attacks"},
@@ -27,7 +30,7 @@ _FAMILIES = {
 class Plan:
     effort: str
     questions: tuple[str, ...]
-    runs: list[Run]
+    steps: list[Step]
     left_out: list[str]
 
 
@@ -46,74 +49,79 @@ def read_questions(asked: str | Collection[str] | None) -> tuple[str, ...]:
     return tuple(question for question in QUESTIONS if question in chosen)
 
 
-def _theft(scope: Scope, budgets: Sequence[float], seeds: range) -> Iterator[Run]:
+def _thief(question: str, track: Choice, thief: Thief, budget: float, **rest: Any) -> Step:
+    attack, threat = Choice.of("extraction", thief[0]), threat_of(thief[1], budget)
+    return Step(question=question, track=track, attack=attack, threat=threat, **rest)
+
+
+def _theft(scope: Scope, budgets: Sequence[float], seeds: range) -> Iterator[Step]:
     for seed in seeds:
         for budget in budgets:
-            for attack, route in scope.curves + (scope.thieves if budget == budgets[-1] else ()):
-                yield Run("theft", "steal", attack, seed, route, budget)
+            for thief in scope.curves + (scope.thieves if budget == budgets[-1] else ()):
+                yield _thief("theft", track("extraction"), thief, budget, seed=seed)
 
 
-def _inversion(question: str, attack: str, seed: int, **rest: Any) -> Run:
-    # The control knows the features, so the attacker who is compared with it does too.
-    settings = (("features", True),) if attack == "link-stealing" else ()
-    return Run(question, "invert", attack, seed, settings=settings, **rest)
-
-
-def _leakage(scope: Scope, seeds: range) -> Iterator[Run]:
+def _leakage(scope: Scope, seeds: range) -> Iterator[Step]:
     for seed in seeds[: scope.inversion_seeds]:
-        for attack in scope.inversions + (scope.slow_inversions if seed == seeds[0] else ()):
-            limits = scope.side_limits if attack == "linkteller" else scope.limits
-            yield _inversion("leakage", attack, seed, edge_free=True, limits=limits)
+        for named in scope.inversions + (scope.slow_inversions if seed == seeds[0] else ()):
+            attack = named.choice()
+            limits = scope.side_limits if named in scope.side_inversions else scope.limits
+            lists_edges = seed == seeds[0] and attacker_of(attack) is not None
+            inversion = track("inversion", limits=limits, lists_edges=lists_edges)
+            yield Step(question="leakage", track=inversion, attack=attack, seed=seed)
 
 
-def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Run]:
-    attacks = [name for name in scope.inversions if attacker_of(name) in ("outputs", "probes")]
+def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Step]:
+    every = (named.choice() for named in scope.inversions)
+    attacks = [attack for attack in every if attacker_of(attack) in ("outputs", "probes")]
+    inversion = track("inversion", limits=scope.side_limits, edge_free=False)
+    worst_case = track("extraction", worst_case=True)
+    # Without these, a defense would get the credit for its attacker's smaller budget.
+    undefended = [None] if scope.side_limits != scope.limits else []
     for seed in seeds[: scope.defense_seeds]:
-        if scope.side_limits != scope.limits:
-            # Without these, a defense would get the credit for its attacker's smaller budget.
-            yield from (_inversion("defenses", a, seed, limits=scope.side_limits) for a in attacks)
-        for defense in scope.defenses:
-            yield Run("defenses", "defend", defense.method, seed, defense=defense)
-            yield Run("defenses", "steal", "kernel", seed, "scores", budget, defense)
-            for attack in attacks:
-                yield _inversion(
-                    "defenses", attack, seed, defense=defense, limits=scope.side_limits
-                )
+        for defense in [*undefended, *(named.choice() for named in scope.defenses)]:
+            place = {"question": "defenses", "seed": seed, **behind(defense)}
+            if defense:
+                yield Step(track=track(defense.kind), **place)
+                yield _thief(track=worst_case, thief=("kernel", "scores"), budget=budget, **place)
+            yield from (Step(track=inversion, attack=attack, **place) for attack in attacks)
 
 
-def _ownership(scope: Scope, budget: float, seed: int) -> Iterator[Run]:
+def _ownership(scope: Scope, budget: float, seed: int) -> Iterator[Step]:
+    joint = track("joint", removals=())
     for mark in scope.marks:
-        yield Run("ownership", "defend", mark.method, seed, defense=mark)
+        place: dict[str, Any] = {"question": "ownership", "seed": seed, "defense": mark.choice()}
+        yield Step(track=track("ownership"), **place)
         for route in ("scores", "labels"):
-            yield Run("ownership", "accuse", "kernel", seed, route, budget, mark)
-        yield Run("ownership", "acquit", mark.method, seed, defense=mark)
+            yield _thief(track=joint, thief=("kernel", route), budget=budget, **place)
+        yield Step(track=track("verify"), **place)
 
 
-def _sparing_module(runs: list[Run], effort: str) -> tuple[list[Run], list[str]]:
+def _sparing_module(steps: list[Step], effort: str) -> tuple[list[Step], list[str]]:
     """A user's module is slower than the built-in engine, so it is asked to train less."""
-    if effort == "thorough":
-        return runs, []
-    changes: dict[Run, Run] = {}
-    for run in runs:
-        if run.method == "graphmi":
-            changes[run] = replace(run, settings=(("steps", _MODULE_STEPS),))
-        elif attacker_of(run.method) == "weights" and effort == "quick":
-            changes[run] = replace(run, edge_free=False)
-    cut = f"graphmi takes {_MODULE_STEPS} steps on your model."
-    if effort == "quick":
-        cut = "The attack on the weights has no edge-free control, which would retrain your model."
-    return [changes.get(run, run) for run in runs], [cut] if changes else []
+    changes: dict[Step, Step] = {}
+    cuts = []
+    for step in steps if effort != "thorough" else ():
+        if step.attacker != "weights" or step.attack is None:
+            continue
+        if lighter := step.create_attack().lighter_settings():
+            changes[step] = replace(step, attack=step.attack.changed(lighter))
+            cuts.append(f"On your model, the attack is lightened to {changes[step].attack}.")
+        elif effort == "quick":
+            changes[step] = replace(step, track=step.track.changed({"edge_free": False}))
+            cuts.append(_NO_EDGE_FREE)
+    return [changes.get(step, step) for step in steps], list(dict.fromkeys(cuts))
 
 
-def _untried(runs: Sequence[Run], questions: Sequence[str]) -> Iterator[str]:
+def _untried(steps: Sequence[Step], questions: Sequence[str]) -> Iterator[str]:
     if unasked := [question for question in QUESTIONS if question not in questions]:
         yield f"Questions not asked: {listed(unasked)}."
     for question in questions:
-        own = [run for run in runs if run.question == question]
+        own = {c.name for step in steps if step.question == question for c in step.choices()}
         for kind, title in _FAMILIES[question].items():
-            if names := [name for name in entries(kind) if all(r.method != name for r in own)]:
+            if names := [name for name in entries(kind) if name not in own]:
                 yield f"{title} not tried: {listed(names)}."
-    single = [q for q in questions if len({run.seed for run in runs if run.question == q}) == 1]
+    single = [q for q in questions if len({step.seed for step in steps if step.question == q}) == 1]
     if single:
         yield f"One seed only, so no spread, for {listed(single)}."
 
@@ -136,19 +144,22 @@ def make_plan(subject: Subject, effort: str, questions: tuple[str, ...], seed: i
         "defenses": _defenses(scope, budgets[-1], seeds),
         "ownership": _ownership(scope, budgets[-1], seed),
     }
-    runs = [run for question in questions for run in by_question[question]]
+    steps = [step for question in questions for step in by_question[question]]
     if not service.gives_scores:
-        runs = [run for run in runs if run.route != "scores" or run.question == "defenses"]
+        steps = [step for step in steps if step.route != "scores" or step.question == "defenses"]
         left_out.append("The model answers with labels only, so no thief is given scores.")
     if is_module:
-        runs, spared = _sparing_module(runs, effort)
+        steps, spared = _sparing_module(steps, effort)
         left_out += spared
-    scored = sorted({seed, *(run.seed for run in runs)})
-    runs = [*(Run("target", "score", "target", each) for each in scored), *runs]
+    scored = sorted({seed, *(step.seed for step in steps)})
+    steps = [
+        *(Step(question="target", track=track("target"), seed=each) for each in scored),
+        *steps,
+    ]
     if subject.model is None:
         # Private training and marks work on a model of their own, and ask the server nothing.
-        apart = [run for run in runs if run.defense and run.defense.kind != "guards"]
-        asking, unpaid = share_cap([run for run in runs if run not in apart], subject)
-        runs = asking + apart
+        apart = [step for step in steps if step.defense]
+        asking, unpaid = share_cap([step for step in steps if step not in apart], subject)
+        steps = asking + apart
         left_out += unpaid
-    return Plan(effort, questions, runs, [*left_out, *_untried(runs, questions)])
+    return Plan(effort, questions, steps, [*left_out, *_untried(steps, questions)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError, NotApplicableError
-from graphward.core.methods import Method
+from graphward.core.methods import Method, Work
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
@@ -132,6 +132,10 @@ class OwnershipDefense(Method):
     def needs_trained_nulls(self) -> bool:
         """Whether the first `verify` on a graph trains 199 models."""
         return self.null == "independently trained models"
+
+    def estimated_work(self, queries: int) -> Work:
+        """What marking takes, for an audit's estimate. It spends no `queries`."""
+        return Work(trainings=max(self.trainings, 1))
 
     @abstractmethod
     def protect(self, owner: Owner, secret: Secret) -> Marked:

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from graphward.core import memory
 from graphward.core.arrays import Array
+from graphward.core.methods import Work
 from graphward.defenses.privacy.base import PrivateTraining, Release
 from graphward.defenses.privacy.pairs import draw_distinct, numbers_of, pair_count, pairs_of
 from graphward.graph.inputs import Inputs, undirected
@@ -129,6 +130,9 @@ class LapGraph(GraphNoise):
     """
 
     count_share: float = Field(default=0.01, ge=1e-4, lt=1)
+
+    def estimated_work(self, queries: int) -> Work:
+        return Work(trainings=1, pair_readings=1)
 
     def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
         count = len(edges) + noise.laplace(scale=1 / (self.count_share * self.epsilon))

@@ -11,6 +11,7 @@ from graphward.reporting.results import (
     inventory,
     inversion,
     joint,
+    outside,
     ownership,
     privacy,
     studies,
@@ -31,7 +32,7 @@ def contents(records: Iterable[Record], prices: costs.Prices) -> list[Part]:
         taken.add((type(item), name))
         return replace(item, name=name)
 
-    tracks = (extraction, ownership, joint, inversion, privacy, studies)
+    tracks = (extraction, ownership, joint, inversion, privacy, studies, outside)
     parts = [
         *inventory.warnings(runs),
         *(part for track in tracks for part in track.parts(runs)),

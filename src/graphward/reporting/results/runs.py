@@ -67,7 +67,7 @@ def _stamped_methods(stamp: Mapping[str, Any]) -> dict[str, Any]:
         labels[method["kind"]].append(_label(method["name"], changed, method.get("searched", ())))
     return {
         "target": "".join(labels["target"]),
-        "attack": "".join(labels["extraction"] + labels["inversion"]),
+        "attack": "".join(labels["extraction"] + labels["inversion"] + labels["tracks"]),
         "defense": "".join(labels["ownership"] + labels["privacy"]),
         "guards": " + ".join(labels["guards"]),
         "epsilon": epsilon,

@@ -22,6 +22,7 @@ from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
 from graphward.attacks.extraction.steps import random_features
 from graphward.attacks.extraction.transductive import Transductive, with_identities
 from graphward.core.arrays import Array, as_features, centred_log, unit_rows
+from graphward.core.methods import Work
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.models.engine.scaling import Scaling
@@ -46,6 +47,10 @@ class Kernel(ExtractionAttack):
     rounds: int = Field(default=5, ge=1)
     filled: int = Field(default=16, ge=1)
     most_answers: int = Field(default=4000, ge=1)
+
+    def estimated_work(self, queries: int) -> Work:
+        # Choosing queries is quadratic in their number or worse, and hardly depends on the graph.
+        return Work(trainings=0.8, seconds=2 * (queries / 1000) ** 1.5)
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
         graph, budget = view.graph, min(endpoint.remaining, self.most_answers)

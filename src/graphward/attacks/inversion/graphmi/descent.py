@@ -16,6 +16,7 @@ from graphward.attacks.inversion.graphmi.sampled import OnSample, sampled
 from graphward.attacks.inversion.scores import PairScores
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
+from graphward.core.methods import Work
 from graphward.core.progress import report
 from graphward.models.base import WhiteBox
 
@@ -54,6 +55,12 @@ class Descent(InversionAttack):
         self, view: InversionView, endpoint: Endpoint, nodes: Array, rng: Generator
     ) -> PairScores:
         """Scores on a view that holds only `nodes` of the private graph, renumbered."""
+
+    def estimated_work(self, queries: int) -> Work:
+        return Work(pair_readings=3, passes=3 * self.steps)
+
+    def lighter_settings(self) -> dict[str, int]:
+        return {"steps": min(self.steps, 30)}
 
     def node_limit(self, endpoint: Endpoint) -> int:
         return self.max_nodes

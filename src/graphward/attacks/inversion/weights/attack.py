@@ -12,6 +12,7 @@ from graphward.attacks.inversion.graphmi.sampled import OnSample, sampled
 from graphward.attacks.inversion.scores import PairScores, Sum
 from graphward.attacks.inversion.weights.classifier import fitted, log_odds
 from graphward.attacks.inversion.weights.signals import read_signals
+from graphward.core.methods import Work
 
 # Limits the harm where the classifier misjudges a graph unlike its shadow graphs.
 PRIOR_SHARE = 0.3
@@ -30,6 +31,9 @@ class Weights(InversionAttack):
 
     label_fraction: float = Field(default=1.0, gt=0, le=1)
     max_nodes: int = Field(default=100_000, ge=2)
+
+    def estimated_work(self, queries: int) -> Work:
+        return Work(pair_readings=2.5)  # its pair classifier reads many signals
 
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True, labels=self.label_fraction, model=True)

@@ -1,0 +1,97 @@
+"""An audit's experiments, each with the question that it answers, and what they give."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from graphward.access.threat import Threat
+from graphward.core.arrays import Array
+from graphward.core.records import Record
+from graphward.tracks.experiment import Choice, Experiment
+
+# A thief's access: the answers that it gets, and how much of the graph it knows.
+ROUTES: dict[str, tuple[Literal["scores", "labels"], str]] = {
+    "scores": ("scores", "both"),
+    "labels": ("labels", "both"),
+    "no_data": ("scores", "data_free"),
+}
+ATTACKERS = ("weights", "outputs", "probes")
+
+
+def attacker_of(attack: Choice) -> str | None:
+    """Who can run an attack on edges, by what it needs. The controls belong to nobody."""
+    needs = attack.create().knowledge()
+    if needs.model:
+        return "weights"
+    return "probes" if "probe" in needs.queries else "outputs" if needs.queries else None
+
+
+def threat_of(route: str, budget: float) -> Threat:
+    answers, regime = ROUTES[route]
+    return Threat(budget=budget, answers=answers, regime=regime)
+
+
+def behind(remedy: Choice | None) -> dict[str, Any]:
+    """The fields of a step that put a defense of any kind in place."""
+    return {"guards": (remedy,)} if remedy and remedy.kind == "guards" else {"defense": remedy}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step(Experiment):
+    question: str
+
+    def __str__(self) -> str:
+        if self.attack is None and self.remedy:
+            return f"{self.remedy}{'' if self.measures_cost else ' on an innocent model'}"
+        name = self.method
+        if self.route and self.threat:
+            name += f" ({self.route.replace('_', ' ')}, budget {self.threat.budget:.3g})"
+        return f"{name} against {self.remedy}" if self.remedy else name
+
+    @property
+    def remedy(self) -> Choice | None:
+        """The guard, private training or mark that is on trial."""
+        return self.guards[0] if self.guards else self.defense
+
+    @property
+    def measures_cost(self) -> bool:
+        """Whether it finds what the remedy costs its owner, on the track of the remedy's kind."""
+        return self.remedy is not None and self.track.name == self.remedy.kind
+
+    @property
+    def route(self) -> str | None:
+        access = self.threat and (self.threat.answers, self.threat.regime)
+        return next((name for name, own in ROUTES.items() if own == access), None)
+
+    @cached_property
+    def attacker(self) -> str | None:
+        return attacker_of(self.attack) if self.attack and self.attack.kind == "inversion" else None
+
+    @property
+    def batch(self) -> Hashable:
+        """Neighbours of one batch share a trained model, so one worker does them all."""
+        if self.remedy:
+            return self.remedy, self.seed
+        return (self.threat.budget, self.seed) if self.threat else self
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    step: Step
+    record: Record
+    # True edges among an inversion attack's top guesses: rows of (node, node, rank).
+    found: Array | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.record.status == "ok"
+
+
+def why_missing(outcomes: Sequence[Outcome], otherwise: str) -> str:
+    """Why these runs gave no figure. A failure comes before a method that did not apply."""
+    unusable = sorted((o.record for o in outcomes if not o.ok), key=lambda r: r.status != "failed")
+    if not unusable:
+        return otherwise
+    prefix = "The run failed." if unusable[0].status == "failed" else "Not applicable."
+    return f"{prefix} {unusable[0].reason}"

@@ -1,0 +1,35 @@
+"""The joint track."""
+
+from graphward.access.threat import Threat
+from graphward.core.records import Record
+from graphward.tracks.base import Track
+from graphward.tracks.experiment import Experiment
+from graphward.tracks.extraction.track import ExtractionSection
+from graphward.tracks.joint.removal import REMOVALS
+from graphward.tracks.joint.run import run_joint
+from graphward.tracks.ownership.track import protection
+from graphward.tracks.section import Axes, Chooser, Names
+from graphward.tracks.workspace import Workspace
+
+
+class JointSection(ExtractionSection):
+    defenses: Names
+
+    def axes(self, chooser: Chooser) -> Axes:
+        return {"defense": chooser.methods("ownership", self.defenses), **super().axes(chooser)}
+
+
+class JointTrack(Track):
+    section = JointSection
+
+    removals: tuple[str, ...] = tuple(REMOVALS)
+
+    def run(self, experiment: Experiment, workspace: Workspace) -> Record:
+        return run_joint(
+            protection(experiment, workspace),
+            experiment.create_attack(),
+            experiment.threat or Threat(),
+            experiment.seed,
+            guards=experiment.create_guards(),
+            removals=self.removals,
+        )

@@ -1,0 +1,62 @@
+"""The privacy track."""
+
+from typing import Any
+
+from pydantic import NonNegativeInt
+
+from graphward.core.errors import InputError
+from graphward.core.records import Record
+from graphward.tracks.base import Result, Track
+from graphward.tracks.experiment import Choice, Experiment, track
+from graphward.tracks.inversion.track import InversionTrack
+from graphward.tracks.privacy.canaries import run_canaries
+from graphward.tracks.privacy.defended import private_training
+from graphward.tracks.section import NONE, Axes, Chooser, Names, Numbers, Section
+from graphward.tracks.target.run import training_record
+from graphward.tracks.workspace import Workspace
+
+
+class PrivacySection(Section):
+    mechanisms: Names
+    epsilons: Numbers | None = None
+    attacks: Names | None = None
+    canaries: NonNegativeInt = 0
+
+    def axes(self, chooser: Chooser) -> Axes:
+        if self.canaries and not self.attacks:
+            raise InputError("Canaries need an attack that guesses them. Add attacks.")
+        epsilons = {"epsilon": self.epsilons} if self.epsilons else {}
+        mechanisms: list[Choice | None] = []
+        for name in self.mechanisms:
+            mechanisms += [None] if name == NONE else chooser.methods("privacy", [name], **epsilons)
+        attacks = chooser.methods("inversion", self.attacks or [])
+        return {
+            "track": [track("privacy", canaries=self.canaries)],
+            "defense": mechanisms,
+            "attack": attacks if self.canaries else [None, *attacks],
+        }
+
+
+class PrivacyTrack(Track):
+    section = PrivacySection
+
+    canaries: int = 0
+
+    def run(self, experiment: Experiment, workspace: Workspace) -> Record | Result:
+        seed = experiment.seed
+        if self.canaries:
+            mechanism = experiment.defense.create() if experiment.defense else None
+            planted = (experiment.create_attack(), mechanism, workspace.recipe, self.canaries)
+            return run_canaries(workspace.graph, *planted, seed)
+        if experiment.attack:
+            return InversionTrack().run(experiment, workspace)
+        if experiment.defense:
+            return private_training(experiment, workspace)[0]
+        return training_record(workspace.subject, seed, workspace.training_cost)
+
+    def needs_target(self, experiment: Experiment) -> bool:
+        return super().needs_target(experiment) and not self.canaries
+
+    def heading(self, experiment: Experiment) -> dict[str, Any]:
+        name = "canaries" if self.canaries else "inversion" if experiment.attack else "train"
+        return {"track": name, "method": experiment.method}

@@ -1,0 +1,28 @@
+"""The target track."""
+
+import numpy as np
+
+from graphward.core.records import Record, record_id
+from graphward.tracks.base import Track
+from graphward.tracks.experiment import Experiment
+from graphward.tracks.target.run import target_scores
+from graphward.tracks.workspace import Workspace
+
+
+class TargetTrack(Track):
+    section = None
+
+    def run(self, experiment: Experiment, workspace: Workspace) -> Record:
+        subject, graph = workspace.subject, workspace.graph
+        return workspace.record(
+            experiment,
+            id=record_id("target", subject.fingerprint, experiment.seed),
+            method=str(subject.params.get("target")),
+            metrics=target_scores(subject),
+            controls=subject.task.output.baseline(subject.test_truth),
+            details={
+                "predicted": np.bincount(subject.test_predictions, minlength=graph.classes),
+                "inconclusive": next(iter(subject.doubts), None),
+            },
+            notes=list(subject.notes),
+        )
