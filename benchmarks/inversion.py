@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 
 from common import SEEDS, graph_named, one_thread, print_header, print_row, spread, subject_named
+from large_graphs import synthetic_graph
 
 from graphward.core.cost import lifetime_peak_bytes
 from graphward.core.registry import create
-from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject
 from graphward.tracks.guards.setup import guarded, parse_guards

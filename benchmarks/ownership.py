@@ -15,6 +15,7 @@ from common import (
     subject_named,
     train_plain,
 )
+from large_graphs import synthetic_graph
 
 from graphward.access.service import LocalService
 from graphward.access.threat import Threat
@@ -23,7 +24,6 @@ from graphward.core.registry import create, entries
 from graphward.core.seeds import stream
 from graphward.defenses.ownership import METHODS
 from graphward.defenses.ownership.grove import steal_embeddings
-from graphward.graph.synthetic import synthetic_graph
 from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.subject import default_subject

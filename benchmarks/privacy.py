@@ -6,10 +6,10 @@ python benchmarks/privacy.py accuracy|gradient|canaries|scale [NODES]
 import sys
 
 from common import SEEDS, graph_named, one_thread, print_header, print_row, spread, subject_named
+from large_graphs import synthetic_graph
 
 from graphward.core.errors import InputError
 from graphward.core.registry import create
-from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
 from graphward.tracks.inversion.run import attack_scores, quick_auc
 from graphward.tracks.privacy.canaries import run_canaries

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pyarrow.csv
 import pyarrow.parquet
+from large_graphs import synthetic_graph, write_parquet
 
 from graphward.graph.loading import load_graph
-from graphward.graph.synthetic import synthetic_graph, write_parquet
 
 
 def write(folder, nodes, kind):

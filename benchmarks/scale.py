@@ -11,11 +11,11 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from common import print_header, print_row
+from large_graphs import synthetic_graph, write_parquet
 
 import graphward
 from graphward.core.cost import measure
 from graphward.graph.loading import load_graph
-from graphward.graph.synthetic import synthetic_graph, write_parquet
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject
 from graphward.tracks.privacy.run import mechanism_for, run_private_training

@@ -8,8 +8,7 @@ import tempfile
 from pathlib import Path
 
 from common import print_header, print_row
-
-from graphward.graph.synthetic import synthetic_graph, write_parquet
+from large_graphs import synthetic_graph, write_parquet
 
 
 def training_cost(nodes):

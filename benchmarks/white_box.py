@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from common import SEEDS, graph_named, one_thread, print_header, print_row, spread, subject_named
+from large_graphs import synthetic_graph
 
 from graphward.attacks.inversion.controls import Prior
 from graphward.attacks.inversion.graphmi import GraphMi
@@ -14,7 +15,6 @@ from graphward.attacks.inversion.scores import Product
 from graphward.attacks.inversion.weights import Weights
 from graphward.core import registry
 from graphward.core.cost import measure
-from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject
 from graphward.tracks.inversion.run import attack_scores, quick_auc

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from synthetic_graphs import synthetic_graph, write_parquet
 
 from graphward.graph.loading import load_graph
-from graphward.graph.synthetic import synthetic_graph, write_parquet
 
 
 @pytest.mark.parametrize("make", [load_graph, lambda: synthetic_graph(3000)])

@@ -1,8 +1,8 @@
 import functools
 
 import pytest
+from synthetic_graphs import synthetic_graph
 
-from graphward.graph.synthetic import synthetic_graph
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject
 

@@ -8,11 +8,11 @@ import pytest
 import torch
 from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+from synthetic_graphs import synthetic_graph
 
 from graphward.attacks.inversion.scores import Listed, PairScores, Product, SameGroup, Sum, cosine
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
-from graphward.graph.synthetic import synthetic_graph
 from graphward.tracks.inversion.pairs import space as pair_space
 from graphward.tracks.inversion.pairs.metrics import score_pairs
 from graphward.tracks.inversion.pairs.search import top_pairs

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import sparse
+from synthetic_graphs import synthetic_graph
 
 from graphward.attacks.inversion.linkteller import LinkTeller
 from graphward.attacks.inversion.probe import Probe, packing, ranking, roots
 from graphward.attacks.inversion.probe.elimination import eliminate, structure
 from graphward.core.arrays import unit_rows
 from graphward.core.errors import RunError
-from graphward.graph.synthetic import synthetic_graph
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import default_subject, local_subject

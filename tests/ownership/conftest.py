@@ -1,9 +1,9 @@
 import functools
 
 import pytest
+from synthetic_graphs import synthetic_graph
 
 from graphward.core.registry import create
-from graphward.graph.synthetic import synthetic_graph
 from graphward.targets.subject import default_subject
 from graphward.tracks.ownership import nulls as ownership_nulls
 from graphward.tracks.ownership.protect import run_protect
