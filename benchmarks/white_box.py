@@ -9,10 +9,9 @@ from common import SEEDS, graph_named, one_thread, print_header, print_row, spre
 from large_graphs import synthetic_graph
 
 from graphward.attacks.inversion.controls import Prior
-from graphward.attacks.inversion.graphmi import GraphMi
-from graphward.attacks.inversion.graphmi.attack import decoded
+from graphward.attacks.inversion.graphmi.attack import GraphMi, decoded
 from graphward.attacks.inversion.scores import Product
-from graphward.attacks.inversion.weights import Weights
+from graphward.attacks.inversion.weights.attack import Weights
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.models.recipe import Recipe

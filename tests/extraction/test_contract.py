@@ -14,7 +14,7 @@ from graphward.core import registry
 from graphward.core.arrays import as_features, dense
 from graphward.graph.inputs import Inputs
 from graphward.models.folder import load_model, save_model
-from graphward.targets.resolve import model_kinds
+from graphward.targets.folders import model_kinds
 from graphward.targets.subject import local_subject
 from graphward.tracks.extraction.run import access_for, run_extraction, run_extractions
 

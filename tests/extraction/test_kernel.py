@@ -20,7 +20,7 @@ from graphward.core.arrays import dense, margins
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
-from graphward.targets.resolve import model_kinds
+from graphward.targets.folders import model_kinds
 from graphward.targets.subject import default_subject, local_subject
 from graphward.tracks.extraction.guarded import guarded_extraction
 from graphward.tracks.extraction.run import run_extraction

@@ -14,7 +14,8 @@ from graphward.defenses.guards.model import GuardedModel
 from graphward.defenses.guards.rate_limit import RateLimitError
 from graphward.graph.export import to_data
 from graphward.models.recipe import Recipe
-from graphward.targets.resolve import as_model, write_model
+from graphward.targets.folders import write_model
+from graphward.targets.resolve import as_model
 from graphward.tracks.guards.setup import guarded, parse_guards
 
 

@@ -15,7 +15,7 @@ from graphward.models.engine.fitting import Supervision, fit, fit_many
 from graphward.models.engine.scaling import Scaling
 from graphward.models.folder import load_model, save_model
 from graphward.models.recipe import ARCHITECTURES, Recipe
-from graphward.targets.resolve import model_kinds
+from graphward.targets.folders import model_kinds
 from graphward.targets.subject import default_subject
 from graphward.tasks.classes import one_hot
 

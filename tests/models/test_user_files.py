@@ -18,7 +18,8 @@ from graphward.core.errors import GraphwardWarning
 from graphward.defenses.guards.model import GuardedModel
 from graphward.graph.loading import load_graph
 from graphward.models.user import code
-from graphward.targets.resolve import as_model, open_subject, write_model
+from graphward.targets.folders import write_model
+from graphward.targets.resolve import as_model, open_subject
 from graphward.tracks.guards.setup import parse_guards
 
 SOURCE = """

@@ -15,7 +15,7 @@ from graphward.core.arrays import dense
 from graphward.core.errors import InputError
 from graphward.defenses.ownership import METHODS
 from graphward.graph.inputs import Inputs, undirected
-from graphward.targets.resolve import write_model
+from graphward.targets.folders import write_model
 from graphward.tracks.ownership.folder import read_key, write_owner
 from graphward.tracks.verify.run import run_verify
 

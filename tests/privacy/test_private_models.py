@@ -14,7 +14,8 @@ from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Model
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
-from graphward.targets.resolve import as_model, write_model
+from graphward.targets.folders import write_model
+from graphward.targets.resolve import as_model
 from graphward.tracks.inversion.access import inversion_view
 from graphward.tracks.inversion.run import run_inversion
 from graphward.tracks.privacy.run import private_subject, run_private_training

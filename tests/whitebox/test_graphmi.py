@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from whitebox.dense_form import DenseForm
 
-from graphward.attacks.inversion.graphmi import GraphMi, Map
+from graphward.attacks.inversion.graphmi.attack import GraphMi, Map
 from graphward.attacks.inversion.graphmi.gcn import objective_for
 from graphward.attacks.inversion.graphmi.objective import WhiteBoxObjective
 from graphward.attacks.inversion.graphmi.pull import Pull

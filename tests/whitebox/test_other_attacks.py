@@ -10,10 +10,10 @@ from torch_geometric import nn
 
 from graphward.access.endpoint import Endpoint
 from graphward.attacks.inversion.blackbox import GraphMiBlackBox, QueriedObjective
-from graphward.attacks.inversion.graphmi import GraphMi, Map
+from graphward.attacks.inversion.graphmi.attack import GraphMi, Map
 from graphward.attacks.inversion.graphmi.relaxation import Relaxation
 from graphward.attacks.inversion.mcgra import McGra, alignment
-from graphward.attacks.inversion.weights import Weights
+from graphward.attacks.inversion.weights.attack import Weights
 from graphward.graph.inputs import Inputs
 from graphward.targets.resolve import as_model
 from graphward.targets.subject import local_subject

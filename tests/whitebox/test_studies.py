@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from graphward.attacks.inversion.graphmi import GraphMi
+from graphward.attacks.inversion.graphmi.attack import GraphMi
 from graphward.attacks.inversion.scores import SameGroup, cosine
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs

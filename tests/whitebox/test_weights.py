@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 from sklearn.linear_model import Ridge
 
 from graphward.attacks.inversion.controls import Prior
-from graphward.attacks.inversion.weights import Weights
+from graphward.attacks.inversion.weights.attack import Weights
 from graphward.attacks.inversion.weights.traces import first_layer, solve, traces
 from graphward.core.arrays import row_norms
 from graphward.models.recipe import Recipe

@@ -14,8 +14,9 @@ from graphward.core import progress, registry
 from graphward.core.files import check_output, output_folder, write_csv, write_text
 from graphward.core.records import Record
 from graphward.defenses.guards.base import Guard
+from graphward.targets.folders import write_model
 from graphward.targets.options import SubjectOptions
-from graphward.targets.resolve import open_subject, write_model
+from graphward.targets.resolve import open_subject
 from graphward.targets.subject import Subject
 from graphward.tracks.extraction.guarded import guarded_extraction
 from graphward.tracks.extraction.run import ExtractionResult, run_extraction

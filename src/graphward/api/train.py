@@ -11,7 +11,7 @@ from graphward.core.files import check_output, output_folder, write_text
 from graphward.core.records import Record
 from graphward.defenses.privacy.base import PrivateTraining, Release
 from graphward.graph.options import GraphOptions
-from graphward.targets.resolve import write_model
+from graphward.targets.folders import write_model
 from graphward.tracks.privacy.run import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
 from graphward.tracks.target.run import run_training
 

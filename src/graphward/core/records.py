@@ -43,12 +43,8 @@ def _plain(value: Any) -> Any:
 
 def record_id(*deciding: Any) -> str:
     """A hash of all that decides a result, given as JSON values."""
-    text = json.dumps([_release(), _plain(deciding)], sort_keys=True)
+    text = json.dumps([_environment("cpu")["graphward"], _plain(deciding)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
-
-
-def _release() -> str:
-    return str(_environment("cpu")["graphward"])
 
 
 class Record(BaseModel):

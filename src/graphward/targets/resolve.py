@@ -19,12 +19,10 @@ from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
-from graphward.targets.folders import model_kinds, read_model, write_model
+from graphward.targets.folders import read_model
 from graphward.targets.options import UrlOptions
 from graphward.targets.subject import Subject, train_target
 from graphward.tasks.agreement import confusion, why_inconclusive
-
-__all__ = ["as_model", "model_kinds", "open_service", "open_subject", "write_model"]
 
 Options = Mapping[str, Any]  # the keys of SubjectOptions
 

@@ -71,10 +71,9 @@ def local_subject(
     *,
     threshold: float | None = None,
     notes: tuple[str, ...] = (),
-    warnings: tuple[str, ...] = (),
 ) -> Subject:
     service = LocalService(model, task_of(graph).level.visible(graph), threshold)
-    return Subject(graph, service, model, params, model.fingerprint, notes, warnings)
+    return Subject(graph, service, model, params, model.fingerprint, notes)
 
 
 def train_target(graph: Graph, recipe: Recipe, seed: int) -> Network:

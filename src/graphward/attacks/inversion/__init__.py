@@ -7,15 +7,17 @@ _entry = entry_maker(__name__)
 METHODS = {
     "attributes": _entry("controls:Attributes", "No model: cosine similarity of features."),
     "prior": _entry("controls:Prior", "No model: feature similarity and equal labels."),
-    "map": _entry("graphmi:Map", "Descends the target's loss over a relaxed adjacency."),
-    "graphmi": _entry("graphmi:GraphMi", "map with feature smoothness, a decoder and sampling."),
+    "map": _entry("graphmi.attack:Map", "Descends the target's loss over a relaxed adjacency."),
+    "graphmi": _entry(
+        "graphmi.attack:GraphMi", "map with feature smoothness, a decoder and sampling."
+    ),
     "graphmi-blackbox": _entry(
         "blackbox:GraphMiBlackBox", "GraphMI with gradients estimated from submitted graphs."
     ),
     "mcgra": _entry("mcgra:McGra", "Fits an adjacency to known labels and outputs."),
     "link-stealing": _entry("link_stealing:LinkStealing", "Similarity of two nodes' answers."),
     "linkteller": _entry("linkteller:LinkTeller", "How far one node's features move another."),
-    "weights": _entry("weights:Weights", "Reads edges from the weights, with no query."),
+    "weights": _entry("weights.attack:Weights", "Reads edges from the weights, with no query."),
     "probe": _entry("probe:Probe", "Solves for the graph itself from feature probes."),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".

@@ -38,11 +38,9 @@ class Traffic(Settings):
         return [own for _ in rounds for own in np.array_split(rng.permutation(asked), clients)]
 
 
-def run_guards(
-    subject: Subject, guards: Sequence[Guard], seed: int, traffic: Traffic | None = None
-) -> Record:
+def run_guards(subject: Subject, guards: Sequence[Guard], seed: int) -> Record:
     """Replay the subject's test answers through the guards, as honest clients would get them."""
-    graph, traffic, rng = subject.graph, traffic or Traffic(), stream(seed, "honest traffic")
+    graph, traffic, rng = subject.graph, Traffic(), stream(seed, "honest traffic")
     params = {**subject.params, **guard_params(guards), "traffic": traffic.flat()}
     heading = Record(
         id=record_id("guards", subject.fingerprint, params, seed),

@@ -68,25 +68,17 @@ def site_for(graph: Graph, service: Service, seed: int | None) -> Site:
 
 
 def guarded(
-    subject: Subject,
-    guards: Sequence[Guard],
-    seed: int,
-    service: Service | None = None,
-    *,
-    client: str = "attacker",
+    subject: Subject, guards: Sequence[Guard], seed: int, *, client: str = "attacker"
 ) -> GuardedService:
-    """The subject's service, or another in its place, as a new client meets it behind `guards`.
+    """The subject's service as a new client meets it behind `guards`.
 
     Time is simulated, so a rate limit delays nothing here: see `with_guard_effects`.
     """
     subject.task.require(*guards)
-    if service is None or service is subject.service:
-        key = (seed, subject.service)
-        site = _SITE.get(subject.cache, key, lambda: site_for(subject.graph, subject.service, seed))
-    else:
-        site = site_for(subject.graph, service, seed)
+    service = subject.service
+    site = _SITE.get(subject.cache, (seed, service), lambda: site_for(subject.graph, service, seed))
     caller = Client(stream(seed, "guards", client), SimulatedClock())
-    return GuardedService(service or subject.service, guards, site, caller)
+    return GuardedService(service, guards, site, caller)
 
 
 def with_guard_effects(record: Record, service: Service) -> Record:

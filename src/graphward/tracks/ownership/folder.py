@@ -8,7 +8,7 @@ from graphward.core.files import output_folder, write_text
 from graphward.core.records import Record
 from graphward.defenses.ownership.key import Key, load_key, save_key
 from graphward.models.folder import read_description
-from graphward.targets.resolve import write_model
+from graphward.targets.folders import write_model
 from graphward.targets.subject import Subject
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphward.attacks.inversion.controls import Prior
-from graphward.attacks.inversion.graphmi import GraphMi
+from graphward.attacks.inversion.graphmi.attack import GraphMi
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, NotApplicableError, unknown
