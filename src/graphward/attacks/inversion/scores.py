@@ -16,13 +16,9 @@ from torch import Tensor
 
 from graphward.core import device
 from graphward.core.arrays import Array, Features, dense, unit_rows
+from graphward.models.engine.sparse import tensor
 
 _CHUNK_ENTRIES = 2**21
-
-
-def on_device(values: Array) -> Tensor:
-    values = np.require(values, requirements=["C", "W"])
-    return torch.from_numpy(values).to(device.current())
 
 
 class PairScores(ABC):
@@ -104,10 +100,10 @@ class Product(PairScores):
             )
             # A sparse product pays about ten times as much for each multiplication.
             if 10 * (in_left @ in_right) < left.nnz * len(columns):
-                return on_device((left @ right.T).toarray())
+                return tensor((left @ right.T).toarray())
             shared = np.flatnonzero(in_left * in_right)
-            return on_device(left[:, shared] @ right[:, shared].T.toarray(order="C"))
-        return on_device(dense(left)) @ on_device(dense(right)).T
+            return tensor(left[:, shared] @ right[:, shared].T.toarray(order="C"))
+        return tensor(dense(left)) @ tensor(dense(right)).T
 
     def pairs(self, first: Array, second: Array) -> Array:
         width = self.left.nnz // self.nodes if sparse.issparse(self.left) else self.left.shape[1]
@@ -143,7 +139,7 @@ class SameGroup(PairScores):
         self.groups = np.where(groups >= 0, groups, -1 - np.arange(self.nodes))
 
     def tile(self, rows: Array, columns: Array) -> Tensor:
-        return on_device(self.groups[rows, None] == self.groups[columns]).double()
+        return tensor(self.groups[rows, None] == self.groups[columns]).double()
 
     def pairs(self, first: Array, second: Array) -> Array:
         return (self.groups[first] == self.groups[second]).astype(np.float64)
@@ -172,7 +168,7 @@ class Listed(PairScores):
         return np.stack([upper.row, upper.col]).astype(np.int64), upper.data
 
     def tile(self, rows: Array, columns: Array) -> Tensor:
-        return on_device(self.matrix[rows][:, columns].toarray())
+        return tensor(self.matrix[rows][:, columns].toarray())
 
     def pairs(self, first: Array, second: Array) -> Array:
         return dense(self.matrix[first, second]).astype(np.float64) if len(first) else np.zeros(0)

@@ -1,21 +1,20 @@
 """Training that protects edges."""
 
-from graphward.core.methods import Entry
+from graphward.core.methods import entry_maker
 
+_entry = entry_maker(__name__)
 METHODS = {
-    "gradient-noise": Entry(
-        f"{__name__}.gradient_noise:GradientNoise",
+    "gradient-noise": _entry(
+        "gradient_noise:GradientNoise",
         "Clipped, noised gradients. Its epsilon is nominal, and does not protect edges.",
-        ("DP-SGD",),
+        "DP-SGD",
     ),
-    "edgerand": Entry(
-        f"{__name__}.noised_graph:EdgeRand", "Randomised response on every pair of nodes."
+    "edgerand": _entry("noised_graph:EdgeRand", "Randomised response on every pair of nodes."),
+    "lapgraph": _entry(
+        "noised_graph:LapGraph", "Laplace noise on every pair, keeping the top ones."
     ),
-    "lapgraph": Entry(
-        f"{__name__}.noised_graph:LapGraph", "Laplace noise on every pair, keeping the top ones."
-    ),
-    "noisy-aggregation": Entry(
-        f"{__name__}.aggregation:NoisyAggregation",
+    "noisy-aggregation": _entry(
+        "aggregation:NoisyAggregation",
         "An edge-free encoder, corrected by noised counts of neighbours' classes.",
     ),
 }
