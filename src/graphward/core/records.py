@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -12,7 +13,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
-from graphward.core import device
+from graphward.core import device, registry
+from graphward.core.methods import Method
 
 SCHEMA = 1
 _LIBRARIES = ("graphward", "torch", "torch-geometric", "numpy", "scipy", "scikit-learn")
@@ -45,6 +47,20 @@ def record_id(*deciding: Any) -> str:
     """A hash of all that decides a result, given as JSON values."""
     text = json.dumps([_environment("cpu")["graphward"], _plain(deciding)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def heading_of(
+    track: str, dataset: str, method: Method, seed: int | None, params: Mapping, deciding: Sequence
+) -> dict[str, Any]:
+    """The fields that say which run a record is of, whatever its outcome."""
+    return {
+        "id": record_id(track, *deciding),
+        "track": track,
+        "dataset": dataset,
+        "method": registry.name_of(method),
+        "seed": seed,
+        "params": {**params, "settings": method.flat()},
+    }
 
 
 class Record(BaseModel):

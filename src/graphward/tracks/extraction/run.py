@@ -21,7 +21,7 @@ from graphward.core.arrays import Array
 from graphward.core.cache import Cached
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError, RunError
-from graphward.core.records import Record, record_id
+from graphward.core.records import Record, heading_of
 from graphward.core.seeds import draw_seed, stream
 from graphward.models.base import Model
 from graphward.models.engine.fitting import Supervision, fit_many
@@ -102,14 +102,8 @@ class Attempt:
         self.rng = stream(seed, "attack")
         described = {**threat.params(len(self.target)), **subject.params, **(params or {})}
         identity = (subject.fingerprint, registry.identity(attack), described, seed)
-        self.heading: dict[str, Any] = {
-            "id": record_id("extraction", *identity),
-            "track": "extraction",
-            "dataset": subject.graph.name,
-            "method": registry.name_of(attack),
-            "seed": seed,
-            "params": {**described, "answers": self.endpoint.answers, "settings": attack.flat()},
-        }
+        stated = {**described, "answers": self.endpoint.answers}
+        self.heading = heading_of("extraction", subject.graph.name, attack, seed, stated, identity)
 
     def _queries(self) -> dict[str, int]:
         """A live service is billed for the scorer's lookups too, so there all answers count."""

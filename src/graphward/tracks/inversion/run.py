@@ -14,7 +14,7 @@ from graphward.core import registry
 from graphward.core.cache import Cached
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError, RunError
-from graphward.core.records import Record, record_id
+from graphward.core.records import Record, heading_of, record_id
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Graph
 from graphward.targets.subject import Subject
@@ -155,14 +155,7 @@ def run_inversion(
     if knows.queries:
         described |= {"answers": endpoint.answers} | ({"cap": budget} if budget < UNLIMITED else {})
     deciding = (subject.fingerprint, registry.identity(attack), described, asdict(limits), seed)
-    heading: dict[str, Any] = {
-        "id": record_id("inversion", *deciding),
-        "track": "inversion",
-        "dataset": graph.name,
-        "method": registry.name_of(attack),
-        "seed": seed,
-        "params": {**described, "settings": attack.flat()},
-    }
+    heading = heading_of("inversion", graph.name, attack, seed, described, deciding)
     try:
         subject.task.require(attack)
         view = inversion_view(graph, subject.model, knows, seed)

@@ -9,7 +9,7 @@ from graphward.access.service import LocalService
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError
-from graphward.core.records import Record, record_id
+from graphward.core.records import Record, heading_of, record_id
 from graphward.defenses.ownership.base import NO_SIGN, Owner, OwnershipDefense
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
@@ -97,14 +97,8 @@ def _protect(
 
 def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:
     """Without a seed, the key comes from the operating system."""
-    heading: dict[str, Any] = {
-        "id": record_id("ownership", subject.fingerprint, registry.identity(defense), seed),
-        "track": "ownership",
-        "dataset": subject.graph.name,
-        "method": registry.name_of(defense),
-        "seed": seed,
-        "params": {**subject.params, "settings": defense.flat()},
-    }
+    deciding = (subject.fingerprint, registry.identity(defense), seed)
+    heading = heading_of("ownership", subject.graph.name, defense, seed, subject.params, deciding)
     try:
         return _protect(subject, defense, seed, heading)
     except NotApplicableError as error:

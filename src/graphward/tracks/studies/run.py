@@ -15,7 +15,7 @@ from graphward.attacks.inversion.graphmi.attack import GraphMi
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, NotApplicableError, unknown
-from graphward.core.records import Record, record_id
+from graphward.core.records import Record, heading_of
 from graphward.core.seeds import stream
 from graphward.models.engine.network import Network
 from graphward.targets.subject import Subject
@@ -132,15 +132,9 @@ def run_study(
 
     def record(attack: GraphMi, point: dict[str, Any], **fields: Any) -> Record:
         params = {**subject.params, "study": name, **point, "settings": attack.flat()}
-        return Record(
-            id=record_id("study", subject.fingerprint, registry.identity(attack), params, seed),
-            track="study",
-            dataset=subject.graph.name,
-            method=registry.name_of(attack),
-            seed=seed,
-            params=params,
-            **fields,
-        )
+        deciding = (subject.fingerprint, registry.identity(attack), params, seed)
+        heading = heading_of("study", subject.graph.name, attack, seed, params, deciding)
+        return Record(**heading, **fields)
 
     try:
         return [

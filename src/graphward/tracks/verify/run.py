@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from graphward.access.service import LocalService, Service
-from graphward.core import registry
 from graphward.core.arrays import Array
 from graphward.core.cache import Cache, Cached, new_cache
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, NotApplicableError
-from graphward.core.records import Record, record_id
+from graphward.core.records import Record, heading_of
 from graphward.defenses.ownership.base import Evidence, OwnershipDefense
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.suspect import Suspect
@@ -109,16 +108,9 @@ def run_verify(
     service = _OnDemand(suspect, graph.inputs) if isinstance(suspect, Model) else suspect
     weights = service.model.fingerprint if isinstance(service, LocalService) else None
     described = {**(params or {}), "send_real_rows": send_real_rows}
-    heading: dict[str, Any] = {
-        "id": record_id(
-            "verify", graph.fingerprint, key.commitment, weights, service.threshold, described
-        ),
-        "track": "verify",
-        "dataset": graph.name,
-        "method": registry.name_of(defense),
-        "seed": claim.seed,
-        "params": {**described, "commitment": key.commitment, "settings": defense.flat()},
-    }
+    deciding = (graph.fingerprint, key.commitment, weights, service.threshold, described)
+    stated = {**described, "commitment": key.commitment}
+    heading = heading_of("verify", graph.name, defense, claim.seed, stated, deciding)
     asked, preparing = _suspect_for(service, send_real_rows), {"seconds": 0.0, "cpu_seconds": 0.0}
 
     def independents(width: int, score: Callable[[Model], float]) -> Array:
