@@ -1,4 +1,4 @@
-"""The source files behind a method from outside Graphward, whose edits make its records stale."""
+"""The source files behind a user's method or model, whose edits make earlier results stale."""
 
 import ast
 import hashlib
@@ -7,19 +7,34 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def _imported_neighbours(file: Path) -> list[Path]:
-    """The modules and packages beside a file that it imports."""
-    names = []
-    with suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module:
-                names.append(node.module)
-    places = [file.with_name(name.partition(".")[0]) for name in names]
-    modules = [place.with_suffix(".py") for place in places]
-    packed = [found for place in places for found in place.rglob("*.py")]
-    return [*filter(Path.is_file, modules), *packed]
+def _hash_of(file: Path) -> str | None:
+    with suppress(OSError):
+        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    return None
+
+
+def _with_neighbours(file: Path, root: Path, found: dict[str, str]) -> dict[str, str]:
+    if str(file) in found or (content := _hash_of(file)) is None:
+        return found
+    found[str(file)] = content
+    nodes: list[ast.AST] = []
+    with suppress(SyntaxError, ValueError):
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                place = file.parents[min(level, len(file.parents)) - 1] if level else root
+                for step in filter(None, f"{package}.{alias.name}".split(".")):
+                    place = place / step
+                    _with_neighbours(place.with_suffix(".py"), root, found)
+                    _with_neighbours(place / "__init__.py", root, found)
+    return found
+
+
+def imported_hashes(file: Path) -> dict[str, str]:
+    """By path, the hash of a file and of each neighbour that it imports, directly or not."""
+    return _with_neighbours(file, file.parent, {})
 
 
 def _source_files(cls: type) -> set[Path]:
@@ -28,15 +43,14 @@ def _source_files(cls: type) -> set[Path]:
         return set()
     if hasattr(top, "__path__"):
         return {file for folder in top.__path__ for file in Path(folder).rglob("*.py")}
-    location = getattr(top, "__file__", None)
-    files = {Path(location)} if location else set()
+    if not (location := getattr(top, "__file__", None)):
+        return set()
     # What lies beside an installed module is every other package, not its author's code.
-    unread = [file for file in files if file.parent.name not in ("site-packages", "dist-packages")]
-    while unread:
-        found = set(_imported_neighbours(unread.pop())) - files
-        files |= found
-        unread += found
-    return files
+    if Path(location).parent.name in ("site-packages", "dist-packages"):
+        return {Path(location)}
+    files = set(map(Path, imported_hashes(Path(location))))
+    packages = [file.parent for file in files if file.name == "__init__.py"]
+    return files.union(*(package.rglob("*.py") for package in packages))
 
 
 def source_hashes(cls: type) -> list[str]:

@@ -5,7 +5,6 @@ user has named in this process, or with a file that they named on this machine b
 not changed since.
 """
 
-import ast
 import hashlib
 import inspect
 import re
@@ -27,6 +26,7 @@ from graphward.core import progress, user_code
 from graphward.core.arrays import digest
 from graphward.core.errors import GraphwardError, InputError, RunError
 from graphward.core.files import write_text
+from graphward.core.own_code import imported_hashes
 from graphward.core.settings import Settings
 from graphward.models.user.isolation import arrays_in, own_randomness, private_copy, slots
 
@@ -138,35 +138,10 @@ def code_digest(module: nn.Module) -> str:
     return digest(parts, sorted(settings.items()))
 
 
-def _hash_of(file: Path) -> str | None:
-    with suppress(OSError):
-        return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
-    return None
-
-
-def _with_neighbours(file: Path, root: Path, found: dict[str, str]) -> dict[str, str]:
-    if str(file) in found or (content := _hash_of(file)) is None:
-        return found
-    found[str(file)] = content
-    nodes: list[ast.AST] = []
-    with suppress(SyntaxError, ValueError):
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
-            for alias in node.names:
-                place = file.parents[min(level, len(file.parents)) - 1] if level else root
-                for step in filter(None, f"{package}.{alias.name}".split(".")):
-                    place = place / step
-                    _with_neighbours(place.with_suffix(".py"), root, found)
-                    _with_neighbours(place / "__init__.py", root, found)
-    return found
-
-
 def _origin_of(reference: str) -> Origin:
     file, _, name = reference.rpartition(":")
     path = Path(file).resolve()
-    return Origin(reference=f"{path}:{name}", files=_with_neighbours(path, path.parent, {}))
+    return Origin(reference=f"{path}:{name}", files=imported_hashes(path))
 
 
 def build(code: Any) -> tuple[nn.Module, Origin | None]:
