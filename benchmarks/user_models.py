@@ -16,7 +16,7 @@ from common import graph_named, one_thread, print_header, print_row, spread
 from graphward.access.threat import Threat
 from graphward.core.arrays import dense
 from graphward.core.registry import create
-from graphward.graph.export import to_data
+from graphward.graph.preprocess import to_data
 from graphward.models.base import Edit, Model
 from graphward.targets.resolve import open_subject
 from graphward.tracks.extraction.run import run_extraction

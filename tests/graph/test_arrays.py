@@ -10,9 +10,9 @@ from torch_geometric.data import Data, HeteroData, InMemoryDataset
 
 from graphward.core.arrays import dense
 from graphward.core.errors import InputError
-from graphward.graph.export import to_data
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
+from graphward.graph.preprocess import to_data
 
 
 def example(**changes):

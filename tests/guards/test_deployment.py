@@ -12,7 +12,7 @@ from graphward.defenses.guards import METHODS
 from graphward.defenses.guards.base import Clock
 from graphward.defenses.guards.model import GuardedModel
 from graphward.defenses.guards.rate_limit import RateLimitError
-from graphward.graph.export import to_data
+from graphward.graph.preprocess import to_data
 from graphward.models.recipe import Recipe
 from graphward.targets.folders import write_model
 from graphward.targets.resolve import as_model

@@ -15,8 +15,8 @@ from user_zoo import ZOO, fresh_answers, trained
 import graphward
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core.arrays import dense
-from graphward.graph.export import to_data
 from graphward.graph.loading import load_graph
+from graphward.graph.preprocess import to_data
 from graphward.models.user import code
 
 

@@ -153,3 +153,11 @@ class WhiteBox(Model):
     @abstractmethod
     def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
         """Start training a copy, from new random weights or from the present ones."""
+
+
+def check_features(taken: int, inputs: Inputs) -> None:
+    if inputs.features != taken:
+        raise InputError(
+            f"The model takes {taken} features, but the graph has {inputs.features}. "
+            "Use the graph and the columns that the model was trained on."
+        )

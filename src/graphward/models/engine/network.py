@@ -12,7 +12,7 @@ from graphward.core import device
 from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
-from graphward.models.base import Edit, Stored, Training, WhiteBox
+from graphward.models.base import Edit, Stored, Training, WhiteBox, check_features
 from graphward.models.engine.descent import StackDescent
 from graphward.models.engine.plan import ForwardPlan, Rows, plan_for, relaxed_block
 from graphward.models.engine.scaling import Scaling
@@ -55,15 +55,8 @@ class Network(WhiteBox):
             self._cache = {"stack": (device.current(), Stack(self.recipe, [self._weights]))}
         return self._cache["stack"][1]
 
-    def _check(self, inputs: Inputs) -> None:
-        if inputs.features != self.features:
-            raise InputError(
-                f"The model takes {self.features} features, but the graph has {inputs.features}. "
-                "Use the graph and the columns that the model was trained on."
-            )
-
     def _states(self, inputs: Inputs, nodes: Array | None) -> States:
-        self._check(inputs)
+        check_features(self.features, inputs)
         return only_model(self._stack().forward(plan_for(self.recipe, inputs, nodes, self.scaling)))
 
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
@@ -75,7 +68,7 @@ class Network(WhiteBox):
         return array(self._states(inputs, nodes).hidden[-1])
 
     def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
-        self._check(inputs)
+        check_features(self.features, inputs)
         stack, plan = self._stack(), plan_for(self.recipe, inputs, None, self.scaling)
         products: dict[int, Tensor] = {}
         for nodes, rows in edits:
@@ -90,7 +83,7 @@ class Network(WhiteBox):
         return Network(self.recipe, self.classes, self.scaling, {**self._weights, **weights})
 
     def relaxed(self, inputs: Inputs, weight: Tensor) -> States:
-        self._check(inputs)
+        check_features(self.features, inputs)
         stack = self._stack()
         # Attacks call this every step with new edges over the same features.
         if self._cache.get("rows", (None,))[0] is not inputs.x:
@@ -102,7 +95,7 @@ class Network(WhiteBox):
         return only_model(stack.forward(plan.shifted(np.arange(0), nothing, products)))
 
     def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
-        self._check(inputs)
+        check_features(self.features, inputs)
         start = [] if fresh else [self.weights()]
         descent = StackDescent(self.recipe, inputs, nodes, self.classes, [rng], self.scaling, start)
         return SingleTraining(self, descent)

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from graphward.core import device
 from graphward.core.arrays import Array, digest
-from graphward.core.errors import InputError, NotApplicableError
+from graphward.core.errors import NotApplicableError
 from graphward.core.settings import Settings
 from graphward.graph.inputs import Inputs
-from graphward.models.base import Edit, Stored, Training, WhiteBox
+from graphward.models.base import Edit, Stored, Training, WhiteBox, check_features
 from graphward.models.engine.sparse import array, tensor
 from graphward.models.engine.stack import States
 from graphward.models.outputs import OutputKind, as_logits
@@ -65,11 +65,7 @@ class UserModel(WhiteBox):
         self.runner.writes_to_inputs = traits.writes_to_inputs
 
     def feed(self, inputs: Inputs) -> Feed:
-        if inputs.features != self.features:
-            raise InputError(
-                f"The model takes {self.features} features, but the graph has {inputs.features}. "
-                "Use the graph and the columns that the model was trained on."
-            )
+        check_features(self.features, inputs)
         if self.traits.nodes not in (None, inputs.nodes):
             raise NotApplicableError(
                 f"The model is tied to the {self.traits.nodes:,} nodes that it was trained on, "
