@@ -5,7 +5,6 @@ guesses among r are at most Binomial(r, e^ε / (1 + e^ε)) in distribution, what
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,7 +15,7 @@ from graphward.core import registry
 from graphward.core.arrays import Array
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, NotApplicableError
-from graphward.core.records import Record, record_id
+from graphward.core.records import Record, heading_of
 from graphward.core.seeds import stream
 from graphward.defenses.privacy.base import PrivateTraining, Release
 from graphward.defenses.privacy.pairs import draw_distinct, numbers_of, pair_count, pairs_of
@@ -114,14 +113,9 @@ def run_canaries(
     # Views are cut from the graph without canaries, so that only the model can tell of them.
     subject = replace(subject, graph=graph)
     params = {**subject.params, "canaries": count, "settings": attack.flat()}
-    heading: dict[str, Any] = {
-        "id": record_id("canaries", subject.fingerprint, registry.identity(attack), params, seed),
-        "track": "canaries",
-        "dataset": graph.name,
-        "method": registry.name_of(attack),
-        "seed": public if mechanism is None else seed,
-        "params": params,
-    }
+    deciding = (subject.fingerprint, registry.identity(attack), params, seed)
+    stated_seed = public if mechanism is None else seed
+    heading = heading_of("canaries", graph.name, attack, stated_seed, params, deciding)
     try:
         with measure() as cost:
             results, notes = _guess(subject, attack, pairs, added, public)
