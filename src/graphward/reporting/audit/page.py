@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from graphward.core.records import Record
 from graphward.reporting.audit import figures, words
 from graphward.reporting.audit.summary import Summary
+from graphward.reporting.templating import templates_in
 
 _NAMESPACES = re.compile(r' xmlns(:\w+)?="[^"]*"')
 _MOST_GROUPS = 30
@@ -43,13 +43,7 @@ def _exposure(leading: dict[str, Record], key: str) -> list[dict[str, Any]]:
 
 
 def report_html(summary: Summary, records: Sequence[Record]) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_in(__package__, "templates")
     environment.globals |= {"words": words, "most_groups": _MOST_GROUPS}
     environment.filters |= {
         name: getattr(words, name) for name in ("percent", "decimal", "p_value")

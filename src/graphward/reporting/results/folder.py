@@ -79,8 +79,8 @@ def write_report(
     from graphward.reporting.results import latex, text
     from graphward.reporting.results.contents import contents
     from graphward.reporting.results.costs import Prices
-    from graphward.reporting.results.page import page
     from graphward.reporting.results.table import Chart, Table
+    from graphward.reporting.templating import templates_in
 
     path = source if source.is_file() else source / RECORDS
     if not path.is_file() or not (records := read_records(path)):
@@ -113,5 +113,7 @@ def write_report(
             figure.set_layout_engine("none")  # it is laid out, which is the slow part
             write_bytes(folder / f"{stem}.pdf", style.pdf_bytes(figure))
         write_text(folder / f"{stem}.svg", drawn[chart.name])
-    write_text(folder / PAGE, page(parts, drawn, Counter(record.status for record in records)))
+    page = templates_in(__package__, ".").get_template("leaderboard.html.jinja")
+    statuses = Counter(record.status for record in records)
+    write_text(folder / PAGE, page.render(parts=parts, drawn=drawn, statuses=statuses, text=text))
     return folder / PAGE

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from pylatexenc.latexencode import (
     RULE_DICT,
@@ -32,20 +33,6 @@ _ENCODER = UnicodeToLatexEncoder(
     unknown_char_warning=False,
 )
 _RULES = "".join(rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom"))
-_PREAMBLE = r"""\documentclass{article}
-\usepackage{booktabs,graphicx}
-\usepackage[margin=2cm]{geometry}
-\setlength{\parindent}{0pt}
-\newsavebox{\tablebox}
-% Shrinks a table that is wider or taller than the page.
-\newcommand{\fitted}[1]{\sbox{\tablebox}{\small\input{#1}\unskip}%
-  \ifdim\wd\tablebox>\linewidth
-    \sbox{\tablebox}{\resizebox{\linewidth}{!}{\usebox{\tablebox}}}\fi
-  \ifdim\dimexpr\ht\tablebox+\dp\tablebox\relax>.85\textheight
-    \sbox{\tablebox}{\resizebox*{!}{.85\textheight}{\usebox{\tablebox}}}\fi
-  \usebox{\tablebox}}
-\begin{document}
-\mbox{}"""
 
 
 def escaped(words: str) -> str:
@@ -77,7 +64,7 @@ def tabular(table: Table) -> str:
 
 def document(tables: dict[str, Table]) -> str:
     """A document that shows each table, from its path, under its title and caption."""
-    lines = [_PREAMBLE]
+    lines = Path(__file__).with_name("preamble.tex").read_text(encoding="utf-8").splitlines()
     for path, table in tables.items():
         lines += [
             r"\par\begin{minipage}{\linewidth}",
