@@ -15,10 +15,9 @@ from graphward.core.errors import InputError
 from graphward.graph.catalogue import DATA_SETS, DataSet
 from graphward.graph.draft import Draft
 from graphward.graph.named import families
-from graphward.graph.named.planetoid import read_planetoid
 
 _READERS = {
-    "Planetoid": read_planetoid,
+    "Planetoid": families.read_planetoid,
     "Amazon": families.read_gnn_benchmark,
     "Coauthor": families.read_gnn_benchmark,
     "Airports": families.read_airports,
@@ -36,13 +35,12 @@ def read_named(name: str) -> Draft:
     data_set = DATA_SETS[name]
     folder = _locate(data_set)
     try:
-        draft = _READERS[data_set.family](folder, name)
+        return _READERS[data_set.family](folder, name)
     except _DAMAGE as error:
         raise InputError(
             f"Cannot read {name} from {folder}: {error}. Restore its files, or remove that folder "
             "to have them downloaded."
         ) from error
-    return draft
 
 
 def _locate(data_set: DataSet) -> Path:
