@@ -126,9 +126,7 @@ def test_the_best_attack_is_the_worst_case_within_one_budget(guard, tactics, dem
 def test_no_guard_reads_the_edges_of_a_private_model(demo):
     subject = private_subject(demo, create("privacy", "lapgraph"), Recipe(epochs=10), 0)
     bare = replace(demo, inputs=demo.inputs.without_edges())
-    other = replace(
-        subject, graph=bare, service=LocalService(subject.model, bare.inputs), shared={}
-    )
+    other = replace(subject, graph=bare, service=LocalService(subject.model, bare.inputs), cache={})
     guards = parse_guards(name for name in METHODS if name != "top1")
     answers = [guarded(own, guards, 0).lookup(demo.split.pool[:200]) for own in (subject, other)]
     assert np.array_equal(*answers)

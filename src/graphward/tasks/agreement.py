@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphward.core.arrays import Array
+from graphward.tasks.flagged import flagged_class
 
 WORKING_COPY_KAPPA = 0.85
 NEAR_CONSTANT = 0.995  # the share of one class above which a target says next to nothing
@@ -55,7 +56,7 @@ def copy_scores(target: Array, copy: Array, classes: int) -> dict[str, float]:
     """
     scores = {"fidelity": float((target == copy).mean()), "kappa": kappa(target, copy, classes)}
     if classes == 2:
-        flagged = int(target.mean() <= 0.5)
+        flagged = flagged_class(target)
         by_target, by_copy = target == flagged, copy == flagged
         if either := (by_target | by_copy).sum():
             scores["flagged_overlap"] = float((by_target & by_copy).sum() / either)

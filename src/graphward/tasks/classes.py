@@ -9,6 +9,7 @@ import numpy as np
 from graphward.core.arrays import Array
 from graphward.tasks import agreement
 from graphward.tasks.agreement import WORKING_COPY_KAPPA
+from graphward.tasks.flagged import detection_scores, flagged_class
 
 
 def decide(probabilities: Array, threshold: float | None = None) -> Array:
@@ -59,6 +60,23 @@ class Classes:
 
     def quality(self, truth: Array, decisions: Array) -> dict[str, float]:
         return agreement.task_scores(truth, decisions, len(self.names))
+
+    def owner_scores(
+        self, truth: Array, answers: Array, decisions: Array, reference: Array
+    ) -> dict[str, float]:
+        quality = self.quality(truth, decisions)
+        scores = {name: quality[name] for name in ("accuracy", "macro_f1")}
+        if len(self.names) == 2:
+            flagged = flagged_class(reference)
+            scores |= detection_scores(truth == flagged, decisions == flagged, answers[:, flagged])
+        return scores
+
+    def changes(self, before: Array, after: Array, reference: Array) -> dict[str, float]:
+        changed = np.count_nonzero(before != after)
+        shares = {"changed_decisions": float(changed / len(before))}
+        if len(self.names) == 2 and (flags := (before == flagged_class(reference)).sum()):
+            shares["changed_flagged"] = float(changed / flags)
+        return shares
 
     def beyond_chance(self, truth: Array, decisions: Array) -> dict[str, float]:
         return {"kappa": agreement.kappa(truth, decisions, len(self.names))}

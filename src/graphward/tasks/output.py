@@ -21,6 +21,14 @@ class Output(Protocol):
     def quality(self, truth: Array, decisions: Array) -> dict[str, float]:
         """How right the decisions are."""
 
+    def owner_scores(
+        self, truth: Array, answers: Array, decisions: Array, reference: Array
+    ) -> dict[str, float]:
+        """The scores that a defense may lower. `reference` is the undefended target's decisions."""
+
+    def changes(self, before: Array, after: Array, reference: Array) -> dict[str, float]:
+        """How many decisions differ. `reference` is the undefended target's decisions."""
+
     def beyond_chance(self, truth: Array, decisions: Array) -> dict[str, float]:
         """How much of their quality luck does not explain."""
 

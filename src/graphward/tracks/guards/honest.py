@@ -1,4 +1,4 @@
-"""What guards cost honest users: accuracy, latency and false alarms."""
+"""What guards cost honest users: changed decisions, latency and false alarms."""
 
 import time
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from graphward.core.settings import Settings
 from graphward.defenses.guards.base import Guard, Queries
 from graphward.targets.subject import Subject
 from graphward.tracks.guards.setup import guard_params, guarded
+from graphward.tracks.target.cost import defense_cost
 
 _MOST_NODES = 20_000
 
@@ -73,8 +74,6 @@ def run_guards(subject: Subject, guards: Sequence[Guard], seed: int) -> Record:
     asked, served = np.concatenate(sessions), np.concatenate(answers)
     truth, before = subject.test_truth[asked], subject.test_predictions[asked]
     output = subject.task.output
-    after = output.decide(served)
-    scores, baseline = output.quality(truth, after), output.quality(truth, before)
     stopped = [each.alarm_at is not None or each.waited_seconds > 0 for each in clients]
     notes = [
         f"Honest traffic is simulated: {len(sessions)} clients look up {len(sessions[0])} random "
@@ -86,13 +85,12 @@ def run_guards(subject: Subject, guards: Sequence[Guard], seed: int) -> Record:
     return Record(
         **heading.model_dump(include={"id", "track", "dataset", "method", "seed", "params"}),
         metrics={
-            **scores,
-            "accuracy_drop": baseline["accuracy"] - scores["accuracy"],
-            **output.agreement(before, after),
+            **defense_cost(subject, served, asked=asked),
+            **output.agreement(before, output.decide(served)),
             "score_shift": np.abs(served - unguarded[asked]).sum(axis=1).mean() / 2,
             "false_alarms": np.mean(stopped),
         },
-        controls={"unguarded": baseline["accuracy"]},
+        controls={"unguarded": output.quality(truth, before)["accuracy"]},
         cost={
             "queries": len(asked),
             **cost,

@@ -15,6 +15,7 @@ from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.targets.subject import Subject
+from graphward.tracks.target.cost import defense_cost, reseeded_controls
 from graphward.tracks.target.run import target_scores
 
 LEVEL = 0.01  # a p-value under this is an accusation
@@ -38,13 +39,11 @@ class Protection:
 
 
 def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
-    before, after = target_scores(undefended), target_scores(deployed)
     labels = undefended.test_predictions, deployed.test_predictions
     shift = abs(deployed.test_probabilities - undefended.test_probabilities).sum(axis=1) / 2
     return {
-        **after,
-        "accuracy_drop": before["accuracy"] - after["accuracy"],
-        "macro_f1_drop": before["macro_f1"] - after["macro_f1"],
+        **defense_cost(undefended, deployed.test_probabilities),
+        **deployed.task.output.beyond_chance(deployed.test_truth, deployed.test_predictions),
         **undefended.task.output.agreement(*labels),
         "score_shift": float(shift.mean()),
     }
@@ -87,7 +86,10 @@ def _protect(
     record = Record(
         **heading | {"id": identity},
         metrics={**_utility(subject, deployed), **checked, **marked.metrics},
-        controls={"undefended_accuracy": target_scores(subject)["accuracy"]},
+        controls={
+            "undefended_accuracy": target_scores(subject)["accuracy"],
+            **(reseeded_controls(subject) if defense.retrains else {}),
+        },
         cost={**cost, "verification_seconds": checking["seconds"]},
         details={"commitment": key.commitment, "null": defense.null},
         notes=[*subject.notes, *marked.notes, *doubts],

@@ -17,6 +17,7 @@ from graphward.models.base import Model
 from graphward.models.recipe import Recipe
 from graphward.targets.subject import Subject, local_subject, train_target
 from graphward.tasks.task import task_of
+from graphward.tracks.target.cost import defense_cost, reseeded_controls
 from graphward.tracks.target.run import target_scores
 
 NOT_FOR_DEPLOYMENT = (
@@ -126,3 +127,22 @@ def run_private_training(
         notes=[*subject.notes, *subject.doubts],
     )
     return record, subject
+
+
+def compared(record: Record, private: Subject, undefended: Subject) -> Record:
+    """The record of a private training, with what it costs beside the undefended target.
+
+    The private model decides as `train` writes it, by its likeliest class: the owner's threshold
+    was set for other scores. This record depends on the true edges, so it is never shipped.
+    """
+    rule = private.task.output
+    return record.model_copy(
+        update={
+            "id": record_id(record.id, undefended.fingerprint),
+            "metrics": {
+                **rule.beyond_chance(private.test_truth, private.test_predictions),
+                **defense_cost(undefended, private.test_probabilities, rule=rule),
+            },
+            "controls": {**record.controls, **reseeded_controls(undefended)},
+        }
+    )

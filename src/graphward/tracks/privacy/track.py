@@ -11,6 +11,7 @@ from graphward.tracks.experiment import Choice, Experiment, track
 from graphward.tracks.inversion.track import InversionTrack
 from graphward.tracks.privacy.canaries import run_canaries
 from graphward.tracks.privacy.defended import private_training
+from graphward.tracks.privacy.run import compared
 from graphward.tracks.section import NONE, Axes, Chooser, Names, Numbers, Section
 from graphward.tracks.target.run import training_record
 from graphward.tracks.workspace import Workspace
@@ -38,9 +39,17 @@ class PrivacySection(Section):
 
 
 class PrivacyTrack(Track):
+    """Trains under a mechanism, and scores or attacks the result.
+
+    Attributes:
+        canaries: The canary edges to plant, for a lower bound on epsilon.
+        compares: Adds what the mechanism costs beside the undefended target to a training's record.
+    """
+
     section = PrivacySection
 
     canaries: int = 0
+    compares: bool = False
 
     def run(self, experiment: Experiment, workspace: Workspace) -> Record | Result:
         seed = experiment.seed
@@ -51,11 +60,13 @@ class PrivacyTrack(Track):
         if experiment.attack:
             return InversionTrack().run(experiment, workspace)
         if experiment.defense:
-            return private_training(experiment, workspace)[0]
+            record, private = private_training(experiment, workspace)
+            return compared(record, private, workspace.subject) if self.compares else record
         return training_record(workspace.subject, seed, workspace.training_cost)
 
     def needs_target(self, experiment: Experiment) -> bool:
-        return super().needs_target(experiment) and not self.canaries
+        compares = self.compares and not experiment.attack
+        return (compares or super().needs_target(experiment)) and not self.canaries
 
     def heading(self, experiment: Experiment) -> dict[str, Any]:
         name = "canaries" if self.canaries else "inversion" if experiment.attack else "train"

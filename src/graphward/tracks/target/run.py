@@ -12,7 +12,11 @@ from graphward.targets.subject import Subject, default_subject
 def target_scores(subject: Subject) -> dict[str, float]:
     """How well the target does its own task, on test nodes."""
     output, truth, predicted = subject.task.output, subject.test_truth, subject.test_predictions
-    return output.quality(truth, predicted) | output.beyond_chance(truth, predicted)
+    return {
+        **output.quality(truth, predicted),
+        **output.beyond_chance(truth, predicted),
+        **output.owner_scores(truth, subject.test_probabilities, predicted, predicted),
+    }
 
 
 def training_record(subject: Subject, seed: int, cost: Mapping[str, float]) -> Record:
