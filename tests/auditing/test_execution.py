@@ -62,7 +62,7 @@ def test_an_interrupted_audit_resumes_to_the_same_result(
 def test_another_model_reuses_nothing_and_old_results_outlive_an_interruption(
     tables, tmp_path, before_each_run
 ):
-    (tmp_path / "report.html").write_text("earlier")
+    (tmp_path / "report.html").write_text("<title>Graphward audit: earlier")
     arguments = {"out": tmp_path, "overwrite": True, "workers": 1, **QUICK}
     counts = []
     for arch in ("gcn", "mlp"):
@@ -72,7 +72,7 @@ def test_another_model_reuses_nothing_and_old_results_outlive_an_interruption(
             graphward.audit(tables[0], arch=arch, **arguments)
         counts.append(len(performed))
     assert counts[0] == counts[1] > 5
-    assert (tmp_path / "report.html").read_text() == "earlier"
+    assert (tmp_path / "report.html").read_text() == "<title>Graphward audit: earlier"
 
 
 def test_a_failed_run_is_reported_fails_its_gate_and_is_retried(

@@ -3,6 +3,7 @@ import pytest
 from graphward.core.errors import InputError
 from graphward.core.files import output_folder, spreadsheet_safe, write_text
 from graphward.core.seeds import stream
+from graphward.core.signatures import marked
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+2", "@SUM(A1)", " =A1", "\t=A1"])
@@ -33,8 +34,13 @@ def test_overwriting_is_asked_for_and_spares_other_files(tmp_path):
         (tmp_path / name).write_text("old")
     with pytest.raises(InputError, match="--overwrite"), output_folder(tmp_path):
         pass
-    with output_folder(tmp_path, overwrite=True) as staging:
+    with output_folder(tmp_path, {"report": marked("old")}, overwrite=True) as staging:
         write_text(staging / "report", "new")
+    with (
+        pytest.raises(InputError, match="notes"),
+        output_folder(tmp_path, overwrite=True) as staging,
+    ):
+        write_text(staging / "notes", "new")
     written = {path.name: path.read_text() for path in tmp_path.iterdir()}
     assert written == {"report": "new", "notes": "old"}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from graphward.api.common import open_graph
-from graphward.auditing.checkpoint import check_audit_output, discard_checkpoint, open_checkpoint
+from graphward.auditing.checkpoint import check_audit_output, open_checkpoint, reporting
 from graphward.auditing.conduct import conduct
 from graphward.auditing.exposed import ExposedEdges
 from graphward.auditing.findings.commands import Invocation
@@ -15,7 +15,7 @@ from graphward.auditing.findings.gate import parse_gate
 from graphward.auditing.planning.effort import check_effort
 from graphward.auditing.planning.estimate import require_memory
 from graphward.auditing.planning.plan import make_plan, read_questions
-from graphward.auditing.result import Audit
+from graphward.auditing.result import LAYOUT, Audit
 from graphward.core import device as devices
 from graphward.core import progress
 from graphward.core.cost import measure
@@ -71,7 +71,7 @@ def audit(
             built-in target.
         out: The folder for the report and the results. An interrupted audit resumes from it. None
             writes nothing.
-        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         effort: `quick`, `standard` or `thorough`.
         questions: Some of `theft`, `leakage`, `defenses` and `ownership`. None asks them all.
         max_accuracy_drop: The accuracy that a recommended defense may cost, as a fraction.
@@ -105,7 +105,7 @@ def audit(
     gates = [parse_gate(condition, asked) for condition in conditions]
     out = None if out is None else Path(out)
     if out is not None:
-        check_audit_output(out, overwrite=overwrite)
+        check_audit_output(out, LAYOUT, overwrite=overwrite)
     invocation = Invocation(graph, model, options)
     with devices.use(device), measure() as cost:
         progress.report("Reading the graph")
@@ -130,7 +130,8 @@ def audit(
     result = Audit(summary.model_copy(update=judged), [o.record for o in outcomes], exposed)
     if out is not None:
         progress.report("Writing the report")
-        result.save(out, overwrite=overwrite)
-        if not summary.failed:
-            discard_checkpoint(out)
+        # Checked before the mark is set, lest it pass another run's report off as this one's.
+        check_audit_output(out, LAYOUT, overwrite=overwrite)
+        with reporting(out, keep_runs=bool(summary.failed)):
+            result.save(out, overwrite=overwrite)
     return result

@@ -13,7 +13,9 @@ from graphward.core import device as devices
 from graphward.core import progress, registry
 from graphward.core.files import check_output, output_folder, write_csv, write_text
 from graphward.core.records import Record
+from graphward.core.signatures import Layout, beside_record, table
 from graphward.defenses.guards.base import Guard
+from graphward.models.folder import model_layout
 from graphward.targets.folders import write_model
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
@@ -21,6 +23,14 @@ from graphward.targets.subject import Subject
 from graphward.tracks.extraction.guarded import guarded_extraction
 from graphward.tracks.extraction.run import ExtractionResult, run_extraction
 from graphward.tracks.guards.setup import parse_guards
+
+
+def _layout(out: str | Path | None) -> Layout:
+    return {
+        **model_layout(out, "inner", "first", "second"),
+        "queries.csv": beside_record(table("node")),
+        "predictions.csv": beside_record(table("node,target,surrogate")),
+    }
 
 
 def _write(theft: ExtractionResult, subject: Subject, folder: Path) -> None:
@@ -74,7 +84,7 @@ def extract(
         answers: Whether the target returns `scores` or only `labels`.
         guard: Guards on the answers, such as `"noise:sigma=0.2"`.
         out: The folder for the copy, its queries and its predictions. None writes nothing.
-        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         seed: Fixes every random choice. None means 0.
         settings: Changes to the attack's settings, by name.
         device: `cpu`, `cuda` or `cuda:N`.
@@ -104,7 +114,7 @@ def extract(
     )
     method = registry.create("extraction", attack, settings)
     guards = parse_guards([guard] if isinstance(guard, str | Guard) else guard)
-    check_output(out, overwrite=overwrite)
+    check_output(out, _layout(out), overwrite=overwrite)
     seed = seed or 0
     with devices.use(device):
         progress.report("Preparing the target")
@@ -116,6 +126,6 @@ def extract(
             theft = run_extraction(subject, method, threat, seed)
     # Without a surrogate there is no model folder, and an earlier one must not look renewed.
     if out is not None and theft.surrogate is not None:
-        with output_folder(out, overwrite=overwrite) as folder:
+        with output_folder(out, _layout(out), overwrite=overwrite) as folder:
             _write(theft, subject, folder)
     return theft.record

@@ -11,6 +11,7 @@ from graphward.core.errors import InputError
 from graphward.core.files import check_output, output_folder, write_csv, write_text
 from graphward.core.methods import Method
 from graphward.core.records import Record
+from graphward.core.signatures import beside_record, is_record, table
 from graphward.graph.labelled import Graph
 from graphward.graph.options import GraphOptions
 from graphward.models.recipe import Recipe
@@ -21,6 +22,8 @@ from graphward.tracks.inversion.pairs.search import TopPairs
 from graphward.tracks.inversion.run import run_inversion, with_canaries
 from graphward.tracks.privacy.canaries import run_canaries
 from graphward.tracks.privacy.run import mechanism_for, private_subject
+
+_LAYOUT = {"record.json": is_record, "edges.csv": beside_record(table("source,target,score"))}
 
 
 def _split(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -80,7 +83,7 @@ def invert(
         canaries: How many random edges to plant before training. Adds the metric
             `epsilon_lower_bound`.
         out: The folder for the record and the best guesses. None writes nothing.
-        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         seed: Fixes every random choice. None means 0, except for a mechanism's noise, which then
             comes from the operating system.
         settings: Changes to the attack's settings. `privacy.NAME` reaches the mechanism.
@@ -112,9 +115,9 @@ def invert(
     if shields and canaries is not None:
         raise InputError("Canaries test the training, which no guard changes. Leave out --guard.")
     recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
-    check_output(out, overwrite=overwrite)
     if out is not None and isinstance(graph, str | Path) and _is_same_folder(graph, out):
         raise InputError(f"{out} holds the graph, whose edges would be lost. Choose another --out.")
+    check_output(out, _LAYOUT, overwrite=overwrite)
     with devices.use(device):
         loaded, bound = open_graph(graph, options, SubjectOptions), None
         if canaries is not None:
@@ -137,9 +140,6 @@ def invert(
     if bound is not None:
         record = with_canaries(record, bound)
     if out is not None:
-        with output_folder(out, overwrite=overwrite) as folder:
+        with output_folder(out, _LAYOUT, overwrite=overwrite) as folder:
             _write(folder, record, loaded, top)
-        if top is None:
-            # Guesses from an earlier run must not stay beside a record that made none.
-            (Path(out) / "edges.csv").unlink(missing_ok=True)
     return record

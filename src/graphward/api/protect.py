@@ -18,7 +18,7 @@ from graphward.defenses.ownership.base import OwnershipDefense
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.honest import run_guards
-from graphward.tracks.ownership.folder import write_owner
+from graphward.tracks.ownership.folder import owner_layout, write_owner
 from graphward.tracks.ownership.protect import run_protect
 
 Defense = str | OwnershipDefense | Guard
@@ -54,7 +54,7 @@ def protect(
         defense: A name from `methods("ownership")`, a FILE.py:CLASS or an instance. It may also be
             the guard `round` or `top1`, which has no key.
         out: The folder for `model/` and `key/`. With None, both are dropped.
-        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         seed: Makes the key repeatable. Leave it out for a key that is secret.
         settings: Changes to the defense's settings, by name.
         device: `cpu`, `cuda` or `cuda:N`.
@@ -74,7 +74,7 @@ def protect(
         True
     """
     method = _create(defense, settings)
-    check_output(out, overwrite=overwrite)
+    check_output(out, owner_layout(has_key=not isinstance(method, Guard)), overwrite=overwrite)
     if is_url(model):
         raise InputError("protect needs the model itself, not its URL. Give its folder or code.")
     with devices.use(device):

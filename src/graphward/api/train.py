@@ -11,6 +11,7 @@ from graphward.core.files import check_output, output_folder, write_text
 from graphward.core.records import Record
 from graphward.defenses.privacy.base import PrivateTraining, Release
 from graphward.graph.options import GraphOptions
+from graphward.models.folder import model_layout
 from graphward.targets.folders import write_model
 from graphward.tracks.privacy.run import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
 from graphward.tracks.target.run import run_training
@@ -37,7 +38,7 @@ def train(
         privacy: A mechanism that protects edges, by name or as an instance.
         epsilon: The budget of `privacy`. Lower is more private.
         out: The model folder to write. None keeps no model.
-        overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+        overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         seed: Fixes every random choice. With None, a mechanism's noise comes from the operating
             system, as a model for deployment needs.
         settings: Changes to the recipe and the mechanism, such as `{"hidden": 64}`.
@@ -58,7 +59,8 @@ def train(
         True
     """
     recipe, mechanism = training_settings(privacy, epsilon, {"arch": arch, **(settings or {})})
-    check_output(out, overwrite=overwrite)
+    parts = ("encoder", "network") if mechanism else ()
+    check_output(out, model_layout(out, *parts), overwrite=overwrite)
     about: dict[str, Any] = {}
     with devices.use(device):
         loaded = open_graph(graph, options)
@@ -74,7 +76,7 @@ def train(
             warn([] if seed is None else [NOT_FOR_DEPLOYMENT])
     if out is not None:
         assert subject.model is not None
-        with output_folder(out, overwrite=overwrite) as folder:
+        with output_folder(out, model_layout(out, *parts), overwrite=overwrite) as folder:
             write_model(subject.model, folder, loaded, **about)
             write_text(folder / "record.json", record.to_json() + "\n")
     return record

@@ -1,7 +1,8 @@
 """Finished runs, kept inside the output folder until the audit is whole, so that it can resume."""
 
 import io
-import shutil
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,21 +12,31 @@ import numpy as np
 from graphward.auditing.steps import Outcome, Step
 from graphward.core.files import check_output, write_bytes
 from graphward.core.records import Record
+from graphward.core.renames import LOCK, WORK
+from graphward.core.signatures import Layout
 from graphward.execution.messages import Finished
 from graphward.execution.store import RecordStore, open_store
 
 UNFINISHED = ".unfinished"
+_REPORTING = "reporting"
+_KEPT_FILE = re.compile(
+    rf"\.?(lock|{_REPORTING}|(records|superseded)\.jsonl|[0-9a-f]{{20}}\.npy)(\.\w+\.part)?"
+)
 
 
 def holds_no_results(folder: Path) -> bool:
     """Whether `folder` is absent, empty, or holds nothing but an interrupted audit."""
-    if not folder.exists():
+    if not os.path.exists(folder) or os.path.exists(folder / UNFINISHED / _REPORTING):
         return True
-    return folder.is_dir() and all(entry.name == UNFINISHED for entry in folder.iterdir())
+    try:
+        return set(os.listdir(folder)) <= {UNFINISHED, WORK, LOCK}
+    except OSError:
+        return False
 
 
-def check_audit_output(folder: Path, *, overwrite: bool) -> None:
-    check_output(folder, overwrite=overwrite or holds_no_results(folder))
+def check_audit_output(folder: Path, layout: Layout, *, overwrite: bool) -> None:
+    kept = {f"{UNFINISHED}/": lambda path: _KEPT_FILE.fullmatch(path.name) is not None}
+    check_output(folder, {**layout, **kept}, overwrite=overwrite or holds_no_results(folder))
 
 
 def _key(record: Record) -> str:
@@ -76,6 +87,15 @@ def open_checkpoint(out: Path | None) -> Iterator[Checkpoint]:
         yield Checkpoint(store)
 
 
-def discard_checkpoint(out: Path) -> None:
+@contextmanager
+def reporting(out: Path, *, keep_runs: bool) -> Iterator[None]:
+    """Surrounds the writing of the report, so that the same command resumes after a kill in it."""
+    mark = out / UNFINISHED / _REPORTING
+    write_bytes(mark, b"")
+    yield
     with suppress(OSError):
-        shutil.rmtree(out / UNFINISHED)
+        for path in () if keep_runs else set(mark.parent.iterdir()) - {mark}:
+            if _KEPT_FILE.fullmatch(path.name):
+                path.unlink()
+        mark.unlink()
+        mark.parent.rmdir()

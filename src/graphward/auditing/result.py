@@ -1,6 +1,7 @@
 """A finished audit."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -10,6 +11,7 @@ from graphward.auditing.checkpoint import holds_no_results
 from graphward.auditing.exposed import HEADER, ExposedEdges
 from graphward.core.files import output_folder, write_csv, write_json, write_text
 from graphward.core.records import Record
+from graphward.core.signatures import RECORD_KEYS, Signature, json_with, marked, table
 from graphward.reporting.audit.summary import Summary
 from graphward.reporting.audit.terminal import findings_text
 
@@ -49,22 +51,24 @@ class Audit:
 
         Args:
             out: The folder to write.
-            overwrite: Let `out` be a folder that is not empty, and replace files of the same name.
+            overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
 
         Returns:
             The path of `report.html`.
 
         Raises:
-            InputError: `out` holds other files, and `overwrite` is not set.
+            InputError: `out` holds files and `overwrite` is not set, or one in the way is not ours.
         """
-        out, leakage = Path(out), self._summary.leakage
-        names_edges = leakage is not None and leakage.shown_edges is not None
-        with output_folder(out, overwrite=overwrite or holds_no_results(out)) as folder:
-            write_text(folder / "records.jsonl", "".join(r.to_json() + "\n" for r in self.records))
-            write_csv(folder / "exposed_edges.csv", HEADER, self._exposed.rows(), private=True)
-            write_json(folder / "summary.json", self.summary, private=names_edges)
-            write_text(folder / "report.html", self.html, private=names_edges)
+        out = Path(out)
+        with output_folder(out, LAYOUT, overwrite=overwrite or holds_no_results(out)) as folder:
+            for name, (_, write) in _FILES.items():
+                write(self, folder / name)
         return out / "report.html"
+
+    @property
+    def _names_edges(self) -> bool:
+        leakage = self._summary.leakage
+        return leakage is not None and leakage.shown_edges is not None
 
     def __repr__(self) -> str:
         return findings_text(self._summary)
@@ -75,3 +79,34 @@ class Audit:
             f'<iframe sandbox title="Graphward audit" srcdoc="{escape(self.html)}" '
             'style="width: 100%; height: 48rem; border: 0"></iframe>'
         )
+
+
+def _holds_audit_records(path: Path) -> bool:
+    """A sweep's records have the same name, and lack the key `audit`."""
+    try:
+        records = [json.loads(line) for line in path.read_bytes().splitlines()]
+        return bool(records) and all(each.keys() >= {*RECORD_KEYS, "audit"} for each in records)
+    except (ValueError, AttributeError, RecursionError):
+        return False
+
+
+# Each file of an audit: how to know it for ours, and how to write it.
+_FILES: dict[str, tuple[Signature, Callable[[Audit, Path], None]]] = {
+    "records.jsonl": (
+        _holds_audit_records,
+        lambda audit, path: write_text(path, "".join(r.to_json() + "\n" for r in audit.records)),
+    ),
+    "exposed_edges.csv": (
+        table(",".join(HEADER)),
+        lambda audit, path: write_csv(path, HEADER, audit._exposed.rows(), private=True),
+    ),
+    "summary.json": (
+        json_with("schema", "status", "effort", "findings", "gates"),
+        lambda audit, path: write_json(path, audit.summary, private=audit._names_edges),
+    ),
+    "report.html": (
+        marked("<title>Graphward audit: "),
+        lambda audit, path: write_text(path, audit.html, private=audit._names_edges),
+    ),
+}
+LAYOUT = {name: signature for name, (signature, _) in _FILES.items()}

@@ -1,6 +1,7 @@
 """Errors whose message is a sentence for the user: the cause, then the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -43,6 +44,18 @@ class RateLimitError(RunError):
 
 class NotApplicableError(GraphwardError):
     """A method needs something that this threat model or target does not offer."""
+
+
+@contextmanager
+def readable() -> Iterator[None]:
+    """Turn a refusal of the file system into a sentence."""
+    try:
+        yield
+    except PermissionError as error:
+        raise InputError(
+            f"Cannot read {error.filename}: {error.strerror}. Run this as its owner, or change "
+            "its permissions."
+        ) from None
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:

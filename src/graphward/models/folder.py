@@ -4,6 +4,7 @@ import hashlib
 import json
 import pkgutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from graphward.core.errors import InputError
+from graphward.core.errors import InputError, readable
 from graphward.core.files import write_bytes, write_json
+from graphward.core.signatures import Layout, is_record, json_object
 from graphward.models.base import Model, Stored
 
 FORMAT = 1
@@ -37,6 +39,35 @@ def save_model(model: Model, folder: Path, about: Mapping[str, Any] | None = Non
     write_json(folder / "model.json", description, private=stored.is_secret)
 
 
+def _written_description(folder: Path) -> dict[str, Any]:
+    description = json_object(folder / "model.json")
+    is_ours = description.keys() >= {"format", "kind", "config", "sha256"}
+    return description if is_ours and isinstance(description.get("parts"), list) else {}
+
+
+def is_of_model(path: Path) -> bool:
+    """Whether `save_model` wrote this file or subfolder."""
+    description = _written_description(path.parent)
+    if not description:
+        return False
+    if path.is_dir():
+        return path.name in description["parts"]
+    if path.name == "weights.safetensors":
+        return hashlib.sha256(path.read_bytes()).hexdigest() == description["sha256"]
+    return path.name == "model.json"
+
+
+def model_layout(folder: Path | str | None, *parts: str) -> Layout:
+    """What a model with its record replaces in `folder`. `parts` are the subfolders it may have."""
+    earlier: list[Any] = []
+    with suppress(OSError):  # check_output reports it
+        earlier = _written_description(Path(folder)).get("parts", []) if folder else []
+    names = [name for name in (*parts, *earlier) if isinstance(name, str) and name.isidentifier()]
+    own = [*(f"{name}/" for name in names), "weights.safetensors", "model.json"]
+    return {"record.json": is_record, **dict.fromkeys(own, is_of_model)}
+
+
+@readable()
 def read_description(folder: Path) -> dict[str, Any]:
     path = folder / "model.json"
     try:
@@ -48,7 +79,9 @@ def read_description(folder: Path) -> dict[str, Any]:
             f"{folder} is not a model folder: it has no model.json. Give a folder that train, "
             "extract or protect wrote."
         ) from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except PermissionError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged ({error}). {_FIX}") from None
     if is_newer:
         raise InputError(f"{path} has format {version}, newer than {FORMAT}. Upgrade Graphward.")

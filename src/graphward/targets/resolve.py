@@ -14,7 +14,7 @@ from graphward.access.http_service import Connection, HttpService
 from graphward.access.service import LocalService, Service
 from graphward.core import progress, user_code
 from graphward.core.arrays import digest
-from graphward.core.errors import GraphwardWarning, InputError
+from graphward.core.errors import GraphwardWarning, InputError, readable
 from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes
 from graphward.models.base import Model
@@ -50,6 +50,7 @@ def _check_options(graph: Graph, model: Any, options: Options) -> None:
             raise InputError(f"The threshold is {threshold}. Use a probability between 0 and 1.")
 
 
+@readable()
 def as_model(
     model: Any, graph: Graph, options: Options | None = None, notes: Notes | None = None
 ) -> Model:

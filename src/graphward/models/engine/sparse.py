@@ -15,10 +15,11 @@ from graphward.core import device
 from graphward.core.arrays import Array
 
 
-def tensor(array: Array, dtype: Any = None) -> Tensor:
-    """An array on the current device. It may share memory, so never write to it."""
+def tensor(array: Array, dtype: Any = None, place: torch.device | None = None) -> Tensor:
+    """An array on `place` or the current device. It may share memory, so never write to it."""
     array = np.ascontiguousarray(array, dtype=dtype)
-    return torch.from_numpy(array if array.flags.writeable else array.copy()).to(device.current())
+    values = torch.from_numpy(array if array.flags.writeable else array.copy())
+    return values.to(place or device.current())
 
 
 def array(values: Tensor) -> Array:
@@ -26,14 +27,18 @@ def array(values: Tensor) -> Array:
 
 
 class SparseMatrix:
-    """A constant CSR matrix on the current device."""
+    """A constant CSR matrix on `place` or the current device.
 
-    def __init__(self, matrix: Any) -> None:
+    What it builds later goes to the same place: a GPU's backward pass runs on another thread, to
+    which the current device is the CPU.
+    """
+
+    def __init__(self, matrix: Any, place: torch.device | None = None) -> None:
         self.scipy = sparse.csr_array(matrix)
         index_type = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-        self.offsets = tensor(self.scipy.indptr, index_type)
-        self.columns = tensor(self.scipy.indices, index_type)
-        self.values = tensor(self.scipy.data, np.float32)
+        self.offsets = tensor(self.scipy.indptr, index_type, place)
+        self.columns = tensor(self.scipy.indices, index_type, place)
+        self.values = tensor(self.scipy.data, np.float32, place)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -42,16 +47,17 @@ class SparseMatrix:
     @cached_property
     def rows(self) -> Tensor:
         """The row of each stored entry."""
-        return tensor(np.repeat(np.arange(self.shape[0]), np.diff(self.scipy.indptr)))
+        rows = np.repeat(np.arange(self.shape[0]), np.diff(self.scipy.indptr))
+        return tensor(rows, place=self.values.device)
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
-        return SparseMatrix(self.scipy.T.tocsr())
+        return SparseMatrix(self.scipy.T.tocsr(), self.values.device)
 
     @cached_property
     def transposed_order(self) -> Tensor:
         """Where each entry of the transpose is stored here."""
-        return tensor(np.argsort(self.scipy.indices, kind="stable"))
+        return tensor(np.argsort(self.scipy.indices, kind="stable"), place=self.values.device)
 
     def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
         """The product with a matrix. `values` stand in for the stored ones, and get gradients."""
