@@ -9,12 +9,13 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 import graphward
-from graphward.execution.cluster_session import private_environment
+from graphward.execution.cluster_session import private_environment, session
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -37,6 +38,24 @@ with ray_pool(None, 1, 1, None) as whole, ray_pool(None, 1, 0.5, None) as halves
     while ray.available_resources()["GPU"] == 1:
         time.sleep(0.05)
     assert ray.available_resources()["GPU"] == 0.5
+"""
+# The caller has imported Ray, which has met another cluster's token. Only `session` starts it.
+_IMPORTED_FIRST = """
+import os, psutil, ray
+from graphward.execution.cluster_session import session
+os.environ["RAY_AUTH_TOKEN"] = "of-an-earlier-cluster"
+assert ray._raylet.AuthenticationTokenLoader.instance().has_token(ignore_auth_mode=True)
+del os.environ["RAY_AUTH_TOKEN"]
+before = ray._private.ray_constants.ENABLE_RAY_CLUSTER
+with session(None):
+    assert ray.get(ray.remote(lambda: ray.util.get_node_ip_address()).remote()) == "127.0.0.1"
+    ours = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    sockets = [each for process in ours for each in process.net_connections()]
+    hosts = {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
+    assert hosts and hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}, hosts
+    [head] = [process for process in ours if process.name() == "gcs_server"]
+    assert os.path.exists(head.environ()["HOME"] + "/ray_bootstrap_config.yaml")
+assert not ray.is_initialized() and ray._private.ray_constants.ENABLE_RAY_CLUSTER == before
 """
 
 
@@ -203,3 +222,46 @@ def test_an_address_where_nothing_listens_fails_at_once(cli, tmp_path, tiny, wri
         result = cli("bench", spec, "--out", tmp_path / "out", *flags)
     assert result.exit_code == 1
     assert "Nothing answers at 127.0.0.1" in result.stderr
+
+
+def test_a_local_cluster_keeps_to_loopback_though_ray_was_imported_first():
+    pytest.importorskip("ray")
+    with tempfile.TemporaryDirectory(prefix="ray") as folder:
+        environment = {name: value for name, value in os.environ.items() if name[:4] != "RAY_"}
+        result = subprocess.run(
+            [sys.executable, "-c", _IMPORTED_FIRST],
+            env=environment | {"RAY_TMPDIR": folder},
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "source"),
+    [("ray://{}", "--address"), (None, "$RAY_ADDRESS"), ("auto", "$RAY_ADDRESS")],
+)
+def test_a_ray_client_address_is_refused_uncontacted(
+    cli, tmp_path, tiny, write_spec, monkeypatch, given, source
+):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        place = f"127.0.0.1:{listener.getsockname()[1]}"
+        monkeypatch.setenv("RAY_ADDRESS", place if source == "--address" else f"ray://{place}")
+        flags = ["--executor", "ray", *(["--address", given.format(place)] if given else [])]
+        spec = write_spec(datasets=[tiny], attacks=["mea0"])
+        result = cli("bench", spec, "--out", tmp_path / "out", *flags)
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert result.exit_code == 2 and f"{source} is a Ray Client address" in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_open_ray_client_connection_is_refused(monkeypatch):
+    context = pytest.importorskip("ray.util.client").ray.get_context()
+    # A real connection needs the packages of ray[client].
+    monkeypatch.setattr(context, "client_worker", SimpleNamespace(is_connected=lambda: True))
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    with pytest.raises(graphward.InputError, match="through Ray Client"), session(None):
+        pass

@@ -8,7 +8,7 @@ from graphward.core import device as devices
 from graphward.core import memory
 from graphward.core.errors import InputError, unknown
 from graphward.execution.cluster import ray_pool
-from graphward.execution.cluster_session import require_ray
+from graphward.execution.cluster_session import refuse_client, require_ray
 from graphward.execution.messages import Pool
 from graphward.execution.processes import ProcessPool, can_fork, usable_cores
 from graphward.execution.worker import InlinePool
@@ -48,6 +48,7 @@ class Executor:
             )
         if share is not None and (device == "cpu" or not 0 < share <= 1):
             raise InputError("A GPU share is above 0 and at most 1, and goes with --device cuda.")
+        refuse_client(self.address)
         require_ray()
 
     @property
