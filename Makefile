@@ -7,7 +7,8 @@ SITE := -c 'import site; print(site.getsitepackages()[0])'
 audit: .venv/.installed
 	$(BIN)/graphward audit demo --out out/demo --overwrite
 
-test: .venv/.dev .venv-mlserver/.installed
+test: .venv/.dev .venv-mlserver/.installed .venv-kserve/.installed
+	GRAPHWARD_KSERVE_PYTHON=$(CURDIR)/.venv-kserve/bin/python \
 	GRAPHWARD_MLSERVER_PYTHON=$(CURDIR)/.venv-mlserver/bin/python \
 		$(BIN)/pytest -q -n 2 --dist loadfile $(PYTEST_FLAGS)
 
@@ -32,4 +33,10 @@ lint: .venv/.dev
 	.venv-mlserver/bin/pip install -q --no-deps -r $<
 	echo "import site; site.addsitedir(r'$$($(BIN)/python $(SITE))')" \
 		> "$$(.venv-mlserver/bin/python $(SITE))/borrowed.pth"
+	touch $@
+
+# So does KServe, whose test models need nothing but NumPy.
+.venv-kserve/.installed: tests/serving/kserve-requirements.txt | .venv/.installed
+	$(BIN)/python -m venv .venv-kserve
+	.venv-kserve/bin/pip install -q --no-deps --no-compile -r $<
 	touch $@

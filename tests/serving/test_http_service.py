@@ -3,13 +3,12 @@
 import json
 import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 import user_zoo
 from scipy.special import softmax
+from serving.loopback import Replying, thread_serving
 
 import graphward
 from graphward import InputError, RunError
@@ -37,7 +36,7 @@ def outputs(values, datatype="FP64", name="out"):
     return {"outputs": [{**tensor, "data": values.ravel().tolist()}]}
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(Replying):
     def do_GET(self):
         self.server.seen.append((self.path, self.headers, None))
         self.reply(200, {"name": "m", "inputs": self.server.inputs})
@@ -53,30 +52,14 @@ class Handler(BaseHTTPRequestHandler):
         self.server.answered += len(nodes)
         self.reply(200, self.server.answer(nodes))
 
-    def reply(self, status, body=b"", headers=()):
-        if status is not None:  # else hang up
-            content = body if isinstance(body, bytes) else json.dumps(body).encode()
-            self.send_response(status)
-            for name, value in {**dict(headers), "Content-Length": len(content)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            with suppress(ConnectionError):  # the client may have given up on purpose
-                self.wfile.write(content)
-
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(http_client, "_FIRST_PAUSE", 0.001)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+    with thread_serving(Handler) as running:
         running.inputs, running.faults, running.seen, running.answered = IDS, [], [], 0
         running.answer = lambda nodes: outputs(softmax(LOGITS[nodes], axis=1))
-        running.url = f"http://127.0.0.1:{running.server_port}/v2/models/m"
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         yield running
-        running.shutdown()
 
 
 @pytest.fixture

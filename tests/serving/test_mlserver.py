@@ -4,18 +4,14 @@ import json
 import os
 import runpy
 import shutil
-import socket
-import subprocess
 import sys
-import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
-import httpx
 import numpy as np
 import pytest
 import torch
+from serving.loopback import free_ports, process_serving
 
 import graphward
 from graphward.graph.loading import load_graph
@@ -23,14 +19,6 @@ from graphward.targets.resolve import open_subject
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "mlserver"
 pytestmark = pytest.mark.xdist_group("mlserver")
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for each in sockets:
-            each.bind(("127.0.0.1", 0))
-        return [each.getsockname()[1] for each in sockets]
 
 
 @pytest.fixture(scope="module")
@@ -56,29 +44,9 @@ def serving(folder):
     (folder / "settings.json").write_text(json.dumps(settings))
     python = os.path.abspath(os.environ["GRAPHWARD_MLSERVER_PYTHON"])
     command = [python, "-c", "from mlserver.cli import main; main()", "start", "."]
-    root, log = f"http://127.0.0.1:{port}", folder / f"{port}.log"
-    with log.open("wb") as output, httpx.Client(base_url=root, trust_env=False) as client:
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-        try:
-            deadline = time.monotonic() + 240
-            while not all(is_ready(client, name) for name in ("nodes", "graph", "guarded")):
-                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.2)
-            yield SimpleNamespace(
-                process=process,
-                url=lambda name: f"{root}/v2/models/{name}",
-                answered=lambda name: client.get("/answered").json().get(name, 0),
-            )
-        finally:
-            process.kill()
-            process.wait()
-
-
-def is_ready(client, name):
-    try:
-        return client.get(f"/v2/models/{name}/ready").is_success
-    except httpx.TransportError:
-        return False
+    with process_serving(command, folder, port, ("nodes", "graph", "guarded")) as running:
+        running.answered = lambda name: running.client.get("/answered").json().get(name, 0)
+        yield running
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,7 @@
-"""Requests to one model of an inference server: paced, retried, and discreet about the token."""
+"""Requests to one model of an inference server: paced, retried, and discreet about secrets."""
 
 import ipaddress
 import json
-import os
 import re
 import time
 import weakref
@@ -13,6 +12,7 @@ from typing import Any, cast
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
+from graphward.access.http_headers import SecretHeaders
 from graphward.core import progress
 from graphward.core.errors import InputError, RunError
 
@@ -21,14 +21,15 @@ _FIRST_PAUSE = 0.25
 # With doubling pauses, a busy server gets about a minute, and one that is gone four seconds.
 _RETRIES_WHEN_BUSY, _RETRIES_WHEN_GONE = 8, 4
 _LONGEST_PAUSE = 120.0
+_JSON_LENGTH = "Inference-Header-Content-Length"  # where binary tensors follow the JSON
 
 
 class RefusedError(RunError):
-    """The server answered with a status other than success."""
+    """The server answered with a status other than success. Never show its raw `words`."""
 
-    def __init__(self, message: str, status: int) -> None:
+    def __init__(self, message: str, status: int, words: str = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.words = status, words
 
 
 class _TransientError(Exception):
@@ -91,35 +92,44 @@ def _asked_pause(response: httpx.Response) -> float:
 
 class InferenceClient:
     def __init__(
-        self, url: httpx.URL, token_variable: str, timeout: float, max_rate: float | None
+        self, url: httpx.URL, headers: SecretHeaders, timeout: float, max_rate: float | None
     ) -> None:
-        self.url, self.timeout, self._variable = url, timeout, token_variable
-        self._token = os.environ.get(token_variable, "").strip().removeprefix("Bearer ")
-        if self._token and not (self._token.isascii() and self._token.isprintable()):
-            raise InputError(f"{token_variable} holds characters that no token has. Set it again.")
-        if self._token and url.scheme != "https" and not is_loopback(url):
+        self.url, self.timeout, self.headers = url, timeout, headers
+        if headers.secret_names and url.scheme != "https" and not is_loopback(url):
             raise InputError(
-                f"{token_variable} would travel to {url.host} unencrypted. Use an https URL, or "
-                "forward the port to this machine."
+                f"The header {headers.secret_names[0]}, from {headers.token_variable} or --header, "
+                f"would travel to {url.host} unencrypted. Use an https URL, or forward the port to "
+                "this machine."
             )
-        headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        self._http = httpx.Client(headers=headers, timeout=timeout, trust_env=not is_loopback(url))
+        try:
+            trusted = httpx.create_ssl_context(trust_env=url.scheme == "https")
+        except OSError as error:
+            raise InputError(
+                f"Cannot read the certificates that SSL_CERT_FILE names ({error.strerror}). Give "
+                "it the path of a PEM file."
+            ) from None
+        # Loopback skips the environment's proxies, and keeps its certificates.
+        self._http = httpx.Client(
+            headers=headers.values, timeout=timeout, verify=trusted, trust_env=not is_loopback(url)
+        )
         weakref.finalize(self, self._http.close)
         self._interval, self._next_start = 1 / max_rate if max_rate else 0.0, 0.0
 
     def quoted(self, text: object) -> str:
-        """The server's words, shortened, and without the token if it was echoed."""
-        text = str(text)
-        for spelling in (self._token, json.dumps(self._token)[1:-1].replace("/", "\\/")):
-            text = text.replace(spelling, "[token]") if spelling else text
-        return " ".join(text.split())[:200]
+        """The server's words, shortened, and without any secret that it echoed."""
+        return " ".join(self.headers.removed_from(str(text)).split())[:200]
 
-    def _exchange(self, body: bytes | None, most_bytes: int) -> tuple[httpx.Response, bytes]:
+    def _exchange(
+        self, body: bytes | None, binary: bytes, most_bytes: int
+    ) -> tuple[httpx.Response, bytes]:
         time.sleep(max(self._next_start - time.monotonic(), 0))
         started = time.monotonic()
         self._next_start = started + self._interval
         method, url = ("GET", str(self.url)) if body is None else ("POST", f"{self.url}/infer")
         headers = {} if body is None else {"Content-Type": "application/json"}
+        if body and binary:
+            headers = {"Content-Type": "application/octet-stream", _JSON_LENGTH: str(len(body))}
+            body += binary
         content = bytearray()
         with self._http.stream(method, url, content=body, headers=headers) as response:
             for chunk in response.iter_bytes():
@@ -130,9 +140,10 @@ class InferenceClient:
                     raise httpx.ReadTimeout("The answer trickles.")
         return response, bytes(content)
 
-    def request(self, message: Any = None, most_bytes: int = 2**22) -> Any:
-        """The answer to an inference request or, without one, the model's metadata."""
-        body = None if message is None else json.dumps(message, separators=(",", ":")).encode()
+    def request(
+        self, body: bytes | None = None, binary: bytes = b"", most_bytes: int = 2**22
+    ) -> tuple[Any, bytes]:
+        """The JSON and the binary data that answer a request or, without one, the metadata."""
         retrying = Retrying(
             retry=retry_if_exception_type(_TransientError),
             wait=_pause,
@@ -144,13 +155,13 @@ class InferenceClient:
             reraise=True,
         )
         try:
-            return retrying(self._attempt, body, most_bytes)
+            return retrying(self._attempt, body, binary, most_bytes)
         except _TransientError as last:
             raise last.error from None
 
-    def _attempt(self, body: bytes | None, most_bytes: int) -> Any:
+    def _attempt(self, body: bytes | None, binary: bytes, most_bytes: int) -> tuple[Any, bytes]:
         try:
-            response, content = self._exchange(body, most_bytes)
+            response, content = self._exchange(body, binary, most_bytes)
         except httpx.TimeoutException:
             # Not retried: the server may yet answer, and that would go uncounted.
             raise RunError(
@@ -158,13 +169,13 @@ class InferenceClient:
                 "or lower --batch-size."
             ) from None
         except httpx.HTTPError as error:
-            gone = RunError(
-                f"Cannot reach {self.url} ({self.quoted(error).rstrip('.')}). Check that the "
-                "server is running."
-            )
+            fix = "Check that the server is running."
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                fix = "If a private CA signed it, name the CA's PEM file in SSL_CERT_FILE."
+            gone = RunError(f"Cannot reach {self.url} ({self.quoted(error).rstrip('.')}). {fix}")
             raise _TransientError(gone, 0 if body is None else _RETRIES_WHEN_GONE) from None
         if response.is_success:
-            return self._parsed(content)
+            return self._parsed(response, content)
         refusal = self._refusal(response, content)
         if response.status_code != 429 and not response.is_server_error:
             raise refusal
@@ -172,9 +183,10 @@ class InferenceClient:
         retries = _RETRIES_WHEN_GONE if response.status_code == 500 else _RETRIES_WHEN_BUSY
         raise _TransientError(refusal, retries, _asked_pause(response))
 
-    def _parsed(self, content: bytes) -> Any:
+    def _parsed(self, response: httpx.Response, content: bytes) -> tuple[Any, bytes]:
         try:
-            return json.loads(content)
+            length = int(response.headers.get(_JSON_LENGTH, 0)) or len(content)
+            return json.loads(content[:length]), content[length:]
         except (ValueError, RecursionError):
             raise RunError(
                 f"{self.url} answered with something other than JSON: "
@@ -183,10 +195,10 @@ class InferenceClient:
             ) from None
 
     def _refusal(self, response: httpx.Response, content: bytes) -> RefusedError:
-        status = response.status_code
+        status, variable = response.status_code, self.headers.token_variable
         fixes = {
-            401: f"Put a valid token in the environment variable {self._variable}.",
-            403: f"Put a token that may use this model in {self._variable}.",
+            401: f"Put a valid token in the environment variable {variable}, or use --header.",
+            403: f"Put a token that may use this model in {variable}, or use --header.",
             404: "Check the model's name and version.",
             413: "Raise the server's limit on the size of a request.",
             429: "Lower --max-rate, or raise the server's limit.",
@@ -194,6 +206,6 @@ class InferenceClient:
         fix = fixes.get(status, "See the server's log.")
         if 300 <= status < 400:
             fix = "Redirects are not followed, so give the model's final URL."
-        words = self.quoted(content.decode(errors="replace"))
-        told = f"{self.url} answered with status {status}" + (f": {words}" if words else "")
-        return RefusedError(f"{told.rstrip('.')}. {fix}", status)
+        words = content.decode(errors="replace")
+        told = f"{self.url} answered with status {status}: {self.quoted(words)}".rstrip(": .")
+        return RefusedError(f"{told}. {fix}", status, words)

@@ -1,13 +1,18 @@
 """A model served over the Open Inference Protocol v2, as KServe, Triton and MLServer speak it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field
 
+from graphward.access import http_inputs, http_outputs
+from graphward.access.http_answers import ClassReader
 from graphward.access.http_client import InferenceClient, RefusedError, model_url
-from graphward.access.http_messages import Declared, MalformedError, Metadata, Reader, encoded
+from graphward.access.http_headers import SecretHeaders
+from graphward.access.http_model import RemoteModel, smaller_batch
+from graphward.access.http_tensors import Declared, MalformedError, Sent, as_rows, shaped
 from graphward.access.service import Query, Service, not_offered
 from graphward.core import progress
 from graphward.core.arrays import Array, Features, dense, replace_rows
@@ -15,22 +20,42 @@ from graphward.core.errors import BudgetExceededError, InputError, RunError
 from graphward.core.memory import require
 from graphward.core.settings import Settings
 from graphward.graph.inputs import GivenEdges, Inputs
-from graphward.graph.notes import listing
 from graphward.models.base import Edit
 
-_GRAPH_INPUTS = {"x": "FP32", "edge_index": "INT64", "edge_weight": "FP32", "edge_attr": "FP32"}
 _BYTES_PER_VALUE = 60  # as a Python float in a list, then as JSON text
 _DEFAULT_PASSES, _LEAST_DEFAULT_CAP = 10, 100_000
 
 
 class Connection(Settings):
-    """The user's limits on the use of a URL."""
+    """The user's limits on the use of a URL, and what its metadata leaves open."""
 
     max_queries: int | None = Field(default=None, ge=1)
     max_rate: float | None = Field(default=None, gt=0)
     timeout: float = Field(default=30, gt=0, le=1e6)
     batch_size: int = Field(default=512, ge=1)
     takes: Literal["nodes", "graph"] | None = None
+    output: str | None = None
+    input: dict[str, str] = Field(default_factory=dict)  # role: name
+    header: dict[str, str] = Field(default_factory=dict)  # name: environment variable
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Connection":
+        given = {name: options[name] for name in cls.model_fields if options.get(name) is not None}
+        for name, form in (("input", "ROLE=NAME"), ("header", "NAME=VARIABLE")):
+            given[name] = _pairs(given.get(name, {}), f"--{name} as {form}")
+        return cls().changed(given)
+
+
+def _pairs(given: Any, usage: str) -> dict[str, str]:
+    """A mapping, or KEY=VALUE texts. None is repeated in a message, since it may be a secret."""
+    if isinstance(given, Mapping):
+        given = [f"{key}={value}" for key, value in given.items()]
+    texts = given if isinstance(given, list | tuple) else [given]
+    parts = [str(text).partition("=") for text in texts]
+    pairs = {key.strip(): value.strip() for key, _, value in parts}
+    if len(pairs) < len(texts) or not all([*pairs, *pairs.values()]):
+        raise InputError(f"Write each {usage}, and give none twice.")
+    return pairs
 
 
 class HttpService(Service):
@@ -50,63 +75,67 @@ class HttpService(Service):
         threshold: float | None = None,
         token_variable: str = "GRAPHWARD_TOKEN",
     ) -> None:
+        http_inputs.check_roles(connection.input)
+        headers = SecretHeaders(token_variable, connection.header)
         self.client = InferenceClient(
-            model_url(url), token_variable, connection.timeout, connection.max_rate
+            model_url(url), headers, connection.timeout, connection.max_rate
         )
         self.url, self.classes, self.threshold = str(self.client.url), len(class_names), threshold
-        self.reader, self._inputs, self._batch = Reader(class_names), inputs, connection.batch_size
+        self.reader = ClassReader(class_names)
+        self._inputs, self._batch = inputs, connection.batch_size
         self.answered = 0  # nodes, as the server would count them
         self._most = connection.max_queries or max(_DEFAULT_PASSES * len(ids), _LEAST_DEFAULT_CAP)
         self.cap = self._most  # what is left of it
         self._whole: Array | None = None
-        metadata = self._metadata()
-        if metadata.outputs:
-            self.gives_scores = any(output.holds_scores for output in metadata.outputs)
-        self._id_input, self._graph_inputs = self._sorted(metadata.inputs, connection.takes, ids)
+        self._model = RemoteModel(self.client)
+        declared = self._model.outputs
+        self._outputs = http_outputs.by_declaration(declared, self.classes)
+        if connection.output is not None:
+            self._outputs = http_outputs.asked_for(connection.output, declared, class_names)
+        self._is_output_given = connection.output is not None
+        self._offered: dict[str, Declared] = {item.name: item for item in declared}
+        if wanted := [item for item in declared if item.name in self._outputs] or declared:
+            self.gives_scores = any(item.is_float for item in wanted)
+        self._graph_inputs = self._roles(connection, ids)
+        self._id_input = self._graph_inputs.pop(http_inputs.IDS, None)
         self._ids = ids if self._id_input is None else self._as_sent(ids, self._id_input)
         self.lookups_send_rows = self._id_input is None
         # A server that holds the graph lets nobody supply features over its edges.
         queries: list[Query] = ["lookup", "submit", "probe"]
         self.offers = frozenset(queries[: bool(self._graph_inputs) + self.lookups_send_rows + 1])
 
-    def _metadata(self) -> Metadata:
-        try:
-            return Metadata.model_validate(self.client.request())
-        except ValidationError:
-            raise InputError(f"{self.url} does not describe a model. Check the URL.") from None
-        except RunError as error:  # nothing has run yet, so the fault lies in what was given
-            raise InputError(str(error)) from None
+    def _listed(self, tensors: Iterable[Declared]) -> str:
+        return self.client.quoted(", ".join(map(str, tensors))) or "no output"
 
-    def _sorted(
-        self, declared: list[Declared] | None, takes: str | None, ids: Array
-    ) -> tuple[Declared | None, list[Declared]]:
-        """The input for node ids, and the inputs for a graph."""
-        if not declared and takes == "graph":
-            given = self._inputs.given or GivenEdges(self._inputs.edges)
-            absent = {"edge_weight": given.weight is None, "edge_attr": given.attributes is None}
-            names = [name for name in _GRAPH_INPUTS if not absent.get(name)]
-            return None, [Declared(name=name, datatype=_GRAPH_INPUTS[name]) for name in names]
+    def _roles(self, connection: Connection, ids: Array) -> http_inputs.Roles:
+        declared, named, takes = self._model.inputs, connection.input, connection.takes
         if not declared:
-            datatype = "BYTES" if _as_integers(ids) is None else "INT64"
-            return Declared(name="node_ids", datatype=datatype), []
-        graph = [item for item in declared if item.name in _GRAPH_INPUTS]
-        others = [item for item in declared if item.name not in _GRAPH_INPUTS]
-        has_graph = {"x", "edge_index"} <= {item.name for item in graph}
-        has_ids = len(others) == 1 and not others[0].holds_scores
-        if has_graph and takes != "nodes" and (takes == "graph" or not others):
-            return None, graph
-        if has_ids and takes != "graph":
-            return others[0], graph if has_graph and takes is None else []
+            return http_inputs.assumed(named, takes, self._inputs, ids)
+        if roles := http_inputs.matched(declared, named, takes, self._inputs.features):
+            return roles
         raise InputError(
-            f"{self.url} takes {self.client.quoted(listing(item.name for item in declared))}, "
-            f"which {f'does not go with --takes {takes}' if takes else 'cannot be supplied'}. "
-            "Serve it with one input of node ids, or with inputs named x and edge_index."
+            f"{self.url} takes {self._listed(declared)}, which "
+            f"{f'does not go with --takes {takes}' if takes else 'cannot be supplied as it is'}. "
+            "It needs one input of node ids, or x and edge_index. Say which is which with --input "
+            f"ROLE=NAME, where the roles are {', '.join(http_inputs.ROLES)}."
+        )
+
+    @property
+    def reading(self) -> str:
+        """A sentence on how the answers so far were read."""
+        kind = self.reader.kind or "labels"
+        unread = [item for name, item in self._offered.items() if name not in self._outputs]
+        if not unread:
+            return f"The service's answers are read as {kind}."
+        return (
+            f"The service's output {self.client.quoted(', '.join(self._outputs))} is read as "
+            f"{kind}. What an attacker gains from {self._listed(unread)} is not measured."
         )
 
     def _as_sent(self, ids: Array, declared: Declared) -> Array:
         if declared.datatype == "BYTES":
             return ids
-        numbers = _as_integers(ids)
+        numbers = http_inputs.as_integers(ids)
         if numbers is None:
             raise InputError(
                 f"{self.url} takes node ids as integers, and the graph has ids that are not, or "
@@ -122,10 +151,21 @@ class HttpService(Service):
                 f"{self.answered:,} of the {self._most:,} allowed. Raise --max-queries."
             )
 
-    def _ask(self, tensors: list[dict[str, Any]], nodes: int) -> Array:
+    @contextmanager
+    def _checking_answers(self) -> Iterator[None]:
         try:
-            # Room for other outputs beside the scores, such as embeddings.
-            message = self.client.request({"inputs": tensors}, 2**22 + nodes * 2**16)
+            yield
+        except MalformedError as error:
+            raise RunError(
+                f"Cannot use the answer of {self.url}: {self.client.quoted(error)}. Check that it "
+                "serves a classifier for this graph's classes."
+            ) from None
+
+    def _ask(self, tensors: list[Sent], nodes: int) -> dict[str, Array]:
+        """The chosen outputs as (nodes, width) values or, before the choice, all that fit so."""
+        asked = self._outputs if self._is_output_given or len(self._offered) > 1 else ()
+        try:
+            outputs = self._model.infer(tensors, asked, nodes)
         except RefusedError:
             raise
         except RunError as error:
@@ -136,15 +176,40 @@ class HttpService(Service):
             raise
         self.answered += nodes
         self.cap = self._most - self.answered
-        try:
-            answers = self.reader.probabilities(message, nodes)
-        except MalformedError as error:
-            raise RunError(
-                f"Cannot use the answer of {self.url}: {self.client.quoted(error)}. Check that it "
-                "serves a classifier for this graph's classes."
-            ) from None
+        self._offered |= {
+            item.name: Declared(**item.model_dump(exclude={"data"})) for item in outputs
+        }
+        if missing := set(self._outputs) - {item.name for item in outputs}:
+            raise MalformedError(f"it holds {self._listed(outputs)}, and no output {min(missing)}")
+        wanted = [item for item in outputs if item.name in self._outputs or not self._outputs]
+        found = {item.name: rows for item in wanted if (rows := as_rows(item, nodes)) is not None}
+        if len(found) < max(len(self._outputs), 1):
+            raise MalformedError(
+                f"it holds {self._listed(wanted)}, where {nodes} labels or {nodes} x "
+                f"{self.classes} scores are needed"
+            )
+        return found
+
+    def _choose(self, answers: Sequence[Mapping[str, Array]]) -> None:
+        if self._outputs:
+            return
+        found = {name: _joined(answers, name) for name in answers[0]}
+        names = self.reader.class_names
+        self._outputs = tuple(found) if len(found) == 1 else http_outputs.by_values(found, names)
+
+    def _read(self, answers: Sequence[Mapping[str, Array]]) -> Array:
+        self._choose(answers)
+        if not self._outputs:
+            raise InputError(
+                f"{self.url} answers with {self._listed(self._offered.values())}, and which "
+                "to read is in doubt. Name it with --output: the labels, the scores of all "
+                "classes, or with two classes the score of the second. A confidence is none of "
+                "these. Name one output for each class as --output A,B."
+            )
+        values = np.hstack([_joined(answers, name) for name in self._outputs])
+        probabilities = self.reader.probabilities(",".join(self._outputs), values)
         self.gives_scores = not self.reader.gives_labels
-        return answers
+        return probabilities
 
     def lookup(self, nodes: Array) -> Array:
         if self._id_input is None:
@@ -152,18 +217,24 @@ class HttpService(Service):
             if self._whole is None:
                 self._whole = self.submit(self._inputs)
             return self._whole[nodes]
+        if not len(nodes):
+            return np.zeros((0, self.classes))
         self._afford(len(nodes))
-        answers, done = [np.zeros((0, self.classes))], 0
-        while done < len(nodes):
-            batch = nodes[done : done + self._batch]
-            try:
-                answers.append(self._ask([encoded(self._id_input, self._ids[batch])], len(batch)))
-                done += len(batch)
-            except RefusedError as error:
-                if error.status != 413 or len(batch) == 1:
-                    raise
-                self._batch = len(batch) // 2
-        return np.concatenate(answers)
+        answers, done = [], 0
+        with self._checking_answers():
+            while done < len(nodes):
+                ids = self._ids[nodes[done : done + self._batch]]
+                try:
+                    answers.append(self._ask([shaped(self._id_input, ids)], len(ids)))
+                except RefusedError as error:
+                    if not (smaller := smaller_batch(error, self._id_input, len(ids))):
+                        raise
+                    self._batch = smaller
+                    continue
+                done += len(ids)
+                if done - len(ids) < http_outputs.EVIDENCE_ROWS <= done:
+                    self._choose(answers)
+            return self._read(answers)
 
     def submit(self, inputs: Inputs) -> Array:
         if "submit" not in self.offers:
@@ -177,13 +248,30 @@ class HttpService(Service):
             "Audit a service that takes node ids, or the model's own file.",
         )
         progress.report(f"Sending a graph of {inputs.nodes:,} nodes")
-        tensors = [encoded(item, self._values(item.name, inputs)) for item in self._graph_inputs]
-        return self._ask(tensors, inputs.nodes)
+        # One graph is one example. Its rows are no batch: apart, they would lose their neighbours.
+        is_batched = len(self._graph_inputs["x"].shape) > 2
+        tensors = [
+            shaped(item, self._values(role, inputs), batch_of_one=is_batched)
+            for role, item in self._graph_inputs.items()
+        ]
+        try:
+            with self._checking_answers():
+                return self._read([self._ask(tensors, inputs.nodes)])
+        except RefusedError as error:
+            if error.status != 400 or "batch" not in error.words.lower():
+                raise
+            raise RunError(
+                f"{error} It takes the rows of a graph for a batch, and a graph cannot be split. "
+                "In Triton, set max_batch_size to 0, and the dims to [-1, FEATURES] and [2, -1]."
+            ) from None
 
     def _values(self, name: str, inputs: Inputs) -> Array:
         given = inputs.given or GivenEdges(inputs.edge_index)
-        if name in ("x", "edge_index"):
-            return dense(inputs.x) if name == "x" else given.index
+        if name == "x":
+            return dense(inputs.x)
+        if name == "edge_index":
+            takes_pairs = self._graph_inputs[name].shape[-2:] == [-1, 2]
+            return given.index.T if takes_pairs else given.index
         field = "weight" if name == "edge_weight" else "attributes"
         if (own := getattr(given, field)) is not None:
             return own
@@ -200,10 +288,11 @@ class HttpService(Service):
         return (self.submit(self._inputs.with_features(replace_rows(x, *edit))) for edit in edits)
 
 
-def _as_integers(ids: Array) -> Array | None:
-    """The ids as numbers, unless that loses something, as it does for 007."""
-    try:
-        numbers = ids.astype(np.int64)
-    except (ValueError, OverflowError):
-        return None
-    return numbers if (numbers.astype(str) == ids.astype(str)).all() else None
+def _joined(answers: Sequence[Mapping[str, Array]], name: str) -> Array:
+    """One output's rows from consecutive answers."""
+    forms = {
+        (part[name].shape[1], part[name].dtype.kind) if name in part else () for part in answers
+    }
+    if len(forms) > 1:
+        raise MalformedError(f"{name} changes its shape or type from one answer to the next")
+    return np.concatenate([part[name] for part in answers])

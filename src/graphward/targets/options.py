@@ -1,5 +1,6 @@
 """How to load or reach a MODEL. An option added here reaches every command that takes one."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -16,6 +17,15 @@ class UrlOptions(TypedDict, total=False):
     batch_size: Annotated[int | None, Flag("The most node ids in one request to a URL.")]
     takes: Annotated[
         str | None, Flag("What a URL takes, if its metadata does not say.", "nodes|graph")
+    ]
+    output: Annotated[str | None, Flag("Which of a URL's outputs holds its answer.", "NAME")]
+    input: Annotated[
+        Sequence[str] | Mapping[str, str] | None,
+        Flag("Which input of a URL takes node_ids, x or edge_index. Repeatable.", "ROLE=NAME"),
+    ]
+    header: Annotated[
+        Sequence[str] | Mapping[str, str] | None,
+        Flag("A header for a URL, from an environment variable. Repeatable.", "NAME=VARIABLE"),
     ]
 
 

@@ -89,9 +89,7 @@ def _served(graph: Graph, model: Model, options: Options) -> LocalService:
 
 
 def _connect(graph: Graph, url: str, options: Options, token_variable: str) -> HttpService:
-    limits = {name: options.get(name) for name in UrlOptions.__annotations__}
-    connection = Connection().changed({k: v for k, v in limits.items() if v is not None})
-    arguments = (url, graph.inputs, graph.ids, graph.class_names, connection)
+    arguments = (url, graph.inputs, graph.ids, graph.class_names, Connection.of(options))
     return HttpService(
         *arguments, threshold=options.get("threshold"), token_variable=token_variable
     )
@@ -125,7 +123,7 @@ def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> S
         )
         progress.say(f"Sending the graph's features and edges to {service.url}.")
     answers = service.lookup(graph.split.test)
-    notes.say(f"The service's answers are read as {service.reader.kind or 'labels'}.")
+    notes.say(service.reading)
     # A URL says nothing of the weights behind it, and its answers do.
     subject = Subject(graph, service, None, {"target": "url"}, digest(service.url, answers))
     return _with_test_answers(subject, answers)
