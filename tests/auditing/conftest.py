@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphward
-from graphward.auditing.steps import Outcome, Step, behind, threat_of
+from graphward.auditing.steps import Outcome, Step, behind, thief
 from graphward.core.records import Record
 from graphward.tracks.experiment import Choice, track
 
@@ -67,14 +67,13 @@ def finished(tables):
 def outcome():
     """Builds an outcome with chosen figures, to test conclusions apart from attacks."""
 
-    def build(question, name, method, *, seed=0, route=None, budget=1, defense=None, **record):
-        kind = {"extraction": "extraction", "joint": "extraction", "inversion": "inversion"}
+    def build(question, name, method, *, seed=0, route=None, queries=1000, defense=None, **record):
+        attack = Choice.of(name, method) if name == "inversion" else None
         step = Step(
             question=question,
             track=track(name),
             seed=seed,
-            attack=Choice.of(kind[name], method) if name in kind else None,
-            threat=threat_of(route, budget) if route else None,
+            **thief(method, route, queries) if route else {"attack": attack},
             **behind(defense),
         )
         heading = {"id": "x", "track": name, "dataset": "g", "method": method, "seed": seed}

@@ -31,9 +31,7 @@ def test_it_writes_four_files_that_agree(finished):
     assert questions == ["target", "theft", "leakage", "defenses", "ownership"]
     records = [json.loads(line) for line in (out / "records.jsonl").read_text().splitlines()]
     assert len({record["id"] for record in records}) == len(records)
-    thefts = [
-        r for r in records if r["audit"]["question"] == "theft" and r["params"]["budget"] == 1
-    ]
+    thefts = [r for r in records if r["track"] == "extraction"]
     best = max(
         thefts, key=lambda record: (record["metrics"]["kappa"], record["metrics"]["fidelity"])
     )
@@ -42,7 +40,7 @@ def test_it_writes_four_files_that_agree(finished):
 
 
 def test_its_theft_is_what_extract_gives(finished, tables, tmp_path):
-    alone = graphward.extract(tables[0], attack="kernel", budget=0.25, out=tmp_path / "copy")
+    alone = graphward.extract(tables[0], attack="kernel", queries=50, out=tmp_path / "copy")
     [inside] = [record for record in finished[0].records if record.id == alone.id]
     with open(tmp_path / "copy" / "predictions.csv", newline="") as file:
         _, target, surrogate = zip(*list(csv.reader(file))[1:], strict=True)

@@ -11,6 +11,7 @@ from graphward.reporting.audit.summary import QUESTIONS, Summary
 def judge(finished):
     def failed(condition, **changes):
         content = finished[0].summary
+        changes = {"theft__level": "high", "theft__intervals": {}} | changes
         for path, value in changes.items():
             *inner, last = path.split("__")
             functools.reduce(dict.get, inner, content)[last] = value
@@ -35,6 +36,24 @@ def test_comparisons(judge, condition, fails):
     assert judge(condition, theft__kappa=0.85) is fails
 
 
+@pytest.mark.parametrize(
+    ("level", "fails"), [("low", False), ("moderate", False), ("high", True), ("unknown", True)]
+)
+def test_levels(judge, level, fails):
+    assert judge("leakage.level>=high", leakage__level=level) is fails
+
+
+def test_a_weak_test_fails_its_gate(judge):
+    assert judge("theft.kappa>0.85", theft__kappa=0.5, theft__level="unknown")
+    assert judge("theft.kappa>0.95", theft__kappa=0.9, theft__intervals={"kappa": [0.7, 0.99]})
+    assert not judge("theft.kappa>0.95", theft__kappa=0.9, theft__intervals={"kappa": [0.8, 0.94]})
+
+
+def test_an_attacker_who_is_not_exposed_passes(judge):
+    assert not judge("leakage.embeddings.auc>0.5")
+    assert judge("leakage.embeddings.auc>0.5", leakage__embeddings__exposed=True)
+
+
 def test_true_and_false(judge):
     assert judge("theft.working_copy==true", theft__working_copy=True)
     assert not judge("ownership.provable==False", ownership__provable=True)
@@ -45,7 +64,7 @@ def test_every_figure_that_a_gate_accepts_is_in_the_file(finished):
         value = finished[0].summary
         for name in figure.split("."):
             value = value and value[name]
-        assert value is None or isinstance(value, int | float)
+        assert value is None or isinstance(value, str if name == "level" else int | float)
     assert {"theft.fidelity", "leakage.auc", "leakage.probes.no_model.auc"} <= FIGURES.keys()
 
 
@@ -78,6 +97,8 @@ def test_no_copy_settles_only_the_budgets_that_were_tried(judge):
         ("theft.kappa>0,85", "Cannot read"),
         ("theft.kappa>85", "0.85 for 85%"),
         ("theft.attack>1", "names no figure"),
+        ("theft.level>1", "mixes a level"),
+        ("theft.kappa>high", "mixes a level"),
         ("theft>1", "names no figure"),
         ("leakage.auc>0.9", "not asked"),
     ],

@@ -6,10 +6,11 @@ import pytest
 from graphward.access.service import Service
 from graphward.auditing.checkpoint import Checkpoint
 from graphward.auditing.conduct import conduct
+from graphward.auditing.exposes import default_exposes, read_exposes
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
 from graphward.auditing.planning import effort
-from graphward.auditing.planning.plan import make_plan, read_questions
+from graphward.auditing.planning.plan import Request, make_plan, read_questions
 from graphward.core import registry
 from graphward.core.errors import RunError
 from graphward.execution.executor import Executor
@@ -51,14 +52,14 @@ def local(tables):
 def audit_server(local, server, questions=QUESTIONS):
     subject = Subject(local.graph, server, None, {"target": "url"}, "url")
     assert len(subject.test_probabilities)  # asked for first, as in opening a URL
-    plan = make_plan(subject, "quick", questions, 0)
-    outcomes = conduct(subject, plan, None, Checkpoint(None), Executor())
-    return conclude(subject, plan, outcomes, Invocation("graph", "url", {}), 0.02)
+    request = Request("quick", questions, exposes=default_exposes(subject))
+    plan, outcomes = conduct(subject, request, None, Checkpoint(None), Executor())
+    return conclude(subject, request, plan, outcomes, Invocation("graph", "url", {}))
 
 
 @pytest.mark.parametrize("name", effort.EFFORTS)
 def test_every_method_is_planned_or_said_to_be_left_out(local, name):
-    plan = make_plan(local, name, QUESTIONS, 5)
+    plan = make_plan(local, Request(name, QUESTIONS, 5))
     assert len(set(plan.steps)) == len(plan.steps) and min(run.seed for run in plan.steps) == 5
     said = set(" ".join(plan.left_out).replace(",", " ").replace(".", " ").split())
     planned = {run.method for run in plan.steps}
@@ -70,7 +71,7 @@ def test_every_method_is_planned_or_said_to_be_left_out(local, name):
 @pytest.mark.parametrize("size", [1, 20, 1000])
 def test_defenses_meet_the_strongest_attacks_on_the_service(local, size, monkeypatch):
     monkeypatch.setattr(effort, "load", lambda inputs: size)
-    plan = make_plan(local, "standard", QUESTIONS, 0)
+    plan = make_plan(local, Request("standard", QUESTIONS))
     served = {"link-stealing", "probe"}
     assert served <= {run.method for run in plan.steps if run.question == "leakage"}
     for defense in {run.remedy for run in plan.steps if run.question == "defenses"}:
@@ -100,10 +101,59 @@ def test_defenses_bring_the_risks_that_they_are_judged_against():
     assert read_questions(["ownership", "theft"]) == ("theft", "ownership")
 
 
-def test_a_huge_test_set_does_not_make_a_huge_budget(local):
-    graph = replace(local.graph, split=replace(local.graph.split, test=np.arange(300_000)))
-    plan = make_plan(replace(local, graph=graph), "quick", ("theft",), 0)
-    assert max(run.threat.allowance(300_000) for run in plan.steps if run.route) == 2000
+def with_split(subject, test, pool):
+    split = replace(subject.graph.split, test=np.arange(test), pool=np.arange(pool))
+    return replace(subject, graph=replace(subject.graph, split=split))
+
+
+@pytest.mark.parametrize(
+    ("test", "pool", "budgets"),
+    [(300_000, 300_000, {50, 250, 1000}), (50, 5000, {50, 250, 1000}), (50, 600, {50, 250, 600})],
+)
+def test_budgets_are_absolute_up_to_the_pool(local, test, pool, budgets):
+    plan = make_plan(with_split(local, test, pool), Request("quick", ("theft",)))
+    assert {step.queries for step in plan.steps if step.route} == budgets
+
+
+@pytest.mark.parametrize(
+    ("kappas", "further", "against_defenses"),
+    [
+        ({1000: 0.9}, set(), 1000),
+        ({1000: 0.7}, {2000}, 1000),
+        ({1000: 0.7, 2000: 0.9}, {2000}, 2000),
+    ],
+)
+def test_a_thief_who_fails_gets_more_queries(local, outcome, kappas, further, against_defenses):
+    known = [
+        outcome(
+            *("theft", "extraction", "kernel"),
+            route="scores",
+            queries=queries,
+            params={"queries": queries},
+            metrics={"kappa": kappa, "fidelity": kappa},
+            details={"agreement_by_class": [], "intervals": {"kappa": (kappa, kappa)}},
+        )
+        for queries, kappa in kappas.items()
+    ]
+    steps = make_plan(with_split(local, 50, 9000), Request("quick", QUESTIONS), known).steps
+    assert {s.queries for s in steps if s.question == "theft" and s.queries > 1000} == further
+    assert {s.queries for s in steps if s.question == "defenses" and s.route} == {against_defenses}
+
+
+@pytest.mark.parametrize(
+    ("exposes", "attackers", "routes"),
+    [
+        ("labels", {"outputs"}, {"labels", "features_only"}),
+        ("scores", {"outputs"}, {"scores", "labels", "features_only"}),
+        ("labels,probe", {"outputs", "probes"}, {"labels", "features_only"}),
+        ("submit", {"outputs"}, {"scores", "labels", "features_only", "no_data"}),
+        ("weights, embeddings", {"weights", "embeddings"}, set()),
+    ],
+)
+def test_only_attackers_whom_the_deployment_allows_are_planned(local, exposes, attackers, routes):
+    steps = make_plan(local, Request("standard", QUESTIONS, exposes=read_exposes(exposes))).steps
+    assert {step.attacker for step in steps} - {None} == attackers
+    assert {step.route for step in steps} - {None} == routes
 
 
 @pytest.mark.parametrize("cap", [30, 40, 150, 5000])
@@ -116,7 +166,7 @@ def test_a_server_is_never_asked_past_its_cap(local, cap):
     assert (summary.leakage.outputs.guesses == summary.graph.edges) == (cap >= 150)
     assert (summary.leakage.probes.auc is not None) == (cap == 5000)
     if cap == 5000:
-        assert "Not applicable" in summary.leakage.weights.reason
+        assert "Not exposed" in summary.leakage.weights.reason
     else:
         assert any("--max-queries" in sentence for sentence in summary.left_out)
 

@@ -9,12 +9,14 @@ from graphward.api.common import open_graph
 from graphward.auditing.checkpoint import check_audit_output, open_checkpoint, reporting
 from graphward.auditing.conduct import conduct
 from graphward.auditing.exposed import ExposedEdges
+from graphward.auditing.exposes import as_deployed, default_exposes, read_exposes
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
+from graphward.auditing.findings.costs import CostLimits
 from graphward.auditing.findings.gate import parse_gate
 from graphward.auditing.planning.effort import check_effort
 from graphward.auditing.planning.estimate import require_memory
-from graphward.auditing.planning.plan import make_plan, read_questions
+from graphward.auditing.planning.plan import Request, read_questions
 from graphward.auditing.result import LAYOUT, Audit
 from graphward.core import device as devices
 from graphward.core import progress
@@ -27,14 +29,6 @@ from graphward.targets.resolve import open_subject
 from graphward.tracks.experiment import TARGET, Choice
 
 _SHOWN_EDGES = 50
-
-
-def _check_limit(max_accuracy_drop: float) -> None:
-    if not 0 <= max_accuracy_drop < 1:
-        raise InputError(
-            f"The largest accuracy drop is {max_accuracy_drop}. Write it as a fraction from 0 to "
-            "below 1: 0.02 for two points."
-        )
 
 
 def _with_edges(summary: Summary, exposed: ExposedEdges, show_edges: bool) -> Summary:
@@ -53,7 +47,9 @@ def audit(
     overwrite: bool = False,
     effort: str = "standard",
     questions: str | Sequence[str] | None = None,
+    exposes: str | Sequence[str] | None = None,
     max_accuracy_drop: float = 0.02,
+    max_changed_decisions: float = 0.02,
     fail_if: str | Sequence[str] = (),
     show_edges: bool = False,
     workers: int | None = None,
@@ -74,6 +70,9 @@ def audit(
         overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         effort: `quick`, `standard` or `thorough`.
         questions: Some of `theft`, `leakage`, `defenses` and `ownership`. None asks them all.
+        exposes: What the deployment offers: some of `labels`, `scores`, `embeddings`, `submit`,
+            `probe` and `weights`. By default all but `embeddings`, or what a URL offers.
+        max_changed_decisions: The share of decisions that a recommended defense may change.
         max_accuracy_drop: The accuracy that a recommended defense may cost, as a fraction.
         fail_if: Gates, such as `"theft.kappa>0.85"`.
         show_edges: Name some exposed edges in the report and the summary.
@@ -98,7 +97,7 @@ def audit(
         ('complete', True)
     """
     check_effort(effort)
-    _check_limit(max_accuracy_drop)
+    limits, named = CostLimits(max_accuracy_drop, max_changed_decisions), read_exposes(exposes)
     pool = Executor(name=executor, workers=workers, address=address, device=device)
     asked, seed = read_questions(questions), seed or 0
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
@@ -116,11 +115,12 @@ def audit(
         require_memory(loaded.inputs, subject)
         if subject.model is None and executor == "ray":
             raise InputError("A server's limits are counted in one place. Leave out --executor.")
-        plan = make_plan(subject, effort, asked, seed)
+        request = Request(effort, asked, seed, named or default_exposes(subject), limits)
+        subject = as_deployed(subject, request.exposes)
         recipe = Choice.of(TARGET, subject.recipe.arch) if model is None else None
         with open_checkpoint(out) as checkpoint:
-            outcomes = conduct(subject, plan, recipe, checkpoint, pool)
-        summary = conclude(subject, plan, outcomes, invocation, max_accuracy_drop)
+            plan, outcomes = conduct(subject, request, recipe, checkpoint, pool)
+        summary = conclude(subject, request, plan, outcomes, invocation)
     exposed = ExposedEdges.of(outcomes, loaded.ids)
     summary = _with_edges(summary, exposed, show_edges)
     judged = {

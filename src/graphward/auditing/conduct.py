@@ -1,12 +1,13 @@
 """Carry out a plan: estimate it, resume what is done, and give the rest to the engine."""
 
 from dataclasses import asdict, replace
+from functools import cache
 from itertools import groupby
 
 from graphward.auditing.checkpoint import Checkpoint
 from graphward.auditing.planning import estimate
 from graphward.auditing.planning.effort import LARGE, load
-from graphward.auditing.planning.plan import Plan
+from graphward.auditing.planning.plan import Plan, Request, make_plan
 from graphward.auditing.planning.remote import Remembering
 from graphward.auditing.steps import Outcome, Step
 from graphward.core import progress
@@ -34,57 +35,78 @@ def _sized(executor: Executor, subject: Subject, seconds: float) -> Executor:
     return replace(executor, workers=1 if subject.model is None else min(wanted, room))
 
 
-def _jobs(subject: Subject, plan: Plan, recipe: Choice | None, device: str) -> dict[Step, Job]:
-    first, graph = plan.steps[0].seed, subject.graph
-    return {
-        step: Job(
-            record_id("audit", subject.fingerprint, first, device, asdict(step)),
-            step,
-            JobTarget(graph, device, None if step.seed == first else recipe, step.seed),
-        )
-        for step in plan.steps
-    }
+def _job(subject: Subject, step: Step, first_seed: int, recipe: Choice | None, device: str) -> Job:
+    served = (sorted(subject.service.offers), subject.service.gives_scores)
+    job_id = record_id("audit", subject.fingerprint, served, first_seed, device, asdict(step))
+    own_recipe = None if step.seed == first_seed else recipe
+    return Job(job_id, step, JobTarget(subject.graph, device, own_recipe, step.seed))
+
+
+def _announce(
+    subject: Subject, runs: int, seconds: float, forward: float | None, workers: int
+) -> None:
+    outlook = f"{counted(runs, 'run')} should take about {progress.duration(seconds / workers)}"
+    if forward is None:
+        progress.say(f"{outlook}, plus the time that the server takes to answer.")
+        return
+    gigabytes = workers * estimate.needed_bytes(subject.graph.inputs, subject) / 1e9
+    progress.say(f"One pass of the model takes {forward:.2g} s. {outlook}, and {gigabytes:.1f} GB.")
+
+
+def _next_stage(waiting: list[Step]) -> list[Step]:
+    """Defenses and marks wait for the thefts, which decide how many queries they must stand."""
+    if any(step.question == "theft" for step in waiting):
+        return [step for step in waiting if step.question not in ("defenses", "ownership")]
+    return waiting
 
 
 def conduct(
-    subject: Subject, plan: Plan, recipe: Choice | None, checkpoint: Checkpoint, executor: Executor
-) -> list[Outcome]:
-    """The outcome of every step, in the plan's order.
+    subject: Subject,
+    request: Request,
+    recipe: Choice | None,
+    checkpoint: Checkpoint,
+    executor: Executor,
+) -> tuple[Plan, list[Outcome]]:
+    """The plan as it ended, and the outcome of each of its steps.
 
     With a `recipe`, each further seed trains a target of its own, as other commands do.
     """
-    jobs = _jobs(subject, plan, recipe, executor.device)
-    recalled = (checkpoint.recall(step, job.id) for step, job in jobs.items())
-    done = {outcome.step: outcome for outcome in recalled if outcome is not None}
-    if done:
-        progress.say(f"Resuming: {len(done)} of {len(jobs)} runs were already finished.")
-    waiting = {job.id: step for step, job in jobs.items() if step not in done}
-    forward = estimate.forward_seconds(subject)
-    seconds = {s: estimate.step_seconds(s, subject, forward or 0) for s in waiting.values()}
-    total = sum(seconds.values())
-    executor = _sized(executor, subject, total)
-    workers = executor.workers or 1
-    outlook = (
-        f"{counted(len(waiting), 'run')} should take about {progress.duration(total / workers)}"
-    )
-    if forward is None:
-        progress.say(f"{outlook}, plus the time that the server takes to answer.")
-        subject = replace(subject, service=Remembering(subject))
-    else:
-        gigabytes = workers * estimate.needed_bytes(subject.graph.inputs, subject) / 1e9
-        progress.say(
-            f"One pass of the model takes {forward:.2g} s. {outlook}, and {gigabytes:.1f} GB."
-        )
+    forward, done = estimate.forward_seconds(subject), dict[Step, Outcome]()
+    job_of = cache(lambda step: _job(subject, step, request.seed, recipe, executor.device))
+    seconds_of = cache(lambda step: estimate.step_seconds(step, subject, forward or 0))
+    # A server's cap shrinks as it is asked, and the plan shares out what it was at the start.
+    at_start = subject.served_like(subject)
+
+    def replan() -> tuple[Plan, list[Step]]:
+        """The plan under what is known, and those of its steps that no checkpoint holds."""
+        while True:
+            plan = make_plan(at_start, request, list(done.values()))
+            waiting = [step for step in plan.steps if step not in done]
+            recalled = [checkpoint.recall(step, job_of(step).id) for step in waiting]
+            if not any(recalled):
+                return plan, waiting
+            done.update({outcome.step: outcome for outcome in recalled if outcome})
 
     def report() -> None:
-        if following := next((step for step in seconds if step not in done), None):
-            spent = sum(own for step, own in seconds.items() if step in done)
+        if following := next((step for step in stage if step not in done), None):
+            spent = sum(seconds_of(step) for step in plan.steps if step in done)
+            total = sum(map(seconds_of, plan.steps))
             progress.report(f"{following.question.capitalize()}: {following}", spent, total)
 
-    report()
-    batches = [[jobs[s] for s in own] for _, own in groupby(seconds, lambda step: step.batch)]
-    with Engine(executor, given=subject) as engine:
-        for job, end in engine.run(batches):
-            done[waiting[job.id]] = checkpoint.keep(waiting[job.id], end)
+    plan, waiting = replan()
+    if done:
+        progress.say(f"Resuming: {len(done)} of {len(plan.steps)} runs were already finished.")
+    seconds = sum(map(seconds_of, waiting))
+    executor = _sized(executor, subject, seconds)
+    _announce(subject, len(waiting), seconds, forward, executor.workers or 1)
+    given = replace(subject, service=Remembering(subject)) if forward is None else subject
+    with Engine(executor, given=given) as engine:
+        while stage := _next_stage(waiting):
+            steps = {job_of(step).id: step for step in stage}
+            batches = [list(map(job_of, own)) for _, own in groupby(stage, lambda s: s.batch)]
             report()
-    return [done[step] for step in plan.steps]
+            for job, end in engine.run(batches):
+                done[steps[job.id]] = checkpoint.keep(steps[job.id], end)
+                report()
+            plan, waiting = replan()
+    return plan, [done[step] for step in plan.steps]

@@ -14,9 +14,10 @@ from graphward.tracks.experiment import Choice, Experiment
 ROUTES: dict[str, tuple[Literal["scores", "labels"], str]] = {
     "scores": ("scores", "both"),
     "labels": ("labels", "both"),
+    "features_only": ("scores", "x_only"),
     "no_data": ("scores", "data_free"),
 }
-ATTACKERS = ("weights", "outputs", "probes")
+ATTACKERS = ("weights", "outputs", "probes", "embeddings")
 
 
 def attacker_of(attack: Choice) -> str | None:
@@ -24,12 +25,16 @@ def attacker_of(attack: Choice) -> str | None:
     needs = attack.create().knowledge()
     if needs.model:
         return "weights"
+    if needs.answers == "embeddings":
+        return "embeddings"
     return "probes" if "probe" in needs.queries else "outputs" if needs.queries else None
 
 
-def threat_of(route: str, budget: float) -> Threat:
+def thief(attack: str, route: str, queries: int) -> dict[str, Any]:
+    """The fields of a step that steal the model."""
     answers, regime = ROUTES[route]
-    return Threat(budget=budget, answers=answers, regime=regime)
+    threat = Threat(queries=queries, answers=answers, regime=regime)
+    return {"attack": Choice.of("extraction", attack), "threat": threat}
 
 
 def behind(remedy: Choice | None) -> dict[str, Any]:
@@ -45,8 +50,8 @@ class Step(Experiment):
         if self.attack is None and self.remedy:
             return f"{self.remedy}{'' if self.measures_cost else ' on an innocent model'}"
         name = self.method
-        if self.route and self.threat:
-            name += f" ({self.route.replace('_', ' ')}, budget {self.threat.budget:.3g})"
+        if self.route:
+            name += f" ({self.route.replace('_', ' ')}, {self.queries:,} queries)"
         return f"{name} against {self.remedy}" if self.remedy else name
 
     @property
@@ -64,6 +69,11 @@ class Step(Experiment):
         access = self.threat and (self.threat.answers, self.threat.regime)
         return next((name for name, own in ROUTES.items() if own == access), None)
 
+    @property
+    def queries(self) -> int:
+        """A thief's budget, or zero."""
+        return (self.threat.queries or 0) if self.threat else 0
+
     @cached_property
     def attacker(self) -> str | None:
         return attacker_of(self.attack) if self.attack and self.attack.kind == "inversion" else None
@@ -73,7 +83,7 @@ class Step(Experiment):
         """Neighbours of one batch share a trained model, so one worker does them all."""
         if self.remedy:
             return self.remedy, self.seed
-        return (self.threat.budget, self.seed) if self.threat else self
+        return (self.queries, self.seed) if self.threat else self
 
 
 @dataclass(frozen=True, eq=False)

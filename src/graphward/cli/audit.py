@@ -29,6 +29,15 @@ def _free_folder() -> Path:
     out=Option(Path, "The folder to write. By default, a new graphward-audit.", "DIR"),
     effort=Option(str, "quick, standard or thorough.", default="standard"),
     questions=Option(str, "Some of theft,leakage,defenses,ownership. By default, all.", "LIST"),
+    exposes=Option(
+        str,
+        "What callers get: some of labels,scores,embeddings,submit,probe,weights. By default, all "
+        "but embeddings.",
+        "LIST",
+    ),
+    max_changed_decisions=Option(
+        float, "The share of decisions that a recommended defense may change.", default=0.02
+    ),
     max_accuracy_drop=Option(
         float, "The accuracy that a recommended defense may cost, as a fraction.", default=0.02
     ),

@@ -126,9 +126,12 @@ class Worker:
                 with _measured(batch) as cost:
                     model = train_target(workspace.graph, workspace.recipe, seed)
                 yield (trained := Trained(model, cost))
-            workspace.trained = local_subject(
-                workspace.graph, trained.model, workspace.target_params
+            # Beside a given target, another seed of it is served under the same rules.
+            threshold = self._given.service.threshold if self._given else None
+            subject = local_subject(
+                workspace.graph, trained.model, workspace.target_params, threshold=threshold
             )
+            workspace.trained = subject.served_like(self._given) if self._given else subject
             workspace.training_cost = trained.cost
         cache = workspace.subject.cache
         cache.update({key: pickle.loads(batch.shared[key]) for key in batch.shared.keys() - cache})

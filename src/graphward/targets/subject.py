@@ -1,10 +1,11 @@
 """The thing under audit: a private graph, and the target that is served on it."""
 
-from dataclasses import dataclass, field
+import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from graphward.access.service import LocalService, Service
+from graphward.access.service import LocalService, Query, Service
 from graphward.core.arrays import Array, digest
 from graphward.core.cache import Cache, new_cache
 from graphward.core.seeds import stream
@@ -62,6 +63,19 @@ class Subject:
         """Why an audit of this target would mean nothing, as notes for a record."""
         doubt = self.task.output.why_inconclusive(self.test_truth, self.test_predictions)
         return [doubt] if doubt else []
+
+    def offering(self, offers: frozenset[Query], gives_scores: bool) -> "Subject":
+        """The same target, behind a service that gives attackers no more than this."""
+        service = copy.copy(self.service)
+        service.offers &= offers
+        service.gives_scores &= gives_scores
+        narrowed = replace(self, service=service)
+        vars(narrowed)["test_probabilities"] = self.test_probabilities
+        return narrowed
+
+    def served_like(self, other: "Subject") -> "Subject":
+        """This target as the deployment of `other` would offer it."""
+        return self.offering(other.service.offers, other.service.gives_scores)
 
 
 def local_subject(

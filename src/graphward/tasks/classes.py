@@ -10,6 +10,7 @@ from graphward.core.arrays import Array
 from graphward.tasks import agreement
 from graphward.tasks.agreement import WORKING_COPY_KAPPA
 from graphward.tasks.flagged import detection_scores, flagged_class
+from graphward.tasks.intervals import agreement_intervals
 
 
 def decide(probabilities: Array, threshold: float | None = None) -> Array:
@@ -89,7 +90,11 @@ class Classes:
 
     def agreement_details(self, target: Array, copy: Array) -> dict[str, Any]:
         by_class = agreement.agreement_by_class(target, copy, len(self.names))
-        return {"class_names": self.names, "agreement_by_class": by_class}
+        return {
+            "class_names": self.names,
+            "agreement_by_class": by_class,
+            "intervals": agreement_intervals(target, copy, len(self.names)),
+        }
 
     @staticmethod
     def is_working_copy(agreement: Mapping[str, float]) -> bool:

@@ -19,6 +19,7 @@ METHODS = {
     "linkteller": _entry("linkteller:LinkTeller", "How far one node's features move another."),
     "weights": _entry("weights.attack:Weights", "Reads edges from the weights, with no query."),
     "probe": _entry("probe:Probe", "Solves for the graph itself from feature probes."),
+    "embeddings": _entry("embeddings:Embeddings", "Similarity of whitened embeddings."),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".
 MODEL_KINDS: dict[str, str] = {}

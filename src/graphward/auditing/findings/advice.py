@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from graphward.auditing.findings.commands import needs_a_server
+from graphward.auditing.findings.costs import CostLimits, cost_phrase, flagged_sentences
 from graphward.auditing.findings.leakage import WHO
-from graphward.auditing.findings.options import Baseline
+from graphward.auditing.findings.options import Undefended
 from graphward.auditing.steps import Outcome
-from graphward.reporting.audit.summary import Defenses, Finding, Level, Option
+from graphward.reporting.audit.summary import Closing, Defenses, Finding, Level, Option
 from graphward.reporting.audit.words import (
-    accuracy_cost,
     decimal,
     interval,
     listed,
@@ -20,6 +20,12 @@ from graphward.tasks.agreement import WORKING_COPY_KAPPA
 from graphward.tracks.experiment import Choice
 
 WORTHWHILE = 0.25  # the share of some risk that a defense must remove to be recommended
+# For each risk that an exposure opens: that exposure, and how to close it.
+_CLOSINGS = {
+    "probes": ("probe", "Stop letting callers change features over your graph"),
+    "embeddings": ("embeddings", "Stop serving embeddings"),
+    "weights": ("weights", "Keep the model's file private"),
+}
 _STILL_HIGH_AUC = 0.95
 _ALIKE = 0.05  # benefits this close are not told apart, and the cheaper defense wins
 
@@ -28,26 +34,42 @@ def _best(options: Iterable[Option]) -> Option | None:
     helpful = [o for o in options if max(o.removed.values(), default=0) >= WORTHWHILE]
     most = max((option.benefit or 0 for option in helpful), default=0)
     near = [option for option in helpful if (option.benefit or 0) >= most - _ALIKE]
-    return min(near, key=lambda o: (max(o.accuracy_drop or 0, 0), -(o.benefit or 0)), default=None)
+    return min(near, key=lambda o: (o.changed_decisions or 0, -(o.benefit or 0)), default=None)
+
+
+def _closings(undefended: Undefended) -> list[Closing]:
+    """The exposures whose attackers do better than those who would be left."""
+    leakage, risks = undefended.leakage, undefended.risks
+    is_own = {"probes": leakage.probes.attack != leakage.outputs.attack}
+    return [
+        Closing(exposure=_CLOSINGS[risk][0], advice=_CLOSINGS[risk][1], removes=risk)
+        for risk in sorted(_CLOSINGS, key=lambda risk: -risks.get(risk, 0))
+        if risk in risks and is_own.get(risk, True)
+    ]
 
 
 def summarise_defenses(
     outcomes: Sequence[Outcome],
-    baseline: Baseline,
-    limit: float,
+    undefended: Undefended,
+    limits: CostLimits,
     command: Callable[[Choice], str | None],
 ) -> Defenses:
     options, simple = [], []
     for defense, own in grouped(outcomes, lambda outcome: outcome.step.remedy).items():
         if defense is None:
             continue
-        option = baseline.weigh(defense, own, limit)
+        option = undefended.weigh(defense, own, limits)
         options.append(option.model_copy(update={"command": command(defense)}))
         simple += [] if needs_a_server(defense) else options[-1:]
     # The other guards rely on noise or on surprise, which an attacker can learn to work around.
     chosen = _best(o for o in simple if o.affordable) or _best(o for o in options if o.affordable)
     return Defenses(
-        max_accuracy_drop=limit, undefended=baseline.option(), options=options, recommended=chosen
+        max_accuracy_drop=limits.accuracy_drop,
+        max_changed_decisions=limits.changed_decisions,
+        closings=_closings(undefended),
+        undefended=undefended.option(),
+        options=options,
+        recommended=chosen,
     )
 
 
@@ -55,7 +77,9 @@ def _effect_on_theft(option: Option, before: Option) -> str:
     if "theft" not in option.removed:
         return "Its effect on theft was not measured."
     change = f"κ {decimal(option.theft_kappa)}, against {decimal(before.theft_kappa)} undefended"
-    if (option.theft_kappa or 0) >= WORKING_COPY_KAPPA:
+    if option.working_copy and (option.theft_kappa or 0) < WORKING_COPY_KAPPA:
+        return f"It does not stop theft: the copy is as accurate as what you serve ({change})."
+    if option.working_copy:
         return f"It does not stop theft: a thief still gets a working copy ({change})."
     if option.removed["theft"] < WORTHWHILE:
         return f"It does little against theft ({change})."
@@ -66,10 +90,8 @@ def _effect(option: Option, before: Option, risk: str) -> str:
     if risk == "theft":
         return _effect_on_theft(option, before)
     who = f"someone who {WHO[risk]}"
-    if risk == "weights":
-        if option.kind == "guards":
-            return f"It does nothing against {who}, so keep them private."
-        return f"Its effect on {who} was not measured. Its epsilon limits what they can learn."
+    if risk in ("weights", "embeddings") and option.kind == "guards":
+        return f"It does nothing against {who}, so keep them private."
     if risk not in option.removed:
         return f"Its effect on {who} was not measured."
     if risk in option.blocks:
@@ -100,40 +122,56 @@ def _caveats(chosen: Option, options: Sequence[Option]) -> Iterator[str]:
     if cheapest := min(private, key=lambda option: option.accuracy_drop or 0, default=None):
         sentence += (
             " Only retraining with noise guarantees something for edges, and the cheapest tried, "
-            f"{cheapest.name}, costs {accuracy_cost(cheapest.accuracy_drop)}."
+            f"{cheapest.name}, {cost_phrase(cheapest)}."
         )
     yield sentence
     if chosen.command is None:
         yield "Apply it inside your server, by wrapping the model in graphward.Guarded."
 
 
+def _closing_sentence(closing: Closing) -> str:
+    return (
+        f"{closing.advice}: that shuts out anyone who {WHO[closing.removes]}, and changes no "
+        f"decision. If that is already so, leave {closing.exposure} out of --exposes."
+    )
+
+
+def _without_a_defense(defenses: Defenses, tried: Sequence[Option]) -> tuple[str, list[str]]:
+    headline = (
+        "No defense that was tried helps within your limits: "
+        f"{percent(defenses.max_changed_decisions)} of decisions changed, and "
+        f"{points(defenses.max_accuracy_drop)} of accuracy."
+    )
+    sentences = [f"Tried: {listed(option.name for option in tried)}."]
+    if costly := _best(tried):
+        sentences.append(f"Beyond them, {costly.name} would help. It {listed(costly.over_limit)}.")
+    return headline, sentences
+
+
 def defense_finding(defenses: Defenses, risks: Collection[str], is_settled: bool) -> Finding:
     """`is_settled` says that both risks were measured well enough to call them absent."""
-    chosen, limit = defenses.recommended, points(defenses.max_accuracy_drop)
-    if chosen is not None:
-        effects = [_effect(chosen, defenses.undefended, risk) for risk in risks]
-        cost = accuracy_cost(chosen.accuracy_drop)
-        return Finding(
-            question="defenses",
-            level="info",
-            headline=f"{chosen.description}. This defense, {chosen.name}, costs {cost}.",
-            sentences=[*effects, *_caveats(chosen, defenses.options)],
-            command=chosen.command,
-        )
+    chosen, closings = defenses.recommended, list(map(_closing_sentence, defenses.closings))
     tried = [option for option in defenses.options if option.reason is None]
     level: Level = "info"
-    if not tried or not (risks or is_settled):
-        level, headline = "unknown", "There is too little to base advice on."
-        sentences = ["The defenses, or the risks that they are judged against, were not measured."]
-    elif not risks:
+    if chosen is not None:
+        headline = f"{chosen.description}. This defense, {chosen.name}, {cost_phrase(chosen)}."
+        effects = [_effect(chosen, defenses.undefended, risk) for risk in risks]
+        sentences = [*flagged_sentences(chosen), *effects, *_caveats(chosen, defenses.options)]
+    elif risks and tried:
+        headline, sentences = _without_a_defense(defenses, tried)
+    elif risks and not defenses.options:
+        headline = "No defense that this effort tries applies to what you expose."
+        sentences = ["--effort standard tries more."]
+    elif is_settled and not risks:
         headline, sentences = "No defense is called for, since the attacks tried found no risk.", []
     else:
-        headline = f"Nothing that was tried helps at a cost of up to {limit} of accuracy."
-        sentences = [f"Tried: {listed(option.name for option in tried)}."]
-        if costly := _best(tried):
-            sentences.append(
-                f"Beyond that limit, {costly.name} would help. It costs "
-                f"{accuracy_cost(costly.accuracy_drop)}, and "
-                f"{points(max(costly.macro_f1_drop or 0, 0))} of macro F1."
-            )
-    return Finding(question="defenses", level=level, headline=headline, sentences=sentences)
+        level, headline = "unknown", "There is too little to base advice on."
+        sentences = ["The defenses, or the risks that they are judged against, were not measured."]
+    if closings:
+        # Closing beats any guard, which can only hinder an attacker.
+        otherwise = f"If you cannot: {headline[0].lower()}{headline[1:]}"
+        headline, sentences = f"{defenses.closings[0].advice}.", [*closings, otherwise, *sentences]
+    command = chosen.command if chosen else None
+    return Finding(
+        question="defenses", level=level, headline=headline, sentences=sentences, command=command
+    )

@@ -18,6 +18,8 @@ def needs_a_server(defense: Choice) -> bool:
 
 
 def _is_text(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(each, str) for each in value)
     return isinstance(value, str | Path | int | float)
 
 
@@ -70,7 +72,8 @@ class Invocation:
         words = ["graphward", verb, f"./{graph}" if graph.startswith("-") else graph]
         for name, value in arguments.items():
             flag = f"--{name.replace('_', '-')}"
-            words += [flag] * value if isinstance(value, bool) else [flag, str(value)]
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [flag] * each if isinstance(each, bool) else [flag, str(each)]
         for name, value in settings.items():
             words += ["--set", f"{name}={value}"]
         return shlex.join(words)

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from graphward.auditing.exposes import MEANINGS
 from graphward.auditing.findings.advice import defense_finding, summarise_defenses
-from graphward.auditing.findings.commands import Invocation
-from graphward.auditing.findings.leakage import leakage_finding, summarise_leakage
-from graphward.auditing.findings.options import Baseline
+from graphward.auditing.findings.commands import Invocation, needs_a_server
+from graphward.auditing.findings.leakage import summarise_leakage
+from graphward.auditing.findings.leakage_text import leakage_finding
+from graphward.auditing.findings.options import Undefended
 from graphward.auditing.findings.ownership import ownership_finding, summarise_ownership
 from graphward.auditing.findings.target import summarise_target, target_finding
-from graphward.auditing.findings.theft import summarise_theft, theft_finding
-from graphward.auditing.planning.plan import Plan
+from graphward.auditing.findings.theft import summarise_theft
+from graphward.auditing.findings.theft_text import theft_finding
+from graphward.auditing.planning.plan import Plan, Request
 from graphward.auditing.steps import Outcome
 from graphward.core.records import environment
 from graphward.reporting.audit.summary import Finding, GraphFacts, Summary, Target, Unfinished
@@ -91,15 +95,19 @@ def _notes(subject: Subject, outcomes: Sequence[Outcome]) -> list[str]:
     return [*subject.graph.notes, *subject.notes, *said]
 
 
+def _self_applied(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Attacks through guards that need no secret, and that an attacker could so apply himself."""
+    guarded = (o for o in outcomes if o.ok and o.step.attack and o.step.guards)
+    return [outcome for outcome in guarded if not needs_a_server(outcome.step.guards[0])]
+
+
 def conclude(
     subject: Subject,
+    request: Request,
     plan: Plan,
     outcomes: Sequence[Outcome],
     invocation: Invocation,
-    limit: float,
 ) -> Summary:
-    """`limit` is the accuracy that a defense may cost."""
-
     def of(question: str) -> list[Outcome]:
         return [outcome for outcome in outcomes if outcome.step.question == question]
 
@@ -108,41 +116,49 @@ def conclude(
         is_within_reach = subject.model is not None or defense.kind == "privacy"
         return invocation.command(defense, subject.recipe.arch) if is_within_reach else None
 
-    graph = _facts(subject)
-    target = summarise_target(of("target"), _description(subject, invocation), graph.class_names)
-    findings = [target_finding(target, graph)]
+    graph, exposes, limits = _facts(subject), request.exposes, request.limits
+    target = summarise_target(of("target"), _description(subject, invocation), graph)
+    findings, borrowed = [target_finding(target, graph)], _self_applied(of("defenses"))
     theft = leakage = defenses = ownership = None
-    if "theft" in plan.questions:
-        theft = summarise_theft(of("theft"))
+    if "theft" in request.questions:
+        thefts = [*of("theft"), *(outcome for outcome in borrowed if outcome.step.threat)]
+        theft = summarise_theft(
+            thefts, exposes, dict(target) if "privacy" in subject.params else None
+        )
         findings.append(theft_finding(theft, target))
-    if "leakage" in plan.questions:
-        leakage = summarise_leakage(of("leakage"))
+    if "leakage" in request.questions:
+        leaks = [*of("leakage"), *(outcome for outcome in borrowed if outcome.step.attacker)]
+        leakage = summarise_leakage(leaks, exposes)
         findings.append(leakage_finding(leakage, graph.edges))
-    if "defenses" in plan.questions and theft and leakage:
-        scores = {outcome.step.seed: outcome.record.metrics for outcome in of("target")}
-        baseline = Baseline(scores, theft, leakage, of("defenses"))
-        defenses = summarise_defenses(of("defenses"), baseline, limit, command)
+    if "defenses" in request.questions and theft and leakage:
+        undefended = Undefended(theft, leakage, of("defenses"))
+        defenses = summarise_defenses(of("defenses"), undefended, limits, command)
         is_settled = all(finding.level != "unknown" for finding in findings)
-        findings.append(defense_finding(defenses, baseline.risks, is_settled))
+        findings.append(defense_finding(defenses, undefended.risks, is_settled))
         if target.inconclusive:
-            defenses = defenses.model_copy(update={"recommended": None})
-    if "ownership" in plan.questions:
-        ownership = summarise_ownership(of("ownership"), limit, command)
+            defenses = defenses.model_copy(update={"recommended": None, "closings": []})
+    if "ownership" in request.questions:
+        ownership = summarise_ownership(of("ownership"), limits, command)
         if target.inconclusive:
             ownership = ownership.model_copy(update={"provable": None})
         findings.append(ownership_finding(ownership, defenses.recommended if defenses else None))
+    findings = [_doubted(finding, target, outcomes) for finding in findings]
+    answers = {"theft": theft, "leakage": leakage, "defenses": defenses, "ownership": ownership}
+    levelled: dict[str, Any] = {
+        finding.question: answer.model_copy(update={"level": finding.level})
+        for finding in findings
+        if (answer := answers.get(finding.question))
+    }
     failed = _unfinished(outcomes, "failed")
     return Summary(
         status="inconclusive" if target.inconclusive else "incomplete" if failed else "complete",
-        effort=plan.effort,
+        effort=request.effort,
+        exposes=[name for name in MEANINGS if name in exposes],
         seeds=sorted({step.seed for step in plan.steps}),
         graph=graph,
         target=target,
-        theft=theft,
-        leakage=leakage,
-        defenses=defenses,
-        ownership=ownership,
-        findings=[_doubted(finding, target, outcomes) for finding in findings],
+        **levelled,
+        findings=findings,
         failed=failed,
         not_applicable=_unfinished(outcomes, "not_applicable"),
         left_out=plan.left_out,

@@ -21,8 +21,11 @@ _COMPARISONS = {
     "<": operator.lt,
 }
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?"
+_LEVELS = ("low", "moderate", "high")
+_WIDEST_INTERVAL = 0.2  # past this, a figure on the safe side of its bound may be so by luck
 _CONDITION = re.compile(
-    rf"\s*([\w.]+)\s*({'|'.join(_COMPARISONS)})\s*({_NUMBER}|true|false)\s*", re.IGNORECASE
+    rf"\s*([\w.]+)\s*({'|'.join(_COMPARISONS)})\s*({_NUMBER}|true|false|{'|'.join(_LEVELS)})\s*",
+    re.IGNORECASE,
 )
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -31,13 +34,15 @@ def _figures(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, ty
     for name, field in model.model_fields.items():
         kinds = get_args(field.annotation)
         kind: Any = kinds[0] if type(None) in kinds else field.annotation
-        if kind in (int, float, bool) and prefix:
+        if name == "level" and prefix:
+            yield prefix + name, str
+        elif kind in (int, float, bool) and prefix:
             yield prefix + name, kind
         elif not get_args(kind) and issubclass(kind, BaseModel):
             yield from _figures(kind, f"{prefix}{name}.")
 
 
-# Every dotted name that a gate can read. All floats among them are fractions.
+# Every dotted name that a gate can read. Floats are fractions, and text is a level.
 FIGURES = dict(_figures(Summary))
 
 
@@ -46,23 +51,44 @@ class Gate:
     condition: str
     figure: str
     comparison: str
-    bound: float
+    bound: float  # or for a level, its place in _LEVELS
 
     def judge(self, summary: Summary) -> GateResult:
         """A gate passes only on evidence: a missing or doubtful figure fails it."""
         question, *inner = self.figure.split(".")
-        holder: Any = None
-        value = getattr(summary, question)
+        holders: list[Any] = [getattr(summary, question)]
         for name in inner:
-            holder, value = value, getattr(value, name, None)
+            holders.append(getattr(holders[-1], name, None))
+        value, holder = holders.pop(), holders[-1]
         failed, reason = True, self._doubt(summary, question)
-        if reason is None and value is not None:
-            failed = bool(_COMPARISONS[self.comparison](value, self.bound))
-            reason = f"{self.figure} is {_shown(value, self.bound)}."
+        closed = next((each for each in holders if getattr(each, "exposed", True) is False), None)
+        if reason is None and closed and inner[-1] != "exposed":
+            failed, value, reason = False, None, closed.reason
+        elif reason is None and value is not None:
+            failed, reason = self._compare(value)
         elif reason is None and self._is_beyond_reach(holder):
             failed, reason = False, f"No working copy was made with {holder.queries:,} queries."
+        if not failed and not closed and (weakness := self._weakness(holders)):
+            failed, reason = True, f"{reason} {weakness}"
         reason = reason or f"{self.figure} was not measured."
         return GateResult(condition=self.condition, failed=failed, value=value, reason=reason)
+
+    def _compare(self, value: Any) -> tuple[bool, str]:
+        holds = _COMPARISONS[self.comparison]
+        if not isinstance(value, str):
+            return bool(holds(value, self.bound)), f"{self.figure} is {_shown(value, self.bound)}."
+        rank = _LEVELS.index(value) if value in _LEVELS else 0
+        return value == "unknown" or holds(rank, self.bound), f"{self.figure} is {value}."
+
+    def _weakness(self, holders: list[Any]) -> str | None:
+        """A weak test is no all-clear."""
+        levels = [each.level for each in holders if hasattr(each, "level")]
+        if levels[-1:] == ["unknown"]:
+            return "But the test behind it was too weak to settle the question."
+        low, high = getattr(holders[-1], "intervals", {}).get(self.figure.split(".")[-1], (0, 0))
+        if high - low > _WIDEST_INTERVAL and low < self.bound < high:
+            return f"But its 95% interval, {low:.2g} to {high:.2g}, is too wide to rely on."
+        return None
 
     def _doubt(self, summary: Summary, question: str) -> str | None:
         if summary.target.inconclusive:
@@ -107,6 +133,13 @@ def parse_gate(condition: str, questions: Collection[str]) -> Gate:
             f"The gate {condition!r} reads the question {question}, which is not asked. "
             "Add it to --questions."
         )
+    if (FIGURES[figure] is str) != (bound_text in _LEVELS):
+        raise InputError(
+            f"The gate {condition!r} mixes a level with a number. Compare a level with one of "
+            f"{', '.join(_LEVELS)}, as in 'leakage.level>=high', and other figures with numbers."
+        )
+    if bound_text in _LEVELS:
+        return Gate(condition.strip(), figure, comparison, _LEVELS.index(bound_text))
     bound = _TRUTH[bound_text] if bound_text in _TRUTH else float(bound_text)
     if FIGURES[figure] is not int and abs(bound) > 1:
         raise InputError(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import sqrt
 
+from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
 from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
-from graphward.reporting.audit.summary import Exposure, Finding, Leakage, Level, PairFigures
-from graphward.reporting.audit.words import counted, decimal, interval, listed, percent, with_spread
+from graphward.reporting.audit.summary import Exposure, Leakage, Level, PairFigures
 from graphward.reporting.statistics import grouped, highest, means, spreads
 
 METRICS = tuple(PairFigures.model_fields)
@@ -15,7 +15,10 @@ WHO = {
     "weights": "holds the weights",
     "outputs": "reads the outputs",
     "probes": "can probe features",
+    "embeddings": "reads embeddings",
 }
+# Whoever can probe can also just read the outputs.
+CAN_RUN = {attacker: {attacker} for attacker in ATTACKERS} | {"probes": {"probes", "outputs"}}
 
 
 def _control(seeds: Sequence[Outcome], name: str) -> PairFigures:
@@ -60,8 +63,13 @@ def _level(exposure: Exposure) -> Level:
     return "unknown" if is_doubtful or could_be_serious else "low"
 
 
-def exposure_of(seeds: Sequence[Outcome], others: Sequence[Outcome] = ()) -> Exposure:
-    """One attack over its seeds. `others` are runs with no model, which may beat the prior."""
+def exposure_of(
+    seeds: Sequence[Outcome], others: Sequence[Outcome] = (), edge_free: PairFigures | None = None
+) -> Exposure:
+    """One attack over its seeds. `others` are runs with no model, which may beat the prior.
+
+    `edge_free` stands in for that control where the attack was run without it.
+    """
     method, details = seeds[0].step.method, seeds[0].record.details
     metrics = [outcome.record.metrics for outcome in seeds]
     same_pairs = [o.record.metrics for o in others if o.record.details["pairs"] == details["pairs"]]
@@ -73,7 +81,7 @@ def exposure_of(seeds: Sequence[Outcome], others: Sequence[Outcome] = ()) -> Exp
         queries=seeds[0].record.cost.get("queries"),
         sampled=bool(details["intervals"]),
         no_model=_stronger(_control(seeds, "prior"), PairFigures(**means(same_pairs, METRICS))),
-        edge_free=_control(seeds, "edge_free"),
+        edge_free=edge_free or _control(seeds, "edge_free"),
         spread=spreads(metrics, METRICS),
         intervals={m: span for m, span in details["intervals"].items() if m in METRICS},
         seeds=len(seeds),
@@ -83,101 +91,46 @@ def exposure_of(seeds: Sequence[Outcome], others: Sequence[Outcome] = ()) -> Exp
     return exposure.model_copy(update={**judged, "level": _level(exposure)})
 
 
-def _seriousness(exposure: Exposure) -> tuple[bool, bool, bool, float]:
-    level = exposure.level
-    return level == "high", level == "moderate", level == "unknown", exposure.precision_gain or 0
+def seriousness(exposure: Exposure) -> tuple[bool, bool, bool, float]:
+    level, precision = exposure.level, exposure.precision_at_edges or 0
+    return level == "high", level == "moderate", level == "unknown", precision
 
 
-def summarise_leakage(outcomes: Sequence[Outcome]) -> Leakage:
-    by_method = grouped((o for o in outcomes if o.ok), lambda outcome: outcome.step.method)
-    attributes = by_method.get("attributes", ())
-    attacks = [exposure_of(s, attributes) for s in by_method.values() if s[0].step.attacker]
-    best = {}
+def _attacks(outcomes: Sequence[Outcome]) -> list[Exposure]:
+    runs = grouped((o for o in outcomes if o.ok), lambda o: (o.step.method, o.step.remedy))
+    attributes = runs.get(("attributes", None), ())
+    plain = {
+        method: exposure_of(seeds, attributes)
+        for (method, guard), seeds in runs.items()
+        if guard is None and seeds[0].step.attacker
+    }
+    attacks = list(plain.values())
+    for (method, guard), seeds in runs.items():
+        bare = plain.get(method)
+        # Figures on other pairs, such as a smaller sample, say nothing of which is better.
+        if guard and bare and bare.guesses == seeds[0].record.details["guesses"]:
+            through = exposure_of(seeds, attributes, bare.edge_free)
+            if (through.precision_at_edges or 0) > (bare.precision_at_edges or 0):
+                attacks.append(through.model_copy(update={"attack": f"{method} through {guard}"}))
+    return attacks
+
+
+def summarise_leakage(outcomes: Sequence[Outcome], exposes: Exposes = DEFAULT) -> Leakage:
+    """`outcomes` may hold attacks through guards that an attacker could apply himself."""
+    attacks, best, is_unmet = _attacks(outcomes), {}, False
     for attacker in ATTACKERS:
-        own = [outcome for outcome in outcomes if outcome.step.attacker == attacker]
-        nothing = Exposure(
-            attacker=attacker, reason=why_missing(own, "It was left out, as the report explains.")
-        )
-        measured = [attack for attack in attacks if attack.attacker == attacker]
-        best[attacker] = max(measured, key=_seriousness, default=nothing)
+        own = [o for o in outcomes if o.step.attacker == attacker and o.step.remedy is None]
+        closed = why_closed(attacker, exposes)
+        reason = closed or why_missing(own, "It was left out, as the report explains.")
+        best[attacker] = Exposure(attacker=attacker, exposed=not closed, reason=reason)
+        if any(outcome.ok for outcome in own):
+            usable = [attack for attack in attacks if attack.attacker in CAN_RUN[attacker]]
+            best[attacker] = max(usable, key=seriousness).model_copy(update={"attacker": attacker})
+        else:
+            is_unmet |= not closed
     names = (*METRICS, "auc_gain", "precision_gain")
     worst = {name: highest(getattr(attack, name) for attack in attacks) for name in names}
-    return Leakage.model_validate({**worst, **best, "attacks": attacks})
-
-
-def _hits(exposure: Exposure, share: float | None) -> str:
-    hits = round((share or 0) * (exposure.guesses or 0))
-    low, high = exposure.intervals.get("precision_at_edges", (0, 0))
-    return f"about {round(hits, min(3 - len(str(hits)), 0)):,}" if high > low else f"{hits:,}"
-
-
-def _sentence(exposure: Exposure, edges: int) -> str:
-    who = f"Someone who {WHO[str(exposure.attacker)]}"
-    if exposure.guesses is None:
-        return f"{who}: not measured. {exposure.reason}"
-    precision, without = exposure.precision_at_edges, exposure.no_model.precision_at_edges
-    share = with_spread(precision, exposure.spread.get("precision_at_edges"), share=True)
-    if span := interval(exposure.intervals.get("precision_at_edges")):
-        share = f"{percent(precision)}; {span}"
-    where = " on a sample of the nodes" if exposure.guesses < edges else ""
-    if exposure.queries:
-        who += f", and spends {counted(exposure.queries, 'query', 'queries')},"
-    sentence = (
-        f"{who} is right in {_hits(exposure, precision)} of their top "
-        f"{counted(exposure.guesses, 'guess', 'guesses')}{where} ({share}), against "
-        f"{_hits(exposure, without)} ({percent(without)}) with no model."
-    )
-    if (blind := exposure.edge_free.precision_at_edges) is not None and blind > (without or 0):
-        sentence += f" A model that never saw an edge would give them {percent(blind)}"
-        is_explained = exposure.level == "low" and (precision or 0) - blind < blind - (without or 0)
-        sentence += (
-            ", so that gap comes mostly from the features, not from your model."
-            if is_explained
-            else "."
-        )
-    at_the_top = gain(exposure, "precision_at_edges") >= margin(exposure, "precision_at_edges")
-    if exposure.level == "moderate" and not at_the_top:
-        if gain(exposure, "auc") >= margin(exposure, "auc"):
-            sentence += (
-                " Further down their list the model does help: AUC "
-                f"{decimal(exposure.auc)} against {decimal(floor(exposure, 'auc'))}."
-            )
-        else:
-            sentence += (
-                " Further down their list the model does help: at one false alarm in 1,000 "
-                f"unlinked pairs they find {percent(exposure.tpr_at_fpr_001)} of the edges, "
-                f"against {percent(floor(exposure, 'tpr_at_fpr_001'))}."
-            )
-    if exposure.level == "unknown":
-        sentence += " The error of this measurement is too large to tell a gain from none."
-    return sentence
-
-
-def leakage_finding(leakage: Leakage, edges: int) -> Finding:
-    everyone = [getattr(leakage, attacker) for attacker in ATTACKERS]
-    measured = [exposure for exposure in everyone if exposure.guesses is not None]
-    sentences = [_sentence(exposure, edges) for exposure in everyone]
-    if not measured:
-        headline = "Leakage was not measured."
-        return Finding(question="leakage", level="unknown", headline=headline, sentences=sentences)
-    worst = max(measured, key=_seriousness)
-    who = f"someone who {WHO[worst.attacker]}"
-    if worst.level == "high":
-        headline = (
-            f"The model gives edges away: {who} is right in {percent(worst.precision_at_edges)} "
-            "of their top guesses, against "
-            f"{percent(worst.no_model.precision_at_edges)} with no model."
-        )
-    elif worst.level == "moderate":
-        headline = f"The model helps {who} to guess its edges."
-    elif worst.level == "unknown":
-        headline = "The measurement is too coarse to tell whether the model gives edges away."
-    else:
-        headline = "No attack that was tried guesses edges clearly better with the model."
-        if unmet := [WHO[e.attacker] for e in everyone if e.guesses is None]:
-            headline += f" That leaves out anyone who {listed(unmet, 'or')}."
-    sentences.append(
-        "Each attacker makes as many guesses as there are edges to find. “With no model” is an "
-        "attacker who knows every node's features and label, and nothing else."
-    )
-    return Finding(question="leakage", level=worst.level, headline=headline, sentences=sentences)
+    level = max(attacks, key=seriousness).level if attacks else "low"
+    # An attacker whom the deployment allows, and who was not measured, may do better.
+    level = "unknown" if level == "low" and is_unmet else level
+    return Leakage.model_validate({**worst, **best, "attacks": attacks, "level": level})

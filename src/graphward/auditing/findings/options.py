@@ -3,31 +3,39 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
 from statistics import fmean
 from typing import Any
 
-from graphward.auditing.findings.leakage import METRICS, exposure_of, floor, gain, margin
-from graphward.auditing.findings.theft import ROUGH_COPY_KAPPA, theft_level
+from graphward.auditing.findings.costs import CostLimits, cost_of
+from graphward.auditing.findings.leakage import CAN_RUN, METRICS, exposure_of, floor, gain, margin
+from graphward.auditing.findings.theft import ROUGH_COPY_KAPPA, copy_of
 from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
-from graphward.reporting.audit.summary import Exposure, Leakage, Option, PairFigures, Theft
-from graphward.reporting.statistics import grouped, highest, mean
+from graphward.reporting.audit.summary import (
+    Copy,
+    Cost,
+    Exposure,
+    Leakage,
+    Option,
+    PairFigures,
+    Theft,
+)
+from graphward.reporting.statistics import grouped, highest, means
+from graphward.tasks.agreement import WORKING_COPY_KAPPA
 from graphward.tracks.experiment import Choice
 
+_DEGRADED = 0.005  # of accuracy
 _WEIGHT = {"high": 2, "moderate": 1}
 _DESCRIPTIONS = {
     "top1": "Answer with the predicted class only",
     "round": "Round the scores",
+    "clip": "Hold the features that callers send to their real range",
     "noise": "Add noise to the scores",
     "misinformation": "Answer unsure queries wrongly",
     "redirection": "Bend the scores to mislead a thief",
     "noisy-aggregation": "Retrain on noised sums over neighbours",
     "lapgraph": "Retrain on a noised graph",
 }
-
-
-def is_within(limit: float, accuracy_drop: float, macro_f1_drop: float) -> bool:
-    # With 2% positives, a model that flags nobody loses little accuracy. Macro F1 shows it.
-    return accuracy_drop <= limit + 1e-9 and macro_f1_drop <= 2 * limit + 1e-9
 
 
 def _share_removed(before: float, after: float) -> float:
@@ -53,7 +61,7 @@ def _leak_removed(risk: Exposure, before: Sequence[Exposure], after: Sequence[Ex
 
 
 def _exposures(outcomes: Iterable[Outcome], attacker: str) -> list[Exposure]:
-    own = (o for o in outcomes if o.ok and o.step.attacker == attacker)
+    own = (o for o in outcomes if o.ok and o.step.attacker in CAN_RUN[attacker])
     return [exposure_of(seeds) for seeds in grouped(own, lambda o: o.step.method).values()]
 
 
@@ -64,83 +72,105 @@ def _worst(attacks: Sequence[Exposure]) -> PairFigures:
 
 
 @dataclass(frozen=True)
-class Baseline:
-    """The undefended model, which every defense is measured against."""
+class Undefended:
+    """The model as it is, which every defense is measured against."""
 
-    scores: Mapping[int, Mapping[str, float]]  # the target's own, by seed
     theft: Theft
     leakage: Leakage
     trials: Sequence[Outcome] = ()  # every run of the third question
 
-    def _undefended(self, attacker: str) -> list[Exposure]:
+    def _attacks(self, attacker: str) -> list[Exposure]:
         """The attacks that defenses meet, under the same limits, against no defense."""
-        own = [trial for trial in self.trials if trial.step.attacker == attacker]
+        if getattr(self.leakage, attacker).guesses is None:
+            return []
+        own = [trial for trial in self.trials if trial.step.attacker in CAN_RUN[attacker]]
         if repeated := [trial for trial in own if trial.step.remedy is None]:
             return _exposures(repeated, attacker)
         methods = {trial.step.method for trial in own}
-        theirs = [attack for attack in self.leakage.attacks if attack.attacker == attacker]
-        return [attack for attack in theirs if attack.attack in methods or not methods]
+        theirs = [attack for attack in self.leakage.attacks if attack.attacker in CAN_RUN[attacker]]
+        return [a for a in theirs if str(a.attack).split()[0] in methods or not methods]
+
+    def _kappa(self, route: str | None = None) -> float | None:
+        """The best copy within the budget that defenses meet."""
+        budget = max((trial.step.queries for trial in self.trials), default=0) or inf
+        points = [point for point in self.theft.points if route in (None, point.route)]
+        return highest(point.kappa for point in points if (point.queries or 0) <= budget)
 
     @cached_property
     def risks(self) -> dict[str, int]:
         """The risks that were found, each with its weight."""
         levels = {attacker: getattr(self.leakage, attacker).level for attacker in ATTACKERS}
-        found = {"theft": theft_level(self.theft), **levels}
+        found = {"theft": self.theft.level, **levels}
         return {risk: _WEIGHT[level] for risk, level in found.items() if level in _WEIGHT}
 
     def option(self) -> Option:
-        exposed: dict[str, Any] = {a: _worst(self._undefended(a)) for a in ATTACKERS}
+        figures: dict[str, Any] = {a: _worst(self._attacks(a)) for a in ATTACKERS}
+        figures |= {"theft_kappa": self._kappa(), "working_copy": self.theft.working_copy}
         named: dict[str, Any] = {"name": "none", "kind": "none", "description": "No defense"}
-        return Option(**named, **exposed, accuracy_drop=0, theft_kappa=self.theft.kappa)
+        return Option(**named, **figures, accuracy_drop=0, changed_decisions=0)
 
-    def _theft_removed(self, kappa: float) -> float:
-        """All of it goes once a working copy has become less than a rough one."""
-        harmless = ROUGH_COPY_KAPPA if theft_level(self.theft) == "high" else 0
-        return _share_removed((self.theft.kappa or 0) - harmless, kappa - harmless)
+    def _theft(
+        self, defense: Choice, outcomes: Sequence[Outcome], served: Mapping[str, Any], cost: Cost
+    ) -> Copy | None:
+        if not (thefts := [outcome for outcome in outcomes if outcome.ok and outcome.step.threat]):
+            return None
+        is_degraded = defense.kind == "privacy" or (cost.accuracy_drop or 0) > _DEGRADED
+        copy, from_labels = copy_of(thefts, served if is_degraded else None), self._kappa("labels")
+        if cost.changed_decisions == 0 and (from_labels or 0) > (copy.kappa or 0):
+            # The labels are those of the undefended model, so every theft from labels still works.
+            is_working = copy.working_copy or (from_labels or 0) >= WORKING_COPY_KAPPA
+            return copy.model_copy(update={"kappa": from_labels, "working_copy": is_working})
+        return copy
+
+    def _theft_removed(self, copy: Copy) -> float:
+        """None of it goes while the copy works, and all once it is less than a rough one."""
+        if copy.working_copy:
+            return 0.0
+        harmless = ROUGH_COPY_KAPPA if self.theft.working_copy else 0
+        return _share_removed((self._kappa() or 0) - harmless, (copy.kappa or 0) - harmless)
 
     def _leaks(self, defense: Choice, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         figures: dict[str, Any] = {"removed": {}, "blocks": [], "intervals": {}}
         for attacker in ATTACKERS:
-            is_guard = defense.kind == "guards"
-            before, after = self._undefended(attacker), _exposures(outcomes, attacker)
-            if attacker == "weights" and is_guard:
+            is_guard, before = defense.kind == "guards", self._attacks(attacker)
+            own = [outcome for outcome in outcomes if outcome.step.attacker == attacker]
+            is_measured = any(outcome.ok for outcome in own)
+            # An attack that does not apply to a retrained model shows nothing about that model.
+            if is_blocked := bool(is_guard and own and before and not is_measured):
+                figures["blocks"].append(attacker)
+            after = _exposures(outcomes, attacker) if is_measured or is_blocked else []
+            if is_guard and attacker in ("weights", "embeddings"):
                 after = before
             figures[attacker] = _worst(after)
             surest = max(after, key=lambda attack: attack.precision_at_edges or 0, default=None)
             if surest and (span := surest.intervals.get("precision_at_edges")):
                 figures["intervals"][attacker] = span
-            # An attack that does not apply to a retrained model shows nothing about that model.
-            was_tried = any(outcome.step.attacker == attacker for outcome in outcomes)
-            if is_guard and was_tried and before and not after:
-                figures["blocks"].append(attacker)
-            if attacker in self.risks and before and (after or attacker in figures["blocks"]):
+            if attacker in self.risks and before and (after or is_blocked):
                 risk = getattr(self.leakage, attacker)
                 figures["removed"][attacker] = _leak_removed(risk, before, after) if after else 1.0
         return figures
 
-    def weigh(self, defense: Choice, outcomes: Sequence[Outcome], limit: float) -> Option:
+    def weigh(self, defense: Choice, outcomes: Sequence[Outcome], limits: CostLimits) -> Option:
         description = _DESCRIPTIONS.get(defense.name, defense.name)
         named: dict[str, Any] = {"name": str(defense), "kind": defense.kind}
-        costs = [outcome for outcome in outcomes if outcome.ok and outcome.step.measures_cost]
+        costs = [o.record for o in outcomes if o.ok and o.step.measures_cost]
         if not costs or any(outcome.record.status == "failed" for outcome in outcomes):
             reason = why_missing(outcomes, "Not measured.")
             return Option(**named, description=description, reason=reason)
-        drop, f1_drop = (
-            fmean(self.scores[cost.step.seed][name] - cost.record.metrics[name] for cost in costs)
-            for name in ("accuracy", "macro_f1")
-        )
-        kappa = mean(o.record.metrics["kappa"] for o in outcomes if o.ok and o.step.threat)
-        figures = self._leaks(defense, outcomes)
-        if "theft" in self.risks and kappa is not None:
-            figures["removed"]["theft"] = self._theft_removed(kappa)
+        cost, figures = cost_of(costs), self._leaks(defense, outcomes)
+        served = means([record.metrics for record in costs], ("accuracy", "macro_f1"))
+        if copy := self._theft(defense, outcomes, served, cost):
+            figures |= {"theft_kappa": copy.kappa, "working_copy": copy.working_copy}
+            figures["intervals"]["theft"] = copy.intervals["kappa"]
+            if "theft" in self.risks:
+                figures["removed"]["theft"] = self._theft_removed(copy)
         benefit = sum(self.risks[risk] * share for risk, share in figures["removed"].items())
         return Option(
             **named,
             **figures,
+            **dict(cost),
             description=description,
-            accuracy_drop=drop,
-            macro_f1_drop=f1_drop,
-            theft_kappa=kappa,
             benefit=benefit / max(sum(self.risks.values()), 1),
-            affordable=is_within(limit, drop, f1_drop),
+            affordable=limits.admit(cost),
+            over_limit=list(limits.excesses(cost)),
         )

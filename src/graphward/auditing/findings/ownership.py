@@ -2,28 +2,29 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from graphward.auditing.findings.options import is_within
+from graphward.auditing.findings.costs import CostLimits, cost_of, cost_phrase
 from graphward.auditing.steps import Outcome, why_missing
 from graphward.reporting.audit.summary import Finding, Option, Ownership, Proof
-from graphward.reporting.audit.words import accuracy_cost, counted, listed, p_value
+from graphward.reporting.audit.words import counted, listed, p_value
 from graphward.reporting.statistics import grouped
 from graphward.tracks.experiment import Choice
 from graphward.tracks.ownership.protect import LEVEL
 
 
-def _proof(mark: Choice, outcomes: Sequence[Outcome], limit: float, command: str | None) -> Proof:
+def _proof(
+    mark: Choice, outcomes: Sequence[Outcome], limits: CostLimits, command: str | None
+) -> Proof:
     done = {(o.step.track.name, o.step.route): o.record for o in outcomes if o.ok}
     accusations = [record for (track, _), record in done.items() if track == "joint"]
     if ("ownership", None) not in done or not accusations:
         return Proof(name=str(mark), reason=why_missing(outcomes, "Not measured."))
     p_values = {key: record.metrics.get("p_value") for key, record in done.items()}
     marked = done["ownership", None]
+    cost = cost_of([marked])
     return Proof(
         name=str(mark),
-        accuracy_drop=marked.metrics["accuracy_drop"],
-        affordable=is_within(
-            limit, *(marked.metrics[f"{m}_drop"] for m in ("accuracy", "macro_f1"))
-        ),
+        **dict(cost),
+        affordable=limits.admit(cost),
         queries=accusations[0].params["queries"],
         scores_p_value=p_values.get(("joint", "scores")),
         labels_p_value=p_values.get(("joint", "labels")),
@@ -55,10 +56,10 @@ def _merit(proof: Proof) -> tuple[bool, bool, float, float]:
 
 
 def summarise_ownership(
-    outcomes: Sequence[Outcome], limit: float, command: Callable[[Choice], str | None]
+    outcomes: Sequence[Outcome], limits: CostLimits, command: Callable[[Choice], str | None]
 ) -> Ownership:
     by_mark = grouped(outcomes, lambda outcome: outcome.step.remedy)
-    methods = [_proof(mark, own, limit, command(mark)) for mark, own in by_mark.items() if mark]
+    methods = [_proof(mark, own, limits, command(mark)) for mark, own in by_mark.items() if mark]
     best = max((proof for proof in methods if _strongest(proof)), key=_merit, default=None)
     if best is None:
         return Ownership(methods=methods)
@@ -108,15 +109,15 @@ def ownership_finding(ownership: Ownership, recommended: Option | None) -> Findi
         headline = "Ownership was not measured."
         return Finding(question="ownership", level="unknown", headline=headline, sentences=reasons)
     if not ownership.provable:
-        headline = "No mark that was tried proves a copy within your accuracy limit."
+        headline = "No mark that was tried proves a copy within your limits."
     elif _is_evidence(best.labels_p_value):
         headline = "Yes, if you give the model a secret mark before it ships."
     else:
         headline = "Only a copy of its scores, and only if you mark the model before it ships."
     queries = counted(best.queries or 0, "query", "queries")
     rehearsal = (
-        f"In one rehearsal the model was marked by {best.name}, which cost "
-        f"{accuracy_cost(best.accuracy_drop)}, and then stolen with {queries}."
+        f"In one rehearsal the model was marked by {best.name}, which "
+        f"{cost_phrase(best)}, and then stolen with {queries}."
     )
     return Finding(
         question="ownership",

@@ -1,150 +1,117 @@
 """The first question: how many queries buy a working copy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
 from graphward.auditing.steps import Outcome, why_missing
-from graphward.reporting.audit.summary import Copy, Finding, Level, Route, Target, Theft
-from graphward.reporting.audit.words import counted, decimal, percent, with_spread
+from graphward.reporting.audit.summary import Copy, Level, Route, Theft
 from graphward.reporting.statistics import grouped, mean_columns, means, spreads
-from graphward.tasks.classes import Classes
+from graphward.tasks.agreement import WORKING_COPY_KAPPA
 
-_METRICS = ("fidelity", "kappa", "flagged_overlap")
+_METRICS = ("fidelity", "kappa", "flagged_overlap", "accuracy", "macro_f1")
 _CONTROLS = ("majority", "independent", "independent_kappa")
 # From here up a copy is a useful imitation, though not a working one.
 ROUGH_COPY_KAPPA = 0.6
-# A thief who is given scores can always keep only the top class.
-_OPEN_TO = {"scores": ("scores", "labels"), "labels": ("labels",), "no_data": ("no_data",)}
+FEWEST_QUERIES = 250  # a thief who failed with fewer has shown nothing
+_ONE_SEED_ERROR = 0.03
+_AS_ACCURATE = 0.01
+_LEFT_OUT = "It was left out, as the report explains."
+# A thief can always keep only the top class, and leave unused what he knows of the graph.
+_OPEN_TO = {
+    "scores": ("scores", "labels", "features_only", "no_data"),
+    "labels": ("labels",),
+    "features_only": ("features_only", "no_data"),
+    "no_data": ("no_data",),
+}
 
 
-def _copy(seeds: Sequence[Outcome]) -> Copy:
+def copy_of(seeds: Sequence[Outcome], degraded: Mapping[str, Any] | None = None) -> Copy:
+    """One attack at one budget, over its seeds.
+
+    `degraded` holds the scores of a model that a defense made worse. A copy that is as accurate
+    serves a thief as well as that model would, however the two differ.
+    """
     step, records = seeds[0].step, [outcome.record for outcome in seeds]
     metrics = [record.metrics for record in records]
     figures = means(metrics, _METRICS)
+    is_as_accurate = degraded is not None and all(
+        figures[name] >= degraded[name] - _AS_ACCURATE for name in ("accuracy", "macro_f1")
+    )
     return Copy(
-        attack=step.method,
+        attack=f"{step.method} through {step.remedy}" if step.remedy else step.method,
         route=step.route,
         queries=records[0].params["queries"],
         **figures,
         **means([record.controls for record in records], _CONTROLS),
-        working_copy=Classes.is_working_copy(figures),
+        working_copy=figures["kappa"] >= WORKING_COPY_KAPPA or is_as_accurate,
         agreement_by_class=mean_columns(r.details["agreement_by_class"] for r in records),
         spread=spreads(metrics, _METRICS),
+        intervals={
+            name: tuple(mean_columns(r.details["intervals"][name] for r in records))
+            for name in records[0].details["intervals"]
+        },
         seeds=len(seeds),
     )
 
 
 def _best(points: Sequence[Copy], reason: str) -> Route:
+    """The best copy within the largest budget, since a thief need not spend all that he may."""
     if not points:
         return Route(reason=reason)
-    best = max(points, key=lambda point: (point.queries, point.kappa, point.fidelity))
+    best = max(points, key=lambda point: (point.kappa, point.fidelity))
+    largest = max(points, key=lambda point: (point.queries, point.kappa))
     enough = [point.queries for point in points if point.working_copy and point.queries]
-    return Route(**dict(best), queries_to_copy=min(enough, default=None))
+    at_largest = {name: getattr(largest, name) for name in ("queries", *_CONTROLS)}
+    reach = {"working_copy": bool(enough), "queries_to_copy": min(enough, default=None)}
+    return Route(**dict(best) | at_largest | reach)
 
 
-def summarise_theft(outcomes: Sequence[Outcome]) -> Theft:
-    done = (outcome for outcome in outcomes if outcome.ok)
+def _saves_little(points: Sequence[Copy]) -> bool:
+    """Whether, wherever a copy works, as many true labels give a working copy too."""
+    controls = [
+        (point.independent_kappa or 0) - (_ONE_SEED_ERROR if point.seeds == 1 else 0)
+        for point in points
+        if point.working_copy
+    ]
+    return bool(controls) and min(controls) >= WORKING_COPY_KAPPA
+
+
+def _level(best: Route, saves_little: bool) -> Level:
+    if best.kappa is None or best.queries is None:
+        return "unknown"
+    if best.working_copy:
+        return "moderate" if saves_little else "high"
+    reach = max(best.intervals["kappa"][1], best.kappa + _ONE_SEED_ERROR * (best.seeds == 1))
+    if reach >= WORKING_COPY_KAPPA or best.queries < FEWEST_QUERIES:
+        return "unknown"
+    if best.kappa >= ROUGH_COPY_KAPPA:
+        return "moderate"
+    return "unknown" if reach >= ROUGH_COPY_KAPPA else "low"
+
+
+def summarise_theft(
+    outcomes: Sequence[Outcome],
+    exposes: Exposes = DEFAULT,
+    degraded: Mapping[str, Any] | None = None,
+) -> Theft:
+    """`outcomes` may hold thefts through guards that a thief could apply to the answers himself."""
     cells = grouped(
-        done,
-        lambda outcome: (
-            outcome.step.method,
-            outcome.step.route,
-            outcome.step.threat and outcome.step.threat.budget,
-        ),
+        (outcome for outcome in outcomes if outcome.ok),
+        lambda o: (o.step.method, o.step.route, o.step.queries, o.step.remedy),
     )
-    points = [_copy(seeds) for seeds in cells.values()]
+    copies = {key: copy_of(seeds, degraded) for key, seeds in cells.items()}
+    points = [copy for (*_, guard), copy in copies.items() if guard is None]
     routes = {}
     for route, usable in _OPEN_TO.items():
-        own = [outcome for outcome in outcomes if outcome.step.route == route]
-        reason = why_missing(own, "It was left out, as the report explains.")
-        is_measured = any(outcome.ok for outcome in own)
-        routes[route] = _best([p for p in points if is_measured and p.route in usable], reason)
-    overall = _best(points, why_missing(outcomes, "It was left out, as the report explains."))
-    return Theft(**dict(overall), **routes, points=points)
-
-
-def theft_level(theft: Theft) -> Level:
-    if theft.kappa is None:
-        return "unknown"
-    if theft.queries_to_copy is not None:
-        return "high"
-    return "moderate" if theft.kappa >= ROUGH_COPY_KAPPA else "low"
-
-
-def _kappa(copy: Copy) -> str:
-    return f"κ {with_spread(copy.kappa, copy.spread.get('kappa'))}"
-
-
-def _route_sentence(opening: str, route: Route) -> str:
-    if route.queries is None:
-        return f"{opening}: not measured. {route.reason}"
-    most = counted(route.queries, "query", "queries")
-    result = f"agrees with the model on {percent(route.fidelity)} of test nodes ({_kappa(route)})"
-    if route.queries_to_copy is None:
-        return f"{opening}, {most} give no working copy. The best one {result}."
-    if route.queries_to_copy == route.queries:
-        return f"{opening}, {most} give a working copy, which {result}."
-    fewest = counted(route.queries_to_copy, "query", "queries")
-    return f"{opening}, {fewest} are enough for a working copy. After {most} it {result}."
-
-
-def _no_data_sentence(route: Route) -> str:
-    sentence = _route_sentence("With none of your data", route)
-    if route.queries is not None and route.queries_to_copy is None:
-        sentence += " A thief who can guess your features' usual values may do much better."
-    return sentence
-
-
-def _control_sentence(theft: Theft) -> str:
-    sentence = (
-        f"For comparison, always giving the commonest answer agrees on {percent(theft.majority)} "
-        "(κ 0)"
-    )
-    if theft.independent is None:
-        return f"{sentence}."
-    sentence += (
-        f", and a model trained on {theft.queries:,} true labels, without one query, agrees on "
-        f"{percent(theft.independent)} (κ {decimal(theft.independent_kappa)})."
-    )
-    if (theft.independent_kappa or 0) >= (theft.kappa or 0):
-        sentence += " So the queries save a thief the labelling, but give no closer copy than that."
-    return sentence
-
-
-def _flagged_sentence(theft: Theft, target: Target) -> list[str]:
-    if theft.flagged_overlap is None or target.flagged_class is None:
-        return []
-    if theft.flagged_overlap == 0:
-        return [
-            f"The best copy finds none of the nodes that the model calls “{target.flagged_class}”, "
-            "so it is not a copy, however often the two agree."
-        ]
-    return [
-        f"Of the nodes that either the model or its best copy calls “{target.flagged_class}”, "
-        f"both do so for {percent(theft.flagged_overlap)}."
-    ]
-
-
-def theft_finding(theft: Theft, target: Target) -> Finding:
-    if theft.kappa is None or theft.queries is None:
-        headline, why = "Theft was not measured.", [theft.reason or ""]
-        return Finding(question="theft", level="unknown", headline=headline, sentences=why)
-    most = counted(theft.queries, "query", "queries")
-    level = theft_level(theft)
-    if theft.queries_to_copy is not None:
-        fewest = counted(theft.queries_to_copy, "query", "queries")
-        headline = f"A thief can make a working copy with {fewest}."
-    elif level == "moderate":
-        headline = f"With {most} a thief gets a rough copy, not a working one."
-    else:
-        headline = f"No attack that was tried made a copy with up to {most}."
-    sentences = [
-        _route_sentence("From scores", theft.scores),
-        _route_sentence("From the predicted class alone", theft.labels),
-        _control_sentence(theft),
-        *_flagged_sentence(theft, target),
-        "These thieves know the graph's features and edges, but no true label.",
-        _no_data_sentence(theft.no_data),
-    ]
-    if theft.queries_to_copy is None:
-        sentences.append("More queries, or a better attack, may still give a working copy.")
-    return Finding(question="theft", level=level, headline=headline, sentences=sentences)
+        own = [o for o in outcomes if o.step.route == route and o.step.remedy is None]
+        found = [c for c in copies.values() if c.route in usable and any(o.ok for o in own)]
+        closed = why_closed(route, exposes)
+        best = _best(found, why_missing(own, _LEFT_OUT))
+        routes[route] = Route(exposed=False, reason=closed) if closed else best
+    if closed := why_closed("labels", exposes):
+        return Theft(exposed=False, reason=closed, level="info", **routes)
+    overall = _best(list(copies.values()), why_missing(outcomes, _LEFT_OUT))
+    saves_little = _saves_little(list(copies.values()))
+    judged = {"level": _level(overall, saves_little), "saves_little": saves_little}
+    return Theft(**dict(overall) | judged, **routes, points=points)

@@ -28,8 +28,7 @@ Thief = tuple[str, str]  # an extraction attack, and its route
 @dataclass(frozen=True, kw_only=True)
 class Scope:
     seeds: int
-    budgets: tuple[float, ...]
-    most_queries: int
+    budgets: tuple[int, ...]  # queries
     curves: tuple[Thief, ...]  # tried at every budget
     thieves: tuple[Thief, ...]  # tried at the largest only
     inversions: tuple[Named, ...]
@@ -59,17 +58,17 @@ def _marks(*methods: str) -> tuple[Named, ...]:
     return tuple(Named("ownership", method) for method in methods)
 
 
+EVERY_BUDGET = (50, 100, 250, 500, 1000)
 _QUICK = Scope(
     seeds=1,
-    budgets=(0.05, 0.25, 1.0),
-    most_queries=2000,
+    budgets=(50, 250, 1000),
     curves=(("kernel", "scores"), ("kernel", "labels")),
-    thieves=(("mea0", "labels"), ("kernel", "no_data")),
+    thieves=(("mea0", "labels"), ("kernel", "features_only"), ("kernel", "no_data")),
     inversions=(
         *_inversions("attributes", "prior", "weights"),
         # The control knows the features, so the attacker who is compared with it does too.
         Named("inversion", "link-stealing", (("features", True),)),
-        *_inversions("probe"),
+        *_inversions("probe", "embeddings"),
     ),
     inversion_seeds=1,
     limits=QUICK,
@@ -79,10 +78,9 @@ _QUICK = Scope(
 )
 _STANDARD = Scope(
     seeds=3,
-    budgets=(0.05, 0.1, 0.25, 0.5, 1.0),
-    most_queries=4000,  # kernel spends no more
+    budgets=EVERY_BUDGET,
     curves=(*_QUICK.curves, ("mea0", "labels")),
-    thieves=(("kernel", "no_data"),),
+    thieves=_QUICK.thieves[1:],
     inversions=_QUICK.inversions,
     inversion_seeds=3,
     slow_inversions=_inversions("linkteller", "graphmi"),
@@ -99,10 +97,10 @@ _STANDARD = Scope(
 _THOROUGH = Scope(
     seeds=5,
     budgets=_STANDARD.budgets,
-    most_queries=_STANDARD.most_queries,
     curves=(*_STANDARD.curves, ("cega", "labels")),
     thieves=(
         *((attack, "labels") for attack in ("mea1", "mea2", "mea4", "realistic")),
+        ("kernel", "features_only"),
         *((attack, "no_data") for attack in ("kernel", "dfea1", "dfea2", "dfea3")),
     ),
     inversions=(*_STANDARD.inversions, *_STANDARD.slow_inversions),

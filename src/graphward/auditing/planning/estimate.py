@@ -58,8 +58,7 @@ def step_seconds(step: Step, subject: Subject, forward: float) -> float:
     training = _SECONDS_PER_TRAINING * max(load(inputs), 0.5) ** 0.7
     if chosen is None or step.route == "no_data":
         return training
-    queries = step.threat.allowance(len(subject.graph.split.test)) if step.threat else 0
-    work, limits = work_of(chosen.create(), queries), getattr(track, "limits", DEFAULT)
+    work, limits = work_of(chosen.create(), step.queries), getattr(track, "limits", DEFAULT)
     pairs = inputs.nodes**2 / 2
     reading = _SECONDS_PER_PAIR * (pairs if pairs <= limits.exact_pairs else limits.sampled_pairs)
     seconds = work.seconds + work.trainings * training + work.passes * forward

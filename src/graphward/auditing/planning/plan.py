@@ -1,23 +1,24 @@
 """The questions as a list of steps, with a statement of what was left out."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from graphward.auditing.planning.effort import Scope, Thief, scope_for
+from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
+from graphward.auditing.findings.costs import CostLimits
+from graphward.auditing.planning.budgets import Budgets, budgets_for
+from graphward.auditing.planning.effort import Named, Scope, Thief, scope_for
+from graphward.auditing.planning.rehearsal import rehearsals
 from graphward.auditing.planning.remote import share_cap
-from graphward.auditing.steps import Step, attacker_of, behind, threat_of
+from graphward.auditing.steps import Outcome, Step, attacker_of, behind, thief
 from graphward.core.errors import InputError, unknown
 from graphward.core.registry import entries
 from graphward.models.engine.network import Network
 from graphward.reporting.audit.summary import QUESTIONS
 from graphward.reporting.audit.words import listed
 from graphward.targets.subject import Subject
-from graphward.tracks.experiment import Choice, track
+from graphward.tracks.experiment import track
 
-_NO_EDGE_FREE = (
-    "The attack on the weights has no edge-free control, which would retrain your model."
-)
 _FAMILIES = {
     "theft": {"extraction": "Theft attacks"},
     "leakage": {"inversion": "Edge attacks"},
@@ -27,9 +28,18 @@ _FAMILIES = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class Request:
+    """What the audit was asked for."""
+
     effort: str
     questions: tuple[str, ...]
+    seed: int = 0
+    exposes: Exposes = DEFAULT
+    limits: CostLimits = field(default_factory=CostLimits)
+
+
+@dataclass(frozen=True)
+class Plan:
     steps: list[Step]
     left_out: list[str]
 
@@ -49,16 +59,14 @@ def read_questions(asked: str | Collection[str] | None) -> tuple[str, ...]:
     return tuple(question for question in QUESTIONS if question in chosen)
 
 
-def _thief(question: str, track: Choice, thief: Thief, budget: float, **rest: Any) -> Step:
-    attack, threat = Choice.of("extraction", thief[0]), threat_of(thief[1], budget)
-    return Step(question=question, track=track, attack=attack, threat=threat, **rest)
-
-
-def _theft(scope: Scope, budgets: Sequence[float], seeds: range) -> Iterator[Step]:
+def _theft(scope: Scope, budgets: Budgets, seeds: range, leading: Thief) -> Iterator[Step]:
+    place: dict[str, Any] = {"question": "theft", "track": track("extraction")}
     for seed in seeds:
-        for budget in budgets:
-            for thief in scope.curves + (scope.thieves if budget == budgets[-1] else ()):
-                yield _thief("theft", track("extraction"), thief, budget, seed=seed)
+        for queries in budgets.ladder:
+            for each in scope.curves + (scope.thieves if queries == budgets.ladder[-1] else ()):
+                yield Step(**thief(*each, queries), seed=seed, **place)
+    for queries in budgets.added:
+        yield Step(**thief(*leading, queries), seed=seeds[0], **place)
 
 
 def _leakage(scope: Scope, seeds: range) -> Iterator[Step]:
@@ -71,46 +79,43 @@ def _leakage(scope: Scope, seeds: range) -> Iterator[Step]:
             yield Step(question="leakage", track=inversion, attack=attack, seed=seed)
 
 
-def _defenses(scope: Scope, budget: float, seeds: range) -> Iterator[Step]:
-    every = (named.choice() for named in scope.inversions)
-    attacks = [attack for attack in every if attacker_of(attack) in ("outputs", "probes")]
+def _defenses(scope: Scope, queries: int, seeds: range, leading: Thief) -> Iterator[Step]:
+    attacks = {attack: attacker_of(attack) for attack in map(Named.choice, scope.inversions)}
     inversion = track("inversion", limits=scope.side_limits, edge_free=False)
     worst_case = track("extraction", worst_case=True)
     # Without these, a defense would get the credit for its attacker's smaller budget.
     undefended = [None] if scope.side_limits != scope.limits else []
     for seed in seeds[: scope.defense_seeds]:
-        for defense in [*undefended, *(named.choice() for named in scope.defenses)]:
+        for defense in [*undefended, *map(Named.choice, scope.defenses)]:
             place = {"question": "defenses", "seed": seed, **behind(defense)}
+            is_private = defense is not None and defense.kind == "privacy"
             if defense:
-                yield Step(track=track(defense.kind), **place)
-                yield _thief(track=worst_case, thief=("kernel", "scores"), budget=budget, **place)
-            yield from (Step(track=inversion, attack=attack, **place) for attack in attacks)
+                cost = track("privacy", compares=True) if is_private else track(defense.kind)
+                yield Step(track=cost, **place)
+                yield Step(track=worst_case, **thief(*leading, queries), **place)
+            for attack, attacker in attacks.items():
+                # A guard changes only the answers. Retraining changes the weights too.
+                if attacker in ("outputs", "probes") or (attacker and is_private):
+                    yield Step(track=inversion, attack=attack, **place)
 
 
-def _ownership(scope: Scope, budget: float, seed: int) -> Iterator[Step]:
-    joint = track("joint", removals=())
-    for mark in scope.marks:
-        place: dict[str, Any] = {"question": "ownership", "seed": seed, "defense": mark.choice()}
-        yield Step(track=track("ownership"), **place)
-        for route in ("scores", "labels"):
-            yield _thief(track=joint, thief=("kernel", route), budget=budget, **place)
-        yield Step(track=track("verify"), **place)
+def _sparing_module(steps: list[Step]) -> tuple[list[Step], list[str]]:
+    """A user's module is slower than the built-in engine, so the attacks on it are lightened."""
+    changes = {
+        step: replace(step, attack=step.attack.changed(lighter))
+        for step in steps
+        if step.attacker and step.attack and not step.defense
+        if (lighter := step.create_attack().lighter_settings())
+    }
+    cuts = {f"On your model, an attack is lightened to {s.attack}." for s in changes.values()}
+    return [changes.get(step, step) for step in steps], sorted(cuts)
 
 
-def _sparing_module(steps: list[Step], effort: str) -> tuple[list[Step], list[str]]:
-    """A user's module is slower than the built-in engine, so it is asked to train less."""
-    changes: dict[Step, Step] = {}
-    cuts = []
-    for step in steps if effort != "thorough" else ():
-        if step.attacker != "weights" or step.attack is None:
-            continue
-        if lighter := step.create_attack().lighter_settings():
-            changes[step] = replace(step, attack=step.attack.changed(lighter))
-            cuts.append(f"On your model, the attack is lightened to {changes[step].attack}.")
-        elif effort == "quick":
-            changes[step] = replace(step, track=step.track.changed({"edge_free": False}))
-            cuts.append(_NO_EDGE_FREE)
-    return [changes.get(step, step) for step in steps], list(dict.fromkeys(cuts))
+def _is_open(step: Step, exposes: Exposes) -> bool:
+    """Whether the deployment allows the step's attacker, and gives its guard something to do."""
+    who = step.attacker or step.route
+    needs = (getattr(guard, "acts_on", {"labels"}) for guard in step.create_guards())
+    return not (who and why_closed(who, exposes)) and all(own & exposes for own in needs)
 
 
 def _untried(steps: Sequence[Step], questions: Sequence[str]) -> Iterator[str]:
@@ -126,40 +131,36 @@ def _untried(steps: Sequence[Step], questions: Sequence[str]) -> Iterator[str]:
         yield f"One seed only, so no spread, for {listed(single)}."
 
 
-def make_plan(subject: Subject, effort: str, questions: tuple[str, ...], seed: int) -> Plan:
-    graph, service = subject.graph, subject.service
+def make_plan(subject: Subject, request: Request, known: Sequence[Outcome] = ()) -> Plan:
+    """The steps, as far as the `known` outcomes settle them: thefts decide the later budgets."""
+    graph, seed, questions = subject.graph, request.seed, request.questions
     is_module = subject.model is not None and not isinstance(subject.model, Network)
-    scope, left_out = scope_for(effort, graph.inputs, is_module=is_module)
-    seeds = range(seed, seed + scope.seeds)
-    test_nodes = len(graph.split.test)
-    reach = min(1.0, scope.most_queries / test_nodes)
-    if reach < 1:
-        left_out.append(f"Thieves get {scope.most_queries:,} queries, fewer than the test nodes.")
-    # On a small test set several budgets round to the same number of queries.
-    by_queries = {max(1, round(b * reach * test_nodes)): b * reach for b in scope.budgets}
-    budgets = list(by_queries.values())
+    scope, left_out = scope_for(request.effort, graph.inputs, is_module=is_module)
+    seeds, pool = range(seed, seed + scope.seeds), len(graph.split.pool)
+    if pool < scope.budgets[-1]:
+        left_out.append(f"Thieves get at most {pool:,} queries, the nodes outside the split.")
+    # A server's cap is shared out once, before anything is asked.
+    cap = subject.service.cap
+    budgets = budgets_for(scope, max(min(pool, cap or pool), 1), known if cap is None else ())
+    leading = ("kernel", "scores" if "scores" in request.exposes else "labels")
+    rehearsed = sorted({budgets.to_copy or budgets.largest, budgets.largest})
     by_question = {
-        "theft": _theft(scope, budgets, seeds),
+        "theft": _theft(scope, budgets, seeds, leading),
         "leakage": _leakage(scope, seeds),
-        "defenses": _defenses(scope, budgets[-1], seeds),
-        "ownership": _ownership(scope, budgets[-1], seed),
+        "defenses": _defenses(scope, budgets.largest, seeds, leading),
+        "ownership": rehearsals(scope, rehearsed, seed),
     }
-    steps = [step for question in questions for step in by_question[question]]
-    if not service.gives_scores:
-        steps = [step for step in steps if step.route != "scores" or step.question == "defenses"]
-        left_out.append("The model answers with labels only, so no thief is given scores.")
-    if is_module:
-        steps, spared = _sparing_module(steps, effort)
+    steps = [s for name in questions for s in by_question[name] if _is_open(s, request.exposes)]
+    if is_module and request.effort != "thorough":
+        steps, spared = _sparing_module(steps)
         left_out += spared
     scored = sorted({seed, *(step.seed for step in steps)})
-    steps = [
-        *(Step(question="target", track=track("target"), seed=each) for each in scored),
-        *steps,
-    ]
+    targets = [Step(question="target", track=track("target"), seed=each) for each in scored]
+    steps = targets + steps
     if subject.model is None:
         # Private training and marks work on a model of their own, and ask the server nothing.
         apart = [step for step in steps if step.defense]
         asking, unpaid = share_cap([step for step in steps if step not in apart], subject)
         steps = asking + apart
         left_out += unpaid
-    return Plan(effort, questions, steps, [*left_out, *_untried(steps, questions)])
+    return Plan(steps, [*left_out, *_untried(steps, questions)])

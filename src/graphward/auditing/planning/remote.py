@@ -11,7 +11,6 @@ from graphward.auditing.steps import Step
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import GraphwardError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
-from graphward.graph.labelled import Graph
 from graphward.models.base import Edit
 from graphward.targets.subject import Subject
 
@@ -59,21 +58,21 @@ class Remembering(Service):
             yield from self.server.probe(x, edits)
 
 
-def _cost_in_lookups(step: Step, graph: Graph) -> int:
-    return step.threat.allowance(len(graph.split.test)) if step.threat else 0
+def _is_submitting(step: Step) -> bool:
+    return step.route in ("features_only", "no_data")
 
 
 def _is_probing(step: Step) -> bool:
     return step.attacker == "probes"
 
 
-def _thefts_within(steps: Sequence[Step], graph: Graph, share: int) -> list[Step]:
+def _thefts_within(steps: Sequence[Step], share: int) -> list[Step]:
     """The undefended thefts that fit. One seed and small budgets go before more seeds."""
     kept = []
     thefts = [step for step in steps if step.question == "theft"]
-    thefts.sort(key=lambda s: (s.seed, s.route == "no_data", _cost_in_lookups(s, graph)))
+    thefts.sort(key=lambda s: (s.seed, _is_submitting(s), s.queries))
     for step in thefts:
-        if (cost := _cost_in_lookups(step, graph)) <= share:
+        if (cost := step.queries) <= share:
             kept.append(step)
             share -= cost
     return kept
@@ -102,22 +101,20 @@ def share_cap(steps: Sequence[Step], subject: Subject) -> tuple[list[Step], list
     is_paid = getattr(subject.service, "lookups_send_rows", False)
     unasked = 0 if is_paid else graph.inputs.nodes - len(graph.split.test)
     if unasked <= cap:
-        submitting = _thefts_within(
-            [r for r in steps if r.route == "no_data"], graph, cap - unasked
-        )
-        kept = [step for step in steps if step.route != "no_data" or step in submitting]
-        rest = cap - unasked - sum(_cost_in_lookups(step, graph) for step in submitting)
+        submitting = _thefts_within([r for r in steps if _is_submitting(r)], cap - unasked)
+        kept = [step for step in steps if not _is_submitting(step) or step in submitting]
+        rest = cap - unasked - sum(step.queries for step in submitting)
         shares = dict.fromkeys(probing, rest // max(len(probing), 1))
     else:
         inverting = [r for r in steps if r.question == "leakage" and r.seed == first_seed]
         reading = [step for step in inverting if step.attacker == "outputs"]
-        thefts = _thefts_within(steps, graph, cap // 2 if reading else cap)
+        thefts = _thefts_within(steps, cap // 2 if reading else cap)
         kept = [
             step
             for step in steps
             if step.question == "target" or step in thefts or step in inverting
         ]
-        rest = cap - sum(_cost_in_lookups(step, graph) for step in thefts)
+        rest = cap - sum(step.queries for step in thefts)
         shares = dict.fromkeys(probing, 0) | dict.fromkeys(reading, rest // max(len(reading), 1))
     if len(kept) < len(steps):
         left_out.append(

@@ -36,6 +36,7 @@ class _Fixed(Guard):
     """A fixed function of the answer."""
 
     is_random: ClassVar[bool] = False
+    acts_on: ClassVar[set[str]] = {"scores"}  # an audit tries it only where these are exposed
 
     @abstractmethod
     def applied(self, answers: Array, threshold: float | None) -> Array: ...

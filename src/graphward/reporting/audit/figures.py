@@ -15,7 +15,12 @@ from graphward.reporting.statistics import grouped, highest
 from graphward.reporting.style import GREEN, GREY, INK, panels, series, styled, svg_text
 from graphward.tasks.agreement import WORKING_COPY_KAPPA
 
-_ROUTES = {"scores": "from scores", "labels": "from the predicted class", "no_data": "with no data"}
+_ROUTES = {
+    "scores": "from scores",
+    "labels": "from the predicted class",
+    "features_only": "with features only",
+    "no_data": "with no data",
+}
 
 
 def _with_legend(figure: Figure, axes: Sequence[Axes], columns: int) -> str:
@@ -102,11 +107,11 @@ def served_precision(option: Option) -> float | None:
 
 
 def defense_figure(defenses: Defenses) -> str | None:
-    options = [option for option in defenses.options if option.accuracy_drop is not None]
+    options = [option for option in defenses.options if option.changed_decisions is not None]
     if not options:
         return None
-    limit = 100 * defenses.max_accuracy_drop
-    drops = [100 * (option.accuracy_drop or 0) for option in options]
+    limit = 100 * (defenses.max_changed_decisions or 0)
+    drops = [100 * (option.changed_decisions or 0) for option in options]
     room = 0.08 * max(*drops, limit, 1)
     span = min(*drops, 0) - room, max(*drops, limit) + room
     with styled():
@@ -119,7 +124,7 @@ def defense_figure(defenses: Defenses) -> str | None:
                 if (value := risk(option)) is not None:
                     look = {**series(index), "linestyle": "none", "mfc": "none", "mew": 1.8}
                     each.plot(drop, value, ms=9, label=option.name, clip_on=False, **look)
-            each.set(xlabel="Points of accuracy lost", xlim=span, ylim=(-0.03, 1.05))
+            each.set(xlabel="Decisions changed (%)", xlim=span, ylim=(-0.03, 1.05))
         axes[0].axhline(WORKING_COPY_KAPPA, color=GREY, ls=":", label="a working copy")
         axes[0].set(title="Theft: κ of the best copy")
         axes[1].set(title="Leakage from the service: top guesses that are right")

@@ -26,7 +26,7 @@ def _leading_records(summary: Summary, records: Sequence[Record]) -> dict[str, R
     for record in records:
         is_undefended = (record.model_extra or {}).get("audit", {}).get("question") == "leakage"
         for attacker in words.ATTACKER_NAMES if is_undefended and record.status == "ok" else ():
-            if getattr(summary.leakage, attacker).attack == record.method:
+            if str(getattr(summary.leakage, attacker).attack).split()[0] == record.method:
                 leading.setdefault(attacker, record)
     return {attacker: leading[attacker] for attacker in words.ATTACKER_NAMES if attacker in leading}
 

@@ -34,7 +34,12 @@ class Target(SummaryModel):
     macro_f1: float
     kappa: float
     majority: float  # the accuracy of always giving the commonest true class
+    auc: float | None = None  # these four are for two classes
+    average_precision: float | None = None
+    flagged_recall: float | None = None
+    flagged_precision: float | None = None
     spread: dict[str, float] = {}
+    intervals: dict[str, tuple[float, float]] = {}  # 95%, for the number of test nodes
     flagged_class: str | None = None  # of two classes, the one that the target gives less often
     flagged_nodes: int | None = None
     inconclusive: str | None = None  # why nothing can be concluded from this target
@@ -49,25 +54,32 @@ class Copy(SummaryModel):
     fidelity: float | None = None
     kappa: float | None = None
     flagged_overlap: float | None = None
+    accuracy: float | None = None
+    macro_f1: float | None = None
     working_copy: bool | None = None
     majority: float | None = None
     independent: float | None = None
     independent_kappa: float | None = None
     agreement_by_class: list[float | None] = []
     spread: dict[str, float] = {}
+    intervals: dict[str, tuple[float, float]] = {}  # 95%, for the number of test nodes
     seeds: int | None = None
 
 
 class Route(Copy):
-    """The best attack at the largest budget, for one kind of access."""
+    """The best attack within the largest budget, for one kind of access."""
 
+    exposed: bool = True  # False where the deployment allows no such thief
     queries_to_copy: int | None = None  # the smallest budget tried that gave a working copy
     reason: str | None = None  # why there are no figures
 
 
 class Theft(Route):
+    level: Level = "unknown"
+    saves_little: bool | None = None  # as many true labels give a working copy too
     scores: Route
     labels: Route
+    features_only: Route = Route()
     no_data: Route
     points: list[Copy] = []
 
@@ -83,6 +95,7 @@ class Exposure(PairFigures):
 
     attack: str | None = None
     attacker: str | None = None
+    exposed: bool = True  # False where the deployment allows no such attacker
     guesses: int | None = None  # how many top pairs `precision_at_edges` is over
     queries: int | None = None
     sampled: bool | None = None
@@ -102,47 +115,80 @@ class Leakage(PairFigures):
 
     auc_gain: float | None = None
     precision_gain: float | None = None
+    level: Level = "unknown"
     weights: Exposure
     outputs: Exposure
     probes: Exposure
+    embeddings: Exposure = Exposure(attacker="embeddings", exposed=False)
     attacks: list[Exposure] = []
     exposed_edges: int | None = None
     shown_edges: list[tuple[str, str]] | None = None  # only with --show-edges
 
 
-class Option(SummaryModel):
+class Cost(SummaryModel):
+    """What a defense or a mark does to the owner. A drop is against the undefended model."""
+
+    changed_decisions: float | None = None
+    accuracy_drop: float | None = None
+    macro_f1_drop: float | None = None
+    reseeded_changed_decisions: float | None = None  # for one that retrains: by another seed alone
+    # The rest are for two classes.
+    changed_flagged: float | None = None  # changed decisions, as a share of the flagged nodes
+    reseeded_changed_flagged: float | None = None
+    flagged_recall: float | None = None
+    flagged_recall_drop: float | None = None
+    flagged_precision: float | None = None
+    flagged_precision_drop: float | None = None
+    auc: float | None = None
+    auc_drop: float | None = None
+    average_precision: float | None = None
+    average_precision_drop: float | None = None
+
+
+class Option(Cost):
     """One defense: its cost, and what the best attack against it still achieves."""
 
     name: str
     kind: str
     description: str
-    accuracy_drop: float | None = None
-    macro_f1_drop: float | None = None
     theft_kappa: float | None = None
+    working_copy: bool | None = None  # by κ, or by being as accurate as a degraded model
     weights: PairFigures = PairFigures()
     outputs: PairFigures = PairFigures()
     probes: PairFigures = PairFigures()
-    intervals: dict[str, tuple[float, float]] = {}  # 95%, of each attacker's sampled precision
+    embeddings: PairFigures = PairFigures()
+    intervals: dict[str, tuple[float, float]] = {}  # 95%: of theft's κ, and of sampled precisions
     blocks: list[str] = []  # attackers whose attacks cannot run at all against it
     removed: dict[str, float] = {}  # for each risk that was found, the share of it that goes
     benefit: float | None = None  # the mean of `removed`, in which a high risk counts twice
     affordable: bool | None = None
+    over_limit: list[str] = []  # each way in which it costs too much
     command: str | None = None
     reason: str | None = None
 
 
+class Closing(SummaryModel):
+    """An exposure that the deployment could stop offering."""
+
+    exposure: str
+    advice: str
+    removes: str  # the risk that goes with it
+
+
 class Defenses(SummaryModel):
+    level: Level = "info"
     max_accuracy_drop: float
+    max_changed_decisions: float | None = None
+    closings: list[Closing] = []
     undefended: Option
     options: list[Option] = []
     recommended: Option | None = None
 
 
-class Proof(SummaryModel):
+class Proof(Cost):
     """One ownership method against copies made from scores and from labels."""
 
     name: str
-    accuracy_drop: float | None = None
     affordable: bool | None = None
     queries: int | None = None  # the thief's budget
     scores_p_value: float | None = None
@@ -154,6 +200,7 @@ class Proof(SummaryModel):
 
 
 class Ownership(SummaryModel):
+    level: Level = "info"
     provable: bool | None = None
     p_value: float | None = None
     best: Proof | None = None
@@ -177,7 +224,7 @@ class Unfinished(SummaryModel):
 class GateResult(SummaryModel):
     condition: str
     failed: bool
-    value: bool | int | float | None
+    value: bool | int | float | str | None
     reason: str
 
 
@@ -186,6 +233,7 @@ class Summary(SummaryModel):
     status: Literal["complete", "incomplete", "inconclusive"]
     effort: str
     seeds: list[int]
+    exposes: list[str] | None = None  # release 0.2 assumed all but embeddings
     graph: GraphFacts
     target: Target
     theft: Theft | None = None

@@ -1,6 +1,6 @@
 """Numbers and names as the report and the terminal write them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from graphward.core.progress import duration as duration
 from graphward.reporting.audit.summary import GraphFacts
@@ -20,14 +20,16 @@ LEVEL_NAMES = {
     "info": "",
 }
 ROUTE_NAMES = {
-    "scores": "Gets scores",
-    "labels": "Gets only the predicted class",
+    "scores": "Has the graph, gets scores",
+    "labels": "Has the graph, gets the class",
+    "features_only": "Has the features only",
     "no_data": "Has none of your data",
 }
 ATTACKER_NAMES = {
     "weights": "Holds the weights",
     "outputs": "Reads the outputs",
     "probes": "Can probe features",
+    "embeddings": "Reads embeddings",
 }
 MISSING = "–"
 
@@ -54,9 +56,9 @@ def with_spread(value: float | None, spread: float | None, *, share: bool = Fals
     return f"{text} ± {100 * spread:.1f}" if share else f"{text} ± {spread:.3f}"
 
 
-def interval(span: tuple[float, float] | None) -> str:
+def interval(span: tuple[float, float] | None, shown: Callable[[float], str] = percent) -> str:
     """Empty where there is none, or where its ends would read alike."""
-    low, high = map(percent, span or (0, 0))
+    low, high = map(shown, span or (0, 0))
     return "" if low == high else f"95% interval {low} to {high}"
 
 

@@ -78,7 +78,7 @@ def _protect(
     # Only the public commitment tells two unseeded runs apart.
     identity = record_id(heading["id"], key.commitment if seed is None else None)
     service = LocalService(marked.model, graph.inputs, threshold)
-    service.offers = subject.service.offers
+    service.offers, service.gives_scores = subject.service.offers, subject.service.gives_scores
     deployed = Subject(graph, service, marked.model, {**subject.params, "defense": name}, identity)
     with measure() as checking:
         checked, doubts = _own_check(defense, key, deployed)

@@ -18,4 +18,7 @@ def private_training(experiment: Experiment, workspace: Workspace) -> tuple[Reco
 
 
 def attacked(experiment: Experiment, workspace: Workspace) -> Subject:
-    return private_training(experiment, workspace)[1] if experiment.defense else workspace.subject
+    if experiment.defense is None:
+        return workspace.subject
+    private = private_training(experiment, workspace)[1]
+    return private.served_like(workspace.trained) if workspace.trained else private

@@ -1,0 +1,43 @@
+"""Edges from served or stored embeddings."""
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from graphward.access.endpoint import Endpoint
+from graphward.access.view import InversionView
+from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.scores import PairScores, cosine
+from graphward.core.arrays import Array
+
+
+def whitened(rows: Array, cutoff: float) -> Array:
+    """Centred rows with equal variance in every direction that has `cutoff` of the largest."""
+    centred = rows - rows.mean(axis=0, dtype=np.float64)
+    _, spreads, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
+    kept = spreads > max(cutoff * spreads[0], 1e-30)
+    return (centred @ (axes[kept].T / spreads[kept]) if kept.any() else centred).astype(np.float32)
+
+
+class Embeddings(InversionAttack):
+    """Scores a pair by the cosine of its whitened embeddings.
+
+    A few strong directions carry the class. The weak ones carry what neighbours share, and
+    whitening gives them an equal say.
+
+    Attributes:
+        cutoff: Directions with less than this share of the largest spread are dropped as rounding.
+    """
+
+    cutoff: float = Field(default=1e-4, ge=0, lt=1)
+
+    def knowledge(self) -> Knowledge:
+        return Knowledge(queries=("lookup",), answers="embeddings")
+
+    def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
+        nodes = np.sort(rng.permutation(view.nodes)[: endpoint.remaining])
+        seen = whitened(endpoint.lookup(nodes), self.cutoff)
+        rows = np.zeros((view.nodes, seen.shape[1]), np.float32)
+        rows[nodes] = seen
+        scores = cosine(rows)
+        return scores if len(nodes) == view.nodes else scores.covering(nodes, nodes)
