@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Data, HeteroData, InMemoryDataset
 
 from graphward.core.arrays import dense
@@ -84,6 +85,22 @@ def test_columns_name_attributes():
     assert (graph.ids[12], graph.classes, graph.split.test.tolist()) == ("n12", 2, [0, 1, 2, 3, 4])
 
 
+class OwnData(Data):
+    pass
+
+
+def as_pyg_1(data):
+    """Its attributes were the object's own, and absent ones were None."""
+    former = Data.__new__(Data)
+    vars(former).update(data.to_dict(), face=None, __num_nodes__=40)
+    return former
+
+
+def after_a_transform(data):
+    data.edge_attrs()  # fills PyG's cache of attribute kinds, as ToUndirected does
+    return data
+
+
 @pytest.mark.parametrize(
     "save",
     [
@@ -91,6 +108,18 @@ def test_columns_name_attributes():
         lambda data, path: torch.save(data.to_dict(), path),
         lambda data, path: torch.save([data], path),
         lambda data, path: InMemoryDataset.save([data], str(path)),
+        lambda data, path: torch.save(data, path, pickle_protocol=4),
+        lambda data, path: torch.save(data, path, _use_new_zipfile_serialization=False),
+        lambda data, path: torch.save(after_a_transform(data), path),
+        lambda data, path: torch.save(as_pyg_1(data), path),
+        lambda data, path: torch.save((as_pyg_1(data), {"x": torch.tensor([0, 40])}), path),
+        lambda data, path: torch.save(InMemoryDataset.collate([data]), path),
+        lambda data, path: torch.save(OwnData(**data.to_dict(), root=path), path),
+        lambda data, path: torch.save(
+            data.update({"edge_index": EdgeIndex(data.edge_index)}), path
+        ),
+        lambda data, path: torch.save({k: np.asfortranarray(v) for k, v in data}, path),
+        lambda data, path: torch.save({k: v.numpy() for k, v in data}, path, pickle_protocol=5),
     ],
 )
 def test_saved_data(tmp_path, save):
@@ -98,6 +127,15 @@ def test_saved_data(tmp_path, save):
     allowed = set(torch.serialization.get_safe_globals())
     assert load_graph(tmp_path / "g.pt").fingerprint == load_graph(example()).fingerprint
     assert set(torch.serialization.get_safe_globals()) == allowed
+
+
+def test_saved_files_that_are_not_one_graph(tmp_path):
+    InMemoryDataset.save([example()] * 3, str(tmp_path / "many.pt"))
+    torch.save(HeteroData(user={"x": torch.ones(2, 1)}), tmp_path / "kinds.pt")
+    torch.save(torch.nn.ReLU(), tmp_path / "model.pt")
+    for name, words in [("many", "3 graphs"), ("kinds", "heterogeneous"), ("model", "ReLU")]:
+        with pytest.raises(InputError, match=words):
+            load_graph(tmp_path / f"{name}.pt")
 
 
 def test_npz_with_pyg_names(tmp_path):

@@ -42,6 +42,7 @@ class Net(torch.nn.Module):
 def narrow():
     return Net(8)
 """
+SMALL_GRAPH = (torch.ones(2, 12), torch.tensor([[0], [1]]))
 
 
 @pytest.fixture(scope="module")
@@ -126,13 +127,30 @@ def test_a_weights_file_runs_no_code(source, graph, state):
     assert not source.with_name("x").exists()
 
 
-def test_a_pickled_model_is_refused_with_a_line_that_converts_it(source, graph, monkeypatch):
-    torch.save(trained("cached-gcn")[0], source.with_name("w.pt"))
-    with pytest.raises(InputError, match="pickled model") as caught:
+@pytest.mark.parametrize(
+    "save",
+    [
+        torch.save,
+        lambda model, path: torch.save(model, path, _use_new_zipfile_serialization=False),
+        lambda model, path: torch.save(
+            {"epoch": 3, "parts": [model], "loss": torch.ones(())}, path
+        ),
+        lambda model, path: torch.jit.trace(model.eval(), SMALL_GRAPH).save(str(path)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_whole_model_is_refused_with_a_line_that_converts_it(
+    source, graph, state, answers, monkeypatch, save
+):
+    model = user_zoo.Gcn()
+    model.load_state_dict(state)
+    save(model, source.with_name("w.pt"))
+    with pytest.raises(InputError, match=r"pickled model|TorchScript") as caught:
         load(source, graph)
     monkeypatch.chdir(source.parent)
     exec(str(caught.value).rpartition("with: ")[2], {"torch": torch})
-    assert as_model(f"{source}:Net", graph, {"weights": "weights.pt"}).classes == 3
+    converted = as_model(f"{source}:Net", graph, {"weights": "weights.pt"})
+    np.testing.assert_allclose(converted.probabilities(graph.inputs), answers, 0, 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,9 @@ from graphward.graph.labelled import UNLABELLED
 from graphward.graph.limits import check_size
 from graphward.graph.notes import Notes, listing
 from graphward.graph.options import ReadOptions
-from graphward.graph.saved import Pickled, as_array
+from graphward.graph.saved import as_array
 from graphward.graph.splits import Masks
+from graphward.graph.torch_file import Pickled
 from graphward.graph.values import check_matrix
 
 _FEATURES = ("x", "attr", "attr_matrix", "features", "node_features", "node_feat", "feat")

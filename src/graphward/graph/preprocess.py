@@ -22,7 +22,8 @@ from graphward.graph.inputs import GivenEdges
 from graphward.graph.labelled import UNLABELLED, Graph
 from graphward.graph.notes import Notes
 from graphward.graph.options import ReadOptions
-from graphward.graph.saved import Pickled, as_array, attributes_of
+from graphward.graph.saved import as_array, attributes_of
+from graphward.graph.torch_file import Pickled
 from graphward.graph.values import check_matrix
 
 

@@ -1,8 +1,6 @@
 """The arrays in an .npz, an .npy, a .pt or a PyG `Data`. No file ever runs code."""
 
-import pickle
 import re
-import warnings
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,20 +11,17 @@ from scipy import sparse
 
 from graphward.core.errors import InputError
 from graphward.graph.limits import check_archive, check_memory, check_size, reading
+from graphward.graph.torch_file import Pickled, read_torch_file
 
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
-
-
-class Pickled:
-    """Stands for an array of Python objects, which cannot be loaded without running code."""
 
 
 def as_array(value: Any, origin: str) -> Any:
     """A tensor or a list as a NumPy array or a SciPy matrix, which may share its memory."""
     if isinstance(value, Pickled):
         raise InputError(
-            f"{origin} holds pickled Python objects, and loading those could run code. Save it "
-            "with a plain type, such as `array.astype(str)` or `array.astype(float)`."
+            f"{origin} is a pickled {value.name}, and loading that could run code. Save it as a "
+            "tensor, or as an array of numbers or text."
         )
     if sparse.issparse(value):
         return value
@@ -49,6 +44,8 @@ def _from_tensor(tensor: Any, origin: str) -> Any:
         check_memory(origin, 12 * tensor.numel())  # a view can be far larger than its file
         return tensor.numpy()
     check_size(origin, nodes=tensor.shape[0])
+    if tensor.layout == torch.sparse_csc:
+        tensor = tensor.to_sparse_coo()
     if tensor.layout == torch.sparse_coo:
         entries = tensor._values().numpy(), tuple(tensor._indices().numpy())
         return sparse.coo_array(entries, shape=tuple(tensor.shape))
@@ -102,35 +99,21 @@ def read_npz(path: Path) -> dict[str, Any]:
 
 
 def _load_torch(path: Path) -> Any:
-    import torch
-    from torch_geometric.data import Data
-    from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
-    from torch_geometric.data.storage import GlobalStorage
-
-    # Leaving the context forgets these classes, so the caller's own must not be among them.
-    known = torch.serialization.get_safe_globals()
-    allowed = [c for c in (Data, DataEdgeAttr, DataTensorAttr, GlobalStorage) if c not in known]
-    with reading(path, "a PyTorch file", Exception), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with reading(path, "a PyTorch file", Exception):
         check_archive(path, growth=3)
-        try:
-            with torch.serialization.safe_globals(allowed):
-                return torch.load(path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            if not (asked := re.search(r"GLOBAL (\S+)", str(error))):
-                raise ValueError("it is not what torch.save writes") from error
-            raise InputError(
-                f"{path} holds a {asked[1]}, and loading that could run code. Save one `Data` "
-                "that holds only tensors, numbers and text: `torch.save(Data(x=x, "
-                "edge_index=edge_index, y=y), path)`."
-            ) from None
+        return read_torch_file(path)
 
 
 def read_pt(path: Path) -> dict[str, Any]:
     content = _load_torch(path)
     # The file in a data set's `processed` folder: the graphs, where each starts, and their class.
-    if isinstance(content, tuple) and len(content) in (2, 3) and content[1] is None:
-        content = content[0]
+    if isinstance(content, tuple) and len(content) in (2, 3):
+        graphs, starts = content[:2]
+        if starts is None or isinstance(starts, Mapping):
+            counts = [len(item) - 1 for item in (starts or {}).values() if hasattr(item, "shape")]
+            if (count := max(counts, default=1)) > 1:
+                raise InputError(f"{path} holds {count:,} graphs. Give one graph, as a PyG `Data`.")
+            content = graphs
     return attributes_of(content, str(path))
 
 
@@ -138,6 +121,11 @@ def attributes_of(data: Any, origin: str) -> dict[str, Any]:
     """The attributes of a `Data`, a dictionary, or a data set or list of one graph."""
     if isinstance(data, Mapping):
         return {str(key): value for key, value in data.items() if value is not None}
+    if isinstance(data, Pickled):
+        raise InputError(
+            f"{origin} holds a {data.name}, and loading that could run code. Save the graph as a "
+            "PyG `Data`, with torch.save."
+        )
     kinds = {kind.__name__ for kind in type(data).__mro__}
     if "HeteroData" in kinds:
         raise InputError(f"{origin} is heterogeneous. Convert it with `data.to_homogeneous()`.")

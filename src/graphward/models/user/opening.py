@@ -32,7 +32,7 @@ def open_user_model(
     with torch.inference_mode(False), torch.no_grad():
         module, origin = code.build(source)
         if weights is not None:
-            load_state(module, read_state(Path(weights), module), weights)
+            load_state(module, read_state(Path(weights), module, notes), weights)
         elif not isinstance(source, nn.Module):
             notes.say("No --weights were given, so the model is used as its factory returns it.")
         if any(map(is_lazy, module.parameters())):

@@ -1,49 +1,29 @@
 """Read a weights file without running anything in it, and fit it to a module."""
 
-import pickle
-import re
-import warnings
-import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
 from graphward.core.errors import InputError
-from graphward.graph.notes import listing
+from graphward.graph.limits import check_archive
+from graphward.graph.notes import Notes, listing
+from graphward.graph.torch_file import Pickled, TorchScriptError, read_torch_file
+from graphward.models.user.former_keys import State, with_current_keys
 
-State = dict[str, Tensor]
 _WRAPPER_PARTS = ("module", "_orig_mod")  # added by DataParallel and torch.compile
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "net")
-
-
-def _harmless_classes() -> list[Any]:
-    """What training checkpoints keep beside the weights: NumPy scores, and parsed arguments."""
-    from argparse import Namespace
-
-    builders: list[Any] = [np.float64(0).__reduce__()[0], np.zeros(0).__reduce__()[0]]
-    former_names = [(item, f"numpy.core.multiarray.{item.__name__}") for item in builders]
-    dtypes = [type(np.dtype(code)) for code in "?bBhHiIlLqQefd"]
-    return [Namespace, np.dtype, np.ndarray, *dtypes, *builders, *former_names]
 
 
 def _refusal(path: Path, what: str, loader: str) -> InputError:
     return InputError(
         f"{path} holds {what}, and loading that could run code. If you trust the file, convert it "
-        f"in your own program with: torch.save({loader}, 'weights.pt')"
+        f"in your own program with: torch.save({loader}.state_dict(), 'weights.pt')"
     )
-
-
-def _is_torchscript(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return any(name.endswith("/constants.pkl") for name in archive.namelist())
 
 
 def _read(path: Path) -> Any:
@@ -52,71 +32,79 @@ def _read(path: Path) -> Any:
             start = file.read(9)
         if start[8:] == b"{":
             return load(path.read_bytes())
-        if _is_torchscript(path):
-            raise _refusal(path, "TorchScript", f"torch.jit.load({str(path)!r}).state_dict()")
-        # Leaving the context would also withdraw what the caller has allowed.
-        allowed = torch.serialization.get_safe_globals()
-        added = [item for item in _harmless_classes() if item not in allowed]
-        with (
-            torch.serialization.safe_globals(added),
-            warnings.catch_warnings(),
-            path.open("rb") as f,
-        ):
-            warnings.simplefilter("ignore")
-            return torch.load(f, map_location="cpu", weights_only=True)
+        check_archive(path, growth=2)
+        return read_torch_file(path)
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError(f"The weights file {path} does not exist. Check --weights.") from None
+    except TorchScriptError:
+        raise _refusal(path, "TorchScript", f"torch.jit.load({str(path)!r}, 'cpu')") from None
     except Exception as error:  # a damaged pickle can raise anything
-        found = re.search(r"GLOBAL ([\w.]+)", str(error))
-        if found and isinstance(error, pickle.UnpicklingError):
-            loader = f"torch.load({str(path)!r}, weights_only=False).state_dict()"
-            raise _refusal(path, f"a pickled model or other object ({found[1]})", loader) from None
-        cause = error.strerror if isinstance(error, OSError) else "it is damaged or of another kind"
+        cause = getattr(error, "strerror", None) or "it is damaged or of another kind"
         raise InputError(
             f"Cannot read the weights in {path}: {cause}. Give a safetensors file, or what "
             "torch.save(model.state_dict(), FILE) writes."
-        ) from None
+        ) from error
 
 
-def _state_dicts(content: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, State]]:
+def _contents(content: Any, keys: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """The dictionaries and pickled objects in a checkpoint, with the keys that lead to each."""
     if isinstance(content, list | tuple):
         content = dict(enumerate(content))
-    if isinstance(content, Mapping) and depth < 4:
-        if own := {str(key): item for key, item in content.items() if isinstance(item, Tensor)}:
-            yield path, own
+    if isinstance(content, Pickled):
+        yield keys, content
+    elif isinstance(content, Mapping) and len(keys) < 4:
+        yield keys, {str(key): item for key, item in content.items() if isinstance(item, Tensor)}
         for key, item in content.items():
-            yield from _state_dicts(item, f"{path}/{key}".lstrip("/"), depth + 1)
+            yield from _contents(item, (*keys, key))
 
 
-def _spellings(state: State, wanted: set[str]) -> Iterator[State]:
-    """The state as it is, without wrappers' names, and without a prefix such as `model.`."""
-    yield state
-    state = {
-        ".".join(part for part in name.split(".") if part not in _WRAPPER_PARTS): values
-        for name, values in state.items()
+def _unwrapped(name: str) -> str:
+    return ".".join(part for part in name.split(".") if part not in _WRAPPER_PARTS)
+
+
+def _spellings(state: State, wanted: set[str]) -> Iterator[tuple[str, State]]:
+    """The state under the model's own names, and the prefix, such as `model.`, that it had.
+
+    PyG's `BatchNorm` has a `module` of its own, so wrappers' names are ignored on both sides.
+    """
+    if state.keys() == wanted:
+        yield "", state
+        return
+    own = {_unwrapped(name): name for name in wanted}
+    bare = {_unwrapped(name): values for name, values in state.items()}
+    prefixes = {""} | {
+        name[: position + 1]
+        for name in bare
+        for position, letter in enumerate(name)
+        if letter == "." and name[position + 1 :] in own
     }
-    yield state
-    anchor = min(wanted, default="")
-    prefixes = [name.removesuffix(anchor) for name in state if name.endswith(f".{anchor}")]
-    if len(prefixes) == 1:
-        start = prefixes[0]
-        yield {name[len(start) :]: item for name, item in state.items() if name.startswith(start)}
+    for start in sorted(prefixes):
+        inside = {name[len(start) :]: item for name, item in bare.items() if name.startswith(start)}
+        yield start, {own.get(name, name): item for name, item in inside.items()}
 
 
-def read_state(path: Path, module: nn.Module) -> State:
+def read_state(path: Path, module: nn.Module, notes: Notes) -> State:
     """The state dict in a file that fits `module` best."""
     if path.is_dir():
         path = path / "weights.safetensors"
-    wanted = set(module.state_dict())
-    found = {
-        place: max(_spellings(state, wanted), key=lambda item: len(wanted & item.keys()))
-        for place, state in _state_dicts(_read(path))
+    wanted, contents = set(module.state_dict()), list(_contents(_read(path)))
+    saved = {
+        "/".join(map(str, [*keys, prefix])).strip("/."): spelled
+        for keys, state in contents
+        if isinstance(state, dict) and state
+        for prefix, spelled in _spellings(state, wanted)
     }
+    found = {place: with_current_keys(state, module) for place, state in saved.items()}
+    best = max((len(wanted & state.keys()) for state in found.values()), default=0)
+    for keys, item in contents:
+        if isinstance(item, Pickled) and item.is_module and not best:
+            loader = f"torch.load({str(path)!r}, 'cpu', weights_only=False)"
+            steps = "".join(f"[{key!r}]" for key in keys)
+            raise _refusal(path, f"a pickled model ({item.name})", loader + steps)
     if not found:
         raise InputError(f"{path} holds no state dict. Save model.state_dict() with torch.save.")
-    best = max(len(wanted & state.keys()) for state in found.values())
     places = [place for place, state in found.items() if len(wanted & state.keys()) == best]
     if len(places) > 1 and best:
         first = found[places[0]]
@@ -128,7 +116,10 @@ def read_state(path: Path, module: nn.Module) -> State:
                 f"{path} holds several different sets of weights for this model: "
                 f"{listing(places)}. Save the one that you deploy in a file of its own."
             )
-    return found[next((place for place in places if place in _USUAL_KEYS), places[0])]
+    place = next((place for place in places if place in _USUAL_KEYS), places[0])
+    if former := [name for name in saved[place] if name not in found[place]]:
+        notes.say(f"Weights of an earlier PyG were renamed or transposed: {listing(former, 4)}.")
+    return found[place]
 
 
 def load_state(module: nn.Module, state: State, source: object) -> None:
