@@ -43,7 +43,11 @@ def is_read_whole(stored):
 def test_a_model_folder_gives_the_accuracy_that_it_was_stored_with(folder):
     graph, options = opening(folder)
     record = graphward.extract(graph, folder, attack="kernel", queries=5, **options)
-    assert record.details["target_accuracy"] == read(folder / "record.json")["metrics"]["accuracy"]
+    stored = read(folder / "record.json")
+    # Rounding gave ties to the first class in 0.2. It now keeps every decision of the model inside.
+    is_rounded = stored["method"] == "round"
+    expected = stored["controls"]["unguarded"] if is_rounded else stored["metrics"]["accuracy"]
+    assert record.details["target_accuracy"] == expected
 
 
 @pytest.mark.parametrize("folder", list(filter(pinned, MODELS + OWNERS)), ids=named)

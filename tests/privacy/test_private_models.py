@@ -17,7 +17,6 @@ from graphward.models.recipe import Recipe
 from graphward.targets.folders import write_model
 from graphward.targets.resolve import as_model
 from graphward.tracks.inversion.access import inversion_view
-from graphward.tracks.inversion.run import run_inversion
 from graphward.tracks.privacy.run import private_subject, run_private_training
 
 NAMES = ["edgerand", "lapgraph", "noisy-aggregation"]
@@ -89,14 +88,13 @@ def test_another_graph_is_refused_but_a_callers_own_is_answered(subject, demo):
     assert linked.shape == (own.nodes, demo.classes) and not np.allclose(linked, bare)
 
 
-def test_a_view_holds_weights_and_no_release(subject, demo):
+def test_a_view_holds_weights_that_keep_no_graph(subject, demo):
     attack = create("inversion", "graphmi", {"steps": 1})
-    if subject.params["privacy"] == "noisy-aggregation":
-        assert run_inversion(subject, attack, 0).record.status == "not_applicable"
-        return
+    is_counted = subject.params["privacy"] == "noisy-aggregation"
+    network = subject.model.encoder if is_counted else subject.model.network
     view = inversion_view(demo, subject.model, attack.knowledge(), 0)
     assert type(view.model) is Network and view.known_edges is None
-    assert view.model.fingerprint == subject.model.network.fingerprint
+    assert view.model.fingerprint == network.fingerprint
     assert not view.model._cache
 
 

@@ -54,7 +54,7 @@ class LocalService(Service):
 
     def __init__(self, model: Model, inputs: Inputs, threshold: float | None = None) -> None:
         self.model, self.inputs, self.threshold = model, inputs, threshold
-        self.classes = model.classes
+        self.classes, self.gives_scores = model.classes, model.gives_scores
 
     @cached_property
     def _answers(self) -> Array:

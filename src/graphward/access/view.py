@@ -29,6 +29,21 @@ class ExtractionView:
 
 
 @dataclass(frozen=True, eq=False)
+class Released:
+    """The noised summary of the edges that a private model serves from.
+
+    Attributes:
+        edges: A noised graph, as (2, E).
+        votes: For each round of counting, the class that each node voted for.
+        counts: For each round, each node's noised count of its neighbours' votes.
+    """
+
+    edges: Array | None = None
+    votes: tuple[Array, ...] = ()
+    counts: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class InversionView:
     """What an inversion attack knows. An optional field is None unless its `Knowledge` asks for it.
 
@@ -39,6 +54,7 @@ class InversionView:
         y: The labels, with -1 where one is unknown.
         known_edges: The edges that it knows, as (2, K).
         model: A copy of the model that holds no cached graph.
+        release: What a private model released, which comes with its weights.
     """
 
     nodes: int
@@ -47,3 +63,4 @@ class InversionView:
     y: Array | None = None
     known_edges: Array | None = None
     model: WhiteBox | None = None
+    release: Released | None = None

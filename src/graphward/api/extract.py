@@ -1,13 +1,14 @@
 """`graphward.extract`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from graphward.access.threat import Threat
-from graphward.api.common import open_graph
+from graphward.api.common import open_graph, warn
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core import device as devices
 from graphward.core import progress, registry
@@ -15,29 +16,48 @@ from graphward.core.files import check_output, output_folder, write_csv, write_t
 from graphward.core.records import Record
 from graphward.core.signatures import Layout, beside_record, table
 from graphward.defenses.guards.base import Guard
+from graphward.defenses.privacy.noised_graph import NoisedGraph
 from graphward.models.folder import model_layout
 from graphward.targets.folders import write_model
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
 from graphward.targets.subject import Subject
 from graphward.tracks.extraction.guarded import guarded_extraction
-from graphward.tracks.extraction.run import ExtractionResult, run_extraction
+from graphward.tracks.extraction.run import ExtractionResult, output_of_copy, run_extraction
 from graphward.tracks.guards.setup import parse_guards
+from graphward.tracks.privacy.derived import (
+    as_derived,
+    is_private,
+    released_edges,
+    without_true_edges,
+)
+
+_NO_TRUE_EDGES = (
+    "The target is private and its copy is saved, so the thief was given no true edge: only the "
+    "noised graph, if the target has one. Leave out --out to measure a thief who holds true edges."
+)
 
 
 def _layout(out: str | Path | None) -> Layout:
     return {
-        **model_layout(out, "inner", "first", "second"),
+        **model_layout(out, "inner", "first", "second", "network"),
         "queries.csv": beside_record(table("node")),
         "predictions.csv": beside_record(table("node,target,surrogate")),
     }
 
 
-def _write(theft: ExtractionResult, subject: Subject, folder: Path) -> None:
+def _write(
+    theft: ExtractionResult, attack: ExtractionAttack, subject: Subject, folder: Path
+) -> None:
     write_text(folder / "record.json", theft.record.to_json() + "\n")
     assert theft.surrogate and theft.looked_up is not None and theft.predictions is not None
     graph, names = subject.graph, np.array(subject.graph.class_names, dtype=object)
-    write_model(theft.surrogate, folder, graph)
+    copy, heritage = theft.surrogate, subject.heritage
+    if output_of_copy(subject, attack, theft.record.params["answers"]) != subject.task.output:
+        heritage = replace(heritage, threshold=None)
+    if is_private(subject):
+        copy = NoisedGraph(copy, graph.inputs.nodes, graph.inputs.edges)
+    write_model(copy, folder, graph, heritage)
     write_csv(folder / "queries.csv", ["node"], zip(graph.ids[theft.looked_up]))
     columns = (
         graph.ids[graph.split.test],
@@ -119,13 +139,19 @@ def extract(
     with devices.use(device):
         progress.report("Preparing the target")
         subject = open_subject(open_graph(graph, options, SubjectOptions), model, options, seed)
+        told = [_NO_TRUE_EDGES] if out is not None and is_private(subject) else []
+        if told:
+            subject = without_true_edges(subject, released_edges(subject))
+        warn(told)
         progress.report(f"Running {registry.name_of(method)}")
         if guards:
             theft = guarded_extraction(subject, method, threat, seed, guards)
         else:
             theft = run_extraction(subject, method, threat, seed)
+    record = as_derived(theft.record, subject)
+    theft = replace(theft, record=record.model_copy(update={"notes": [*record.notes, *told]}))
     # Without a surrogate there is no model folder, and an earlier one must not look renewed.
     if out is not None and theft.surrogate is not None:
         with output_folder(out, _layout(out), overwrite=overwrite) as folder:
-            _write(theft, subject, folder)
+            _write(theft, method, subject, folder)
     return theft.record

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -20,6 +21,7 @@ from graphward.defenses.guards.rate_limit import RateLimit
 from graphward.defenses.guards.service import GuardedService
 from graphward.graph.inputs import GivenEdges, Inputs, undirected
 from graphward.models.base import Edit
+from graphward.targets.growth import service_on
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.setup import parse_guards, site_for
@@ -87,11 +89,42 @@ class Guarded:
         with devices.use(device):
             loaded = open_graph(graph, options, SubjectOptions)
             subject = open_subject(loaded, model, options, seed or 0)
-            self._service, self._inputs = subject.service, loaded.inputs
+            self._subject, self._service, self._inputs = subject, subject.service, loaded.inputs
             self._site = site_for(loaded, subject.service, seed)
             self._new_client(None)  # so that no caller waits for the guards' set-up
         self._ids = pd.Index(loaded.ids.astype(str))
+        self._url = None if subject.model else model
+        self._options: dict[str, Any] = {**options, "expect": None}
         self.class_names = loaded.class_names
+
+    def update(self, graph: Any) -> None:
+        """Serve a changed graph from now on. Clients, rate limits and detectors keep their state.
+
+        Other threads are answered from the old graph while the new one is read. If it is refused,
+        the old one stays in service.
+
+        Args:
+            graph: The whole graph as it now is. It is read with the options given at the start,
+                `preprocess` included.
+
+        Raises:
+            InputError: The graph has other columns, or the model serves only its own graph.
+
+        Example:
+            >>> _ = graphward.train("demo", out="model")
+            >>> graphward.Guarded("model", "demo", ["rate-limit"]).update("demo")
+        """
+        with devices.use(self._device):
+            loaded = open_graph(graph, self._options, SubjectOptions)
+            ids = pd.Index(loaded.ids.astype(str))
+            with self._lock:
+                service = service_on(loaded, self._subject, self._url, self._options)
+                site = site_for(loaded, service, self._seed).keeping(self._site)
+                self._service, self._site = service, site
+                self._inputs, self._ids = loaded.inputs, ids
+                self._subject = replace(self._subject, graph=loaded, service=service)
+                for guarded in self._clients.values():
+                    guarded.inner, guarded.site = service, site
 
     def lookup(self, nodes: Any, *, client: Hashable = None) -> Array:
         """Answer for nodes of the private graph.
@@ -108,10 +141,10 @@ class Guarded:
             RateLimitError: The client is over a rate limit.
         """
         ids = _plain(nodes).reshape(-1).astype(str)
-        found = self._ids.get_indexer(ids)
-        if (found < 0).any():
-            raise InputError(f"There is no node {str(ids[found < 0][0])!r}. Use the graph's ids.")
         with self._lock, devices.use(self._device):
+            found = self._ids.get_indexer(ids)
+            if len(absent := ids[found < 0]):
+                raise InputError(f"There is no node {str(absent[0])!r}. Use the graph's ids.")
             return self._for(client).lookup(found)
 
     def submit(self, x: Any, edge_index: Any, *, client: Hashable = None) -> Array:
@@ -155,9 +188,9 @@ class Guarded:
             RateLimitError: The client is over a rate limit.
         """
         rows = self._rows(x)
-        if rows.shape[0] != self._inputs.nodes:
-            raise InputError(f"Give x a row for each of the {self._inputs.nodes:,} nodes.")
         with self._lock, devices.use(self._device):
+            if rows.shape[0] != self._inputs.nodes:
+                raise InputError(f"Give x a row for each of the {self._inputs.nodes:,} nodes.")
             return next(self._for(client).probe(rows, [Edit(np.arange(1), rows[:1])]))
 
     def is_flagged(self, client: Hashable = None) -> bool:

@@ -20,6 +20,7 @@ from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.honest import run_guards
 from graphward.tracks.ownership.folder import owner_layout, write_owner
 from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.privacy.derived import as_derived, is_private, without_true_edges
 
 Defense = str | OwnershipDefense | Guard
 
@@ -81,6 +82,8 @@ def protect(
         subject = open_subject(
             open_graph(graph, options, SubjectOptions), model, options, seed or 0
         )
+        if is_private(subject):
+            subject = without_true_edges(subject)
         if isinstance(method, Guard):
             assert subject.model is not None
             guarded = GuardedModel(subject.model, [method], subject.service.threshold)
@@ -90,6 +93,8 @@ def protect(
             protection = run_protect(subject, method, seed)
             record, key, deployed = protection.record, protection.key, protection.subject
             warn(protection.warnings)
+        record = as_derived(record, subject)
+        deployed = replace(deployed, heritage=subject.heritage)
         if out is not None and record.status == "ok":
             write_owner(Path(out), deployed, record, key, overwrite=overwrite)
     return record

@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 from graphward.api.common import open_graph, warn
 from graphward.core import device as devices
-from graphward.core.arrays import digest
 from graphward.core.files import check_output, output_folder, write_text
 from graphward.core.records import Record
-from graphward.defenses.privacy.base import PrivateTraining, Release
+from graphward.defenses.privacy.base import PrivateTraining
 from graphward.graph.options import GraphOptions
 from graphward.models.folder import model_layout
 from graphward.targets.folders import write_model
+from graphward.tracks.privacy.derived import as_derived
 from graphward.tracks.privacy.run import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
 from graphward.tracks.target.run import run_training
 
@@ -61,22 +61,17 @@ def train(
     recipe, mechanism = training_settings(privacy, epsilon, {"arch": arch, **(settings or {})})
     parts = ("encoder", "network") if mechanism else ()
     check_output(out, model_layout(out, *parts), overwrite=overwrite)
-    about: dict[str, Any] = {}
     with devices.use(device):
         loaded = open_graph(graph, options)
         if mechanism is None:
             record, subject = run_training(loaded, recipe, seed or 0)
         else:
             record, subject = run_private_training(loaded, mechanism, recipe, seed)
-            facts = {"for_deployment": seed is None, "notes": list(subject.notes)}
-            if isinstance(subject.model, Release):
-                # What it released is by position, so it holds for these nodes in this order only.
-                about["node_ids"] = digest(loaded.ids.astype(str))
-            about["privacy"] = {**subject.params, **facts}
+            record = as_derived(record, subject)
             warn([] if seed is None else [NOT_FOR_DEPLOYMENT])
     if out is not None:
         assert subject.model is not None
         with output_folder(out, model_layout(out, *parts), overwrite=overwrite) as folder:
-            write_model(subject.model, folder, loaded, **about)
+            write_model(subject.model, folder, loaded, subject.heritage)
             write_text(folder / "record.json", record.to_json() + "\n")
     return record

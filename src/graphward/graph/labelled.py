@@ -5,6 +5,7 @@ from functools import cached_property
 
 from graphward.core.arrays import Array, digest
 from graphward.graph.inputs import Inputs
+from graphward.graph.preparation import Preparation
 
 UNLABELLED = -1
 
@@ -32,6 +33,8 @@ class Graph:
     notes: tuple[str, ...] = ()  # what was symmetrised, dropped, filled or guessed
     warnings: tuple[str, ...] = ()  # what probably needs the user's attention
     counts: dict[str, int] = field(default_factory=dict)  # the numbers behind the notes
+    preparation: Preparation | None = None  # what --preprocess did
+    is_from_memory: bool = False  # then its owner may have prepared it already
 
     @property
     def classes(self) -> int:

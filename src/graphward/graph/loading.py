@@ -14,7 +14,9 @@ from graphward.graph.draft import Draft, finish
 from graphward.graph.inputs import GivenEdges
 from graphward.graph.labelled import Graph
 from graphward.graph.named.store import read_named
+from graphward.graph.notes import Notes
 from graphward.graph.options import ReadOptions
+from graphward.graph.preparation import Preparation
 from graphward.graph.saved import attributes_of, read_npz, read_pt
 from graphward.graph.splits import Masks
 from graphward.graph.synthetic import demo_draft
@@ -34,11 +36,16 @@ def load_graph(source: Any = None, options: ReadOptions | None = None) -> Graph:
     draft = _read(source, options)
     if draft.x is not None and not draft.is_benchmark:
         draft.empty_cells = fill_empty_cells(draft.x, draft.feature_names, draft.notes)
-    if options.preprocess is not None:
-        from graphward.graph.preprocess import preprocess
+    if options.preprocess is None:
+        graph = finish(draft)
+    else:
+        from graphward.graph.preprocess import name_of, preprocess
 
-        draft = preprocess(draft, options.preprocess)
-    graph = finish(draft)
+        raw = finish(replace(draft, notes=Notes())).inputs
+        graph = finish(draft := preprocess(draft, options.preprocess))
+        preparation = Preparation.between(name_of(options.preprocess), raw, graph.inputs)
+        graph = replace(graph, preparation=preparation)
+    graph = replace(graph, is_from_memory=not isinstance(source, str | os.PathLike | None))
     if draft.is_benchmark or draft.x is None:
         return graph
     return replace(graph, warnings=(*graph.warnings, *leak_warnings(graph)))

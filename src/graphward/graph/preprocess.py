@@ -72,9 +72,13 @@ def _fixed_randomness() -> Iterator[None]:
         torch.set_rng_state(states[2])
 
 
+def name_of(reference: str | Callable[..., Any]) -> str:
+    return reference if isinstance(reference, str) else getattr(reference, "__name__", "function")
+
+
 def preprocess(draft: Draft, reference: str | Callable[..., Any]) -> Draft:
     function = load_name(reference) if isinstance(reference, str) else reference
-    name = reference if isinstance(reference, str) else getattr(function, "__name__", "function")
+    name = name_of(reference)
     graph = _finished(draft)
     data = _offered(draft, graph)
     try:

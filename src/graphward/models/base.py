@@ -50,10 +50,12 @@ class Model(ABC):
     Attributes:
         kind: The class's name in a model folder.
         classes: The count of classes.
+        gives_scores: False where its answers hold nothing but a label.
     """
 
     kind: ClassVar[str] = ""
     classes: int
+    gives_scores: bool = True
 
     @abstractmethod
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
@@ -83,9 +85,14 @@ class Model(ABC):
         """What answers for a caller's own graph, where this model serves from stored edges."""
         return self
 
+    def unwrapped(self) -> "Model":
+        """The model inside any guards and marks on its answers."""
+        return self
+
     def white_box(self) -> "WhiteBox | None":
         """What someone who holds the weights can look inside."""
-        return None
+        inner = self.unwrapped()
+        return None if inner is self else inner.white_box()
 
     def stored(self) -> Stored:
         raise InputError(f"A {type(self).__name__} cannot be saved. Leave out --out.")

@@ -20,11 +20,16 @@ from graphward.graph.notes import Notes
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
 from graphward.targets.folders import read_model
+from graphward.targets.heritage import Heritage
 from graphward.targets.options import UrlOptions
 from graphward.targets.subject import Subject, train_target
 from graphward.tasks.agreement import confusion, why_inconclusive
 
 Options = Mapping[str, Any]  # the keys of SubjectOptions
+_SEEDED = (
+    "This model is not for deployment, and nor is anything made from it: its noise or its key "
+    "came from a seed, so anyone can make them again. Make it again without --seed."
+)
 
 
 def _is_code(model: Any) -> bool:
@@ -50,40 +55,44 @@ def _check_options(graph: Graph, model: Any, options: Options) -> None:
             raise InputError(f"The threshold is {threshold}. Use a probability between 0 and 1.")
 
 
-@readable()
 def as_model(
     model: Any, graph: Graph, options: Options | None = None, notes: Notes | None = None
 ) -> Model:
     """A `Model` from a `Model`, a model folder, a torch module, a factory or a FILE.py:FACTORY."""
+    return _open(model, graph, options or {}, notes or Notes())[0]
+
+
+@readable()
+def _open(model: Any, graph: Graph, options: Options, notes: Notes) -> tuple[Model, Heritage]:
     if isinstance(model, Model):
-        return model
-    options, notes = options or {}, notes or Notes()
+        return model, Heritage()
     if is_url(model):
         raise InputError("This needs the model itself, not its URL. Give its folder or its code.")
     if _is_code(model):
         from graphward.models.user.opening import open_user_model
 
-        return open_user_model(model, options.get("weights"), graph.inputs, graph.classes, notes)
+        weights = options.get("weights")
+        return open_user_model(model, weights, graph.inputs, graph.classes, notes), Heritage()
     if not isinstance(model, str | Path):
         what = f"A {type(model).__name__} is not a model"
     elif not Path(model).is_dir():
         what = f"{model} is not a folder" if Path(model).exists() else f"{model} does not exist"
     else:
-        found = read_model(Path(model), graph, notes, options.get("code"))
-        if found.kind == "user":
+        found, heritage = read_model(Path(model), graph, notes, options.get("code"))
+        if (inner := found.unwrapped()).kind == "user":
             from graphward.models.user.opening import describe
 
-            describe(vars(found)["traits"], graph.inputs, notes)
-        return found
+            describe(vars(inner)["traits"], graph.inputs, notes)
+        return found, heritage
     raise InputError(
         f"{what}. Give a model folder, a URL, a torch module, or FILE.py:FACTORY with its weights "
         "in --weights."
     )
 
 
-def _served(graph: Graph, model: Model, options: Options) -> LocalService:
-    service = LocalService(model, graph.inputs, options.get("threshold"))
-    if getattr(getattr(model, "traits", None), "nodes", None) is not None:
+def served(graph: Graph, model: Model, threshold: float | None) -> LocalService:
+    service = LocalService(model, graph.inputs, threshold)
+    if getattr(getattr(model.unwrapped(), "traits", None), "nodes", None) is not None:
         service.offers = service.offers - {"submit"}
     return service
 
@@ -100,7 +109,12 @@ def open_service(graph: Graph, model: Any, options: Options) -> Service:
     _check_options(graph, model, options)
     if is_url(model):
         return _connect(graph, model, options, "GRAPHWARD_SUSPECT_TOKEN")
-    return _served(graph, as_model(model, graph, options), options)
+    notes = Notes()
+    found, heritage = _open(model, graph, options, Notes())
+    threshold = heritage.with_threshold(options.get("threshold"), found, notes).threshold
+    for message in notes.warnings:
+        warnings.warn(message, GraphwardWarning, stacklevel=3)
+    return served(graph, found, threshold)
 
 
 def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> Subject:
@@ -126,6 +140,7 @@ def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> S
     notes.say(service.reading)
     # A URL says nothing of the weights behind it, and its answers do.
     subject = Subject(graph, service, None, {"target": "url"}, digest(service.url, answers))
+    subject = replace(subject, heritage=Heritage(service.threshold, graph.preparation))
     return _with_test_answers(subject, answers)
 
 
@@ -174,10 +189,15 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
             recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
             found: Model = train_target(graph, recipe, seed)
             name: str = recipe.arch
+            heritage = Heritage()
         else:
-            found, name = as_model(model, graph, options, notes), "user"
-        service = _served(graph, found, options)
-        subject = Subject(graph, service, found, {"target": name}, found.fingerprint)
+            (found, heritage), name = _open(model, graph, options, notes), "user"
+        heritage = heritage.with_threshold(options.get("threshold"), found, notes)
+        heritage = replace(heritage, preparation=heritage.preparation or graph.preparation)
+        if not heritage.for_deployment:
+            notes.warn(_SEEDED)
+        service, params = served(graph, found, heritage.threshold), {"target": name}
+        subject = Subject(graph, service, found, params, found.fingerprint, heritage=heritage)
     if expect is not None:
         notes.say(expected.check_expected(subject, Path(expect), *predictions))
     if model is not None and (doubt := _doubt(subject)):

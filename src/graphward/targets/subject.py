@@ -14,6 +14,7 @@ from graphward.models.base import Model
 from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
+from graphward.targets.heritage import Heritage
 from graphward.tasks.task import Task, task_of
 
 
@@ -27,6 +28,7 @@ class Subject:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     cache: Cache = field(default_factory=new_cache, repr=False)
+    heritage: Heritage = field(default_factory=Heritage)  # what its folders must remember
 
     @property
     def fingerprint(self) -> str:
@@ -47,7 +49,8 @@ class Subject:
     @property
     def recipe(self) -> Recipe:
         """How to train a model like the target: its own recipe where that is known."""
-        return self.model.recipe if isinstance(self.model, Network) else Recipe()
+        inner = self.model and self.model.unwrapped()
+        return inner.recipe if isinstance(inner, Network) else Recipe()
 
     @cached_property
     def test_probabilities(self) -> Array:
@@ -87,7 +90,8 @@ def local_subject(
     notes: tuple[str, ...] = (),
 ) -> Subject:
     service = LocalService(model, task_of(graph).level.visible(graph), threshold)
-    return Subject(graph, service, model, params, model.fingerprint, notes)
+    heritage = Heritage(threshold, graph.preparation)
+    return Subject(graph, service, model, params, model.fingerprint, notes, heritage=heritage)
 
 
 def train_target(graph: Graph, recipe: Recipe, seed: int) -> Network:

@@ -47,6 +47,11 @@ class Site:
             self._prepared[key] = build(stream(self.seed, "guard set-up", key))
         return self._prepared[key]
 
+    def keeping(self, earlier: "Site") -> "Site":
+        """This site, with all that was built for `earlier`: the same service on an older graph."""
+        self._prepared.update(earlier._prepared)
+        return self
+
 
 class Clock:
     """Real time, in which a server cannot wait for a client's allowance."""

@@ -29,6 +29,7 @@ class GuardedModel(Model):
                     "the model in your server with graphward.Guarded(model, graph, guards)."
                 )
             self.guards.append(guard)
+        self.gives_scores = inner.gives_scores and all(guard.gives_scores for guard in guards)
 
     def _guarded(self, logits: Array) -> Array:
         answers = as_probabilities(logits)
@@ -41,6 +42,9 @@ class GuardedModel(Model):
 
     def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
         return map(self._guarded, self.inner.edited_logits(inputs, edits))
+
+    def unwrapped(self) -> Model:
+        return self.inner.unwrapped()
 
     def for_own_graphs(self) -> Model:
         return GuardedModel(self.inner.for_own_graphs(), self.guards, self.threshold)

@@ -13,6 +13,7 @@ from graphward.defenses.guards.base import Client, Filter, Guard, Site
 from graphward.tasks.classes import decide
 
 _FLOOR = 1e-10
+_LEAD = 1e-6  # of a decision that would be a tie: enough to survive single precision
 
 
 def noised(answers: Array, sigma: float, rng: Generator) -> Array:
@@ -46,7 +47,9 @@ class _Fixed(Guard):
 
 
 class Round(_Fixed):
-    """Rounds each probability, and renormalises.
+    """Rounds each probability and renormalises, but never changes the decision.
+
+    An answer depends on nothing but the rounded probabilities and the decision.
 
     Attributes:
         bits: Round to a multiple of 2^-bits.
@@ -58,8 +61,21 @@ class Round(_Fixed):
 
     def applied(self, answers: Array, threshold: float | None) -> Array:
         levels = 2.0**self.bits if self.decimals is None else 10.0**self.decimals
-        kept = np.maximum(np.round(answers * levels) / levels, min(_FLOOR, 0.01 / levels))
-        return kept / kept.sum(axis=1, keepdims=True)
+        floor, decisions = min(_FLOOR, 0.01 / levels), decide(answers, threshold)
+        kept = np.maximum(np.round(answers.astype(np.float64) * levels) / levels, floor)
+        if threshold is None:
+            is_decided = decisions[:, None] == np.arange(answers.shape[1])
+            rival = np.where(is_decided, 0, kept).max(axis=1)
+            kept[is_decided] = np.maximum(kept[is_decided], rival * (1 + 4 * _LEAD))
+            return kept / kept.sum(axis=1, keepdims=True)
+        # A score that rounding took across the threshold goes to the next step on its own side.
+        lead = min(_LEAD, threshold / 2, (1 - threshold) / 2)
+        above, below = (to(threshold * levels) / levels for to in (np.ceil, np.floor))
+        least = max(min(above, 1 - floor), threshold + lead)
+        most = min(max(below, floor), threshold - lead)
+        second = kept[:, 1] / kept.sum(axis=1)
+        second = np.where(decisions, np.maximum(second, least), np.minimum(second, most))
+        return np.column_stack([1 - second, second])
 
 
 class TopLabel(_Fixed):

@@ -95,7 +95,9 @@ class Key:
 
     def check_graph(self, graph: Graph) -> None:
         about = self.about
-        if about.graph_fingerprint != graph.inputs.fingerprint:
+        # The key of a private model is made on the graph without its edges.
+        graphs = (graph.inputs, graph.inputs.without_edges())
+        if all(about.graph_fingerprint != inputs.fingerprint for inputs in graphs):
             difference = "other features or edges"
         elif tuple(about.class_names) != graph.class_names:
             difference = "other classes"

@@ -59,12 +59,16 @@ class KeyedModel(Model):
 
     def __init__(self, unmarked: Model, mark: Mark) -> None:
         self.unmarked, self.mark, self.classes = unmarked, mark, unmarked.classes
+        self.gives_scores = unmarked.gives_scores
 
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         return self.mark.added_to(self.unmarked.logits(inputs, nodes), inputs, nodes)
 
     def embeddings(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         return self.unmarked.embeddings(inputs, nodes)
+
+    def unwrapped(self) -> Model:
+        return self.unmarked.unwrapped()
 
     def for_own_graphs(self) -> Model:
         return KeyedModel(self.unmarked.for_own_graphs(), self.mark)

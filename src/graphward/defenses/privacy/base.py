@@ -6,6 +6,7 @@ from typing import ClassVar
 from numpy.random import Generator
 from pydantic import Field
 
+from graphward.access.view import Released
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.core.methods import Method
@@ -78,6 +79,10 @@ class Release(Model):
     """
 
     nodes: int
+
+    def released(self) -> Released:
+        """A copy of the noised summary, as whoever holds the model's folder has it."""
+        return Released()
 
     @abstractmethod
     def evidence(self, others: Inputs, pairs: Array) -> Array:

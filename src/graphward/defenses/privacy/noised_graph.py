@@ -9,6 +9,7 @@ from numpy.random import Generator
 from pydantic import Field
 from scipy.special import expit
 
+from graphward.access.view import Released
 from graphward.core import memory
 from graphward.core.arrays import Array
 from graphward.core.methods import Work
@@ -16,9 +17,8 @@ from graphward.defenses.privacy.base import PrivateTraining, Release
 from graphward.defenses.privacy.pairs import draw_distinct, numbers_of, pair_count, pairs_of
 from graphward.graph.inputs import Inputs, undirected
 from graphward.graph.labelled import Graph
-from graphward.models.base import Edit, Stored
+from graphward.models.base import Edit, Model, Stored, WhiteBox
 from graphward.models.engine.fitting import fit
-from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
 from graphward.tasks.classes import balanced
 
@@ -27,11 +27,11 @@ _BYTES_PER_EDGE = 250
 
 
 class NoisedGraph(Release):
-    """A network, and the noised edges that it runs on."""
+    """A network, or a copy of one, and the noised edges that it runs on."""
 
     kind = "noised-graph"
 
-    def __init__(self, network: Network, nodes: int, edges: Array) -> None:
+    def __init__(self, network: Model, nodes: int, edges: Array) -> None:
         self.network, self.nodes, self.edges = network, nodes, edges
         self.classes = network.classes
         self._last: Inputs | None = None
@@ -52,11 +52,14 @@ class NoisedGraph(Release):
     def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
         return self.network.edited_logits(self._served(inputs), edits)
 
-    def for_own_graphs(self) -> Network:
-        return self.network
+    def for_own_graphs(self) -> Model:
+        return self.network.for_own_graphs()
 
-    def white_box(self) -> Network:
-        return self.network
+    def white_box(self) -> WhiteBox | None:
+        return self.network.white_box()
+
+    def released(self) -> Released:
+        return Released(edges=self.edges.copy())
 
     def evidence(self, others: Inputs, pairs: Array) -> Array:
         released = numbers_of(self.edges, self.nodes)
@@ -71,8 +74,8 @@ class NoisedGraph(Release):
     def restore(cls, stored: Stored) -> Self:
         network, edges = stored.parts["network"], stored.arrays["edges"]
         nodes = int(stored.config["nodes"])
-        if not isinstance(network, Network) or ((edges < 0) | (edges >= nodes)).any():
-            raise ValueError("its edges do not fit its network and its count of nodes")
+        if ((edges < 0) | (edges >= nodes)).any():
+            raise ValueError("its edges do not fit its count of nodes")
         return cls(network, nodes, undirected(edges, nodes))
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from graphward.access.view import Released
 from graphward.core.arrays import Array, replace_rows
 from graphward.defenses.privacy.base import Release
 from graphward.graph.inputs import Inputs
@@ -67,6 +68,13 @@ class NoisedSums(Release):
 
     def for_own_graphs(self) -> Model:
         return _ExactSums(self)
+
+    def white_box(self) -> Network:
+        return self.encoder
+
+    def released(self) -> Released:
+        votes = tuple(hop.votes.copy() for hop in self.hops)
+        return Released(votes=votes, counts=tuple(hop.counts.copy() for hop in self.hops))
 
     def evidence(self, others: Inputs, pairs: Array) -> Array:
         first, second = pairs

@@ -10,6 +10,7 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack
 from graphward.attacks.inversion.controls import prior_scores
 from graphward.attacks.inversion.scores import PairScores
+from graphward.attacks.inversion.weights.release import readings
 from graphward.core import registry
 from graphward.core.cache import Cached
 from graphward.core.cost import measure
@@ -18,7 +19,12 @@ from graphward.core.records import Record, heading_of, record_id
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Graph
 from graphward.targets.subject import Subject
-from graphward.tracks.inversion.access import edge_free_target, inversion_endpoint, inversion_view
+from graphward.tracks.inversion.access import (
+    edge_free_target,
+    inversion_endpoint,
+    inversion_view,
+    meets_no_edges,
+)
 from graphward.tracks.inversion.pairs.metrics import Scored, score_pairs
 from graphward.tracks.inversion.pairs.search import TopPairs, top_pairs
 from graphward.tracks.inversion.pairs.space import DEFAULT, QUICK, Limits, PairSpace
@@ -107,6 +113,20 @@ def _control(
     return _CONTROL.get(subject.cache, key, scored)
 
 
+def _best_reading(
+    joined: Mapping[str, PairScores], alone: Scored, score: Callable[[PairScores], Scored]
+) -> tuple[PairScores, Scored]:
+    """The worst case over the attack's own scores and its ways to read a release as well."""
+    scored = {"the weights alone": alone} | {name: score(joined[name]) for name in list(joined)[1:]}
+    order = ("precision_at_edges", "auc")
+    best = max(scored, key=lambda name: [scored[name].metrics.get(key, 0) for key in order])
+    note = (
+        "Whoever holds these weights also holds the noised edges or counts beside them. This is "
+        f"the worst case over {len(scored)} ways to read both, by precision: {best}."
+    )
+    return joined[best].noting(note, reading=best), scored[best]
+
+
 def _sampling_notes(space: PairSpace, scored: Scored) -> list[str]:
     notes = []
     if space.is_partial:
@@ -162,14 +182,20 @@ def run_inversion(
         with measure() as cost:
             scores = _run(attack, view, endpoint, seed)
         space = PairSpace(scores, view.known_edges)
-        scored = _score(scores, graph, space, limits, seed)
+        alone = scored = _score(scores, graph, space, limits, seed)
+        if view.release is not None:
+            scores, scored = _best_reading(
+                readings(scores, view.release),
+                alone,
+                lambda own: _score(own, graph, space, limits, seed),
+            )
     except NotApplicableError as error:
         spent = {"queries": endpoint.spent}
         return Leak(Record(**heading, status="not_applicable", reason=str(error), cost=spent))
 
     def without_edges() -> PairScores:
         model, served = edge_free_target(subject, knows, service, seed)
-        blind = replace(view, model=inversion_view(graph, model, knows, seed).model)
+        blind = replace(view, model=inversion_view(graph, model, knows, seed).model, release=None)
         return _run(attack, blind, inversion_endpoint(served, knows, budget), seed)
 
     def prior() -> PairScores:
@@ -179,6 +205,9 @@ def run_inversion(
     controls = {"prior": _control(subject, "prior", prior, space, limits, seed)}
     if edge_free and not knows.meets_model:
         controls["edge_free"] = scored
+    elif edge_free and meets_no_edges(subject, knows):
+        controls["edge_free"] = alone
+        notes.append("The model that the attack met reads no edge, so it is its own control.")
     elif edge_free:
         name = record_id(registry.identity(attack), endpoint.answers, budget, seed)
         try:

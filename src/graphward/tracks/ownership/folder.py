@@ -1,6 +1,7 @@
 """The folder that `protect` writes: `model/` to deploy, `key/` to keep, and two public files."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from graphward.core.errors import InputError, readable
@@ -42,11 +43,13 @@ def write_owner(
     folder: Path, deployed: Subject, record: Record, key: Key | None, *, overwrite: bool = False
 ) -> None:
     assert deployed.model is not None
-    about = {"commitment": key.commitment, "for_deployment": not key.about.seeded} if key else {}
+    about, heritage = {"commitment": key.commitment} if key else {}, deployed.heritage
+    if key and key.about.seeded:
+        heritage = replace(heritage, for_deployment=False)
     layout = owner_layout(has_key=key is not None)
     # A key cannot be made again, and copies of the earlier model may be out there.
     with output_folder(folder, layout, overwrite=overwrite, kept=["key"]) as staging:
-        write_model(deployed.model, staging / "model", deployed.graph, **about)
+        write_model(deployed.model, staging / "model", deployed.graph, heritage, **about)
         write_text(staging / "record.json", record.to_json() + "\n")
         if key:
             save_key(key, staging / "key")

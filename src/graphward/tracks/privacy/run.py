@@ -85,6 +85,9 @@ def private_subject(
     target = "encoder" if "arch" in mechanism.ignores else recipe.arch
     params = {"target": target, **privacy_params(mechanism)}
     subject = local_subject(graph, model, params, notes=_notes(mechanism, recipe, seed))
+    privacy = {**params, "for_deployment": seed is None, "notes": list(subject.notes)}
+    heritage = replace(subject.heritage, privacy=privacy, for_deployment=seed is None)
+    subject = replace(subject, heritage=heritage)
     # Secret noise enters no id, even as a hash. A token of its own tells such runs apart.
     return subject if seed is not None else replace(subject, identity=secrets.token_hex(8))
 
@@ -109,7 +112,8 @@ def run_private_training(
     with measure() as cost:
         subject = private_subject(graph, mechanism, recipe, seed)
     # A hash of the true edges would let anyone who knows the others test for one more.
-    trained_on = subject.identity if seed is None else graph.fingerprint
+    bare = replace(graph, inputs=graph.inputs.without_edges())
+    trained_on = (subject.identity, (bare if mechanism.protects_edges else graph).fingerprint)
     record = Record(
         id=record_id("train", trained_on, registry.identity(mechanism), recipe.flat(), seed),
         track="train",

@@ -45,7 +45,8 @@ def reseeded_controls(subject: Subject) -> dict[str, float]:
     """The decisions that another seed alone changes: those between two plain trainings."""
     graph, recipe = subject.graph, subject.recipe
     # A threshold suits the scores of the model that it was set for, and not those of a stand-in.
-    threshold = subject.service.threshold if isinstance(subject.model, Network) else None
+    is_built_in = isinstance(subject.model and subject.model.unwrapped(), Network)
+    threshold = subject.service.threshold if is_built_in else None
 
     def between_two_seeds() -> dict[str, float]:
         task = task_of(graph, threshold)

@@ -17,7 +17,7 @@ def sampled(view: InversionView, limit: int, rng: Generator) -> tuple[InversionV
         return view, np.arange(view.nodes)
     assert view.x is not None and view.y is not None
     nodes = np.sort(rng.choice(view.nodes, limit, replace=False))
-    return replace(view, nodes=limit, x=view.x[nodes], y=view.y[nodes]), nodes
+    return replace(view, nodes=limit, x=view.x[nodes], y=view.y[nodes], release=None), nodes
 
 
 class OnSample(PairScores):

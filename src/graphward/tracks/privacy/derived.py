@@ -1,0 +1,47 @@
+"""Keep the true edges out of whatever is made from a private model and written to a folder."""
+
+from dataclasses import replace
+
+from graphward.access.service import LocalService
+from graphward.core.arrays import Array
+from graphward.core.cache import new_cache
+from graphward.core.records import Record
+from graphward.defenses.privacy.base import Release
+from graphward.graph.inputs import Inputs
+from graphward.targets.subject import Subject
+
+
+def is_private(subject: Subject) -> bool:
+    """Whether the target protects edges, and so answers without reading the true ones."""
+    is_release = subject.model is not None and isinstance(subject.model.unwrapped(), Release)
+    return is_release or subject.heritage.protects_edges
+
+
+def released_edges(subject: Subject) -> Array | None:
+    core = subject.model and subject.model.unwrapped()
+    return core.released().edges if isinstance(core, Release) else None
+
+
+def without_true_edges(subject: Subject, edges: Array | None = None) -> Subject:
+    """The same private target, on a graph that has only `edges`: by default, none.
+
+    No later step can then put a true edge, or a hash of one, into a model, a key or a record.
+    """
+    assert subject.model is not None
+    x, heritage = subject.graph.inputs.x, subject.heritage
+    graph = replace(subject.graph, inputs=Inputs(x) if edges is None else Inputs(x, edges))
+    service = LocalService(subject.model, graph.inputs, subject.service.threshold)
+    service.offers = subject.service.offers
+    heritage = replace(heritage, privacy=heritage.privacy or {"protects_edges": True})
+    return replace(subject, graph=graph, service=service, heritage=heritage, cache=new_cache())
+
+
+def as_derived(record: Record, source: Subject) -> Record:
+    """The record to keep in a folder that derives from `source`."""
+    cost, params = record.cost, record.params
+    if is_private(source):
+        # The process has held the true graph, so its peak memory follows the count of edges.
+        cost = {name: value for name, value in cost.items() if not name.startswith("peak")}
+    if not source.heritage.for_deployment:
+        params = {**params, "for_deployment": False}
+    return record.model_copy(update={"cost": cost, "params": params})
