@@ -34,6 +34,8 @@ def tables(classes):
         "ranks": np.argsort(-p, axis=1),
         "narrow": rng.normal(size=p.shape),
         "wide": rng.normal(size=(len(p), 16)),
+        "float_label": p.argmax(axis=1).astype(float),
+        "float_ranks": np.argsort(-p, axis=1).astype(float),
         "ids": np.arange(len(p)),
     } | {f"p{number}": p[:, number] for number in range(classes)}
 
@@ -102,6 +104,9 @@ def test_the_scores_are_found_and_then_requested_alone(
         (2, {"prob_0": "max", "prob_1": "p1"}),
         (2, {"OUTPUT__0": "p0", "OUTPUT__1": "p1"}),
         (3, {"classes": "ranks", "scores": "ranked"}),
+        (3, {"classes": "float_ranks", "scores": "ranked"}),
+        (3, {"label": "float_label", "embedding": "narrow"}),
+        (2, {"label": "float_label", "confidence": "max"}),
         (3, {"label": "label", "top_scores": "ranked"}),
         (3, {"OUTPUT__0": "narrow", "OUTPUT__1": "logits"}),
         (3, {"logits": "narrow", "probabilities": "p"}),

@@ -141,3 +141,10 @@ def test_binary_outputs_of_several_types_are_told_apart(graph):
     with triton({"ids": ("INT64", [1])}, outputs, model, 512) as server:
         answers = open_service(graph, server.url, {}).lookup(NODES)
     np.testing.assert_allclose(answers, softmax(LOGITS, axis=1), atol=1e-3)
+
+
+def test_ids_that_a_float_would_round_are_not_sent(graph):
+    with triton({"id": ("FP32", [1])}, {"p": ("FP32", [3])}, None, 8) as server:
+        assert open_service(graph, server.url, {"input": "node_ids=id"}).offers == {"lookup"}
+        with pytest.raises(InputError, match="would round"):
+            open_service(replace(graph, ids=NODES + 2**24), server.url, {"input": "node_ids=id"})

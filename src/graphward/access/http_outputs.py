@@ -1,18 +1,16 @@
 """Which of a classifier's outputs holds its answer. Their order never counts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from graphward.access.http_answers import ClassReader, are_scores
+from graphward.access.http_choice import Names, Rows
 from graphward.access.http_tensors import Declared, MalformedError
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.models.outputs import are_shares
-
-Names = tuple[str, ...]  # one output, or one for each class in the classes' order
-EVIDENCE_ROWS = 32  # answers to collect, where there are as many, before values decide
 
 _PROBABILITY = r"prob(?:a|as|s|ability|abilities)?"
 _SCORES = re.compile(
@@ -54,7 +52,7 @@ def asked_for(text: str, declared: Sequence[Declared], class_names: Sequence[str
     if len(names) == 1 and len(class_names) == 2 and _class_in(names[0]) in {"0", first} - {last}:
         raise InputError(
             f"A single column is read as the score of the class {class_names[1]}, and {names[0]} "
-            "is named for the other. Give that class's output to --output."
+            "is named for the other. Give --output that class's output, or both as A,B."
         )
     return names
 
@@ -62,11 +60,18 @@ def asked_for(text: str, declared: Sequence[Declared], class_names: Sequence[str
 def by_declaration(declared: Sequence[Declared], classes: int) -> Names:
     """The only output of several that has a column for each class and is named as scores are."""
     tables = [item for item in declared if item.shape[1:] and item.shape[-1] in (classes, -1)]
-    named = [item for item in tables if _SCORES.fullmatch(item.name)]
-    # Beside a table of classes, scores may be in the order of their rank.
-    if len(declared) > 1 and len(named) == 1 and all(item.is_float for item in tables):
-        return (named[0].name,) if named[0].shape[-1] == classes else ()
-    return ()
+    if len(declared) < 2 or len(tables) != 1:
+        return ()
+    [table] = tables
+    is_sure = table.is_float and table.shape[-1] == classes and _SCORES.fullmatch(table.name)
+    return (table.name,) if is_sure else ()
+
+
+def _numbers_as_labels(name: str, values: Array, classes: int) -> Array:
+    """Class numbers as text, where a server sends them as floats."""
+    if not are_scores(values) or _SCORES.fullmatch(name) or _class_in(name):
+        return values
+    return values.astype(int).astype(str) if np.isin(values, range(classes)).all() else values
 
 
 def _read(name: str, values: Array, class_names: Sequence[str]) -> Array | None:
@@ -91,9 +96,10 @@ def _explains(name: str, values: Array, scores: Array, labels: Array) -> bool:
     return bool(is_split) and (is_varied or "prob" in name.lower())
 
 
-def by_values(outputs: Mapping[str, Array], class_names: Sequence[str]) -> Names:
+def by_values(outputs: Rows, class_names: Sequence[str]) -> Names:
     """The answer among (rows, width) outputs, or nothing where doubt is left."""
     reader = ClassReader(class_names)
+    outputs = {name: _numbers_as_labels(name, outputs[name], reader.classes) for name in outputs}
     floats = {name: values for name, values in outputs.items() if are_scores(values)}
     others = {name: values for name, values in outputs.items() if name not in floats}
     columns = [name for name, values in floats.items() if values.shape[1] == 1]

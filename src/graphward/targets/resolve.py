@@ -10,7 +10,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from graphward.access.http_client import is_loopback, is_url
-from graphward.access.http_service import Connection, HttpService
+from graphward.access.http_connection import Connection
+from graphward.access.http_service import HttpService
 from graphward.access.service import LocalService, Service
 from graphward.core import progress, user_code
 from graphward.core.arrays import digest
