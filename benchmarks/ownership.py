@@ -1,5 +1,6 @@
 """The tables of docs/ownership.md: `python benchmarks/ownership.py TABLE [DATA SET ...]`."""
 
+import functools
 import sys
 import time
 from dataclasses import replace
@@ -15,6 +16,7 @@ from common import (
     subject_named,
     train_plain,
 )
+from dishonest_owners import forged, ground, same_seed_innocents
 from large_graphs import synthetic_graph
 
 from graphward.access.service import LocalService
@@ -33,6 +35,7 @@ from graphward.tracks.extraction.run import run_extraction
 from graphward.tracks.joint.removal import REMOVALS
 from graphward.tracks.joint.run import run_joint
 from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.verify.claim import Claim
 from graphward.tracks.verify.run import run_verify
 
 # Verification on the owner's own model: GraphIP-Bench, Tables 28 to 30.
@@ -73,6 +76,7 @@ def cost(name="Cora"):
         print_row(method, *cells, checked["queries"])
 
 
+@functools.cache
 def innocents(graph):
     """Models of five architectures. Two in five follow recipes that no trained null has."""
     variants = [({}, 24), ({"layers": 3, "epochs": 100}, 8), ({"dropout": 0, "epochs": 50}, 8)]
@@ -105,6 +109,42 @@ def false_accusations(name="Cora", *methods):
             found += [run_verify(protection, m).metrics["p_value"] for m in models[seed::keys]]
         counts = (np.count_nonzero(np.array(found) < level) for level in (0.01, 0.05, 0.5))
         print_row(method + (", labels" if "answers" in settings else ""), keys, len(found), *counts)
+
+
+def _accused(claims, suspects):
+    """How many are accused by the plain test, and how many before an arbiter."""
+    verdicts = [
+        [run_verify(claim, one, as_arbiter=way).metrics["detected"] for way in (False, True)]
+        for index, claim in enumerate(claims)
+        for one in suspects[index :: len(claims)]
+    ]
+    return [f"{count:.0f} of {len(verdicts)}" for count in np.sum(verdicts, axis=0)]
+
+
+def arbiter(name="Cora", *rows):
+    subject = subject_named(name, 0)
+    strangers = functools.partial(innocents, subject.graph)
+    sharing = functools.cache(functools.partial(same_seed_innocents, subject.graph))
+
+    def honest(method, keys):
+        return [Claim.of(protect(subject, method, key)) for key in range(keys)]
+
+    def copies(keys=10):
+        protections = [protect(subject, "keyed", key) for key in range(keys)]
+        stolen = next(_keyed_copies(protections, "scores", 0))[1]
+        return list(map(Claim.of, protections)), stolen
+
+    cases = {
+        "ground": lambda: ([ground(subject, first) for first in (0, 300)], strangers()),
+        "forged": lambda: ([forged(claim) for claim in honest("keyed", 2)], strangers()),
+        "forged-graph": lambda: ([forged(claim) for claim in honest("random-wm", 2)], strangers()),
+        "seed-grove": lambda: (honest("grove", 1), sharing()),
+        "seed-ground-forged": lambda: ([forged(ground(subject, 0, seed=0))], sharing()),
+        "copies": copies,
+    }
+    print_header("Case", "Accused by the plain test", "Accused before an arbiter")
+    for row in rows or cases:
+        print_row(row, *_accused(*cases[row]()))
 
 
 def _keyed_copies(protections, answers, seed):
@@ -270,7 +310,7 @@ def scale(nodes=1_000_000):
     print_row(f"{int(nodes):,}", *cells, f"{peak:,.0f}", checked.metrics["p_value"])
 
 
-TABLES = (watermarks, cost, false_accusations, keyed, integrity, survival, scale)
+TABLES = (watermarks, cost, false_accusations, arbiter, keyed, integrity, survival, scale)
 
 if __name__ == "__main__":
     one_thread()

@@ -95,7 +95,7 @@ def test_overwriting_keeps_the_earlier_key(written, protected):
         ("key.json", lambda text: text[:-40], "damaged"),
         ("key.json", lambda text: b"[]", "damaged"),
         ("key.json", lambda text: text.replace(b'"strength": 0.5', b'"strength": 1'), "not match"),
-        ("key.json", lambda text: text.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("key.json", lambda text: text.replace(b'"format": 2', b'"format": 3'), "Upgrade"),
         ("key.safetensors", lambda text: text[:-1] + bytes([text[-1] ^ 1]), "damaged"),
         ("commitment.txt", lambda text: b"\xff", "damaged"),
         ("key.safetensors", None, "key.safetensors cannot be read"),

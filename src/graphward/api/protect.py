@@ -9,7 +9,7 @@ from graphward.access.http_client import is_url
 from graphward.api.common import open_graph, warn
 from graphward.core import device as devices
 from graphward.core import registry
-from graphward.core.errors import InputError
+from graphward.core.errors import InputError, RunError
 from graphward.core.files import check_output
 from graphward.core.records import Record
 from graphward.defenses.guards.base import Guard
@@ -19,7 +19,7 @@ from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.honest import run_guards
 from graphward.tracks.ownership.folder import owner_layout, write_owner
-from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.ownership.protect import DID_NOT_TAKE, run_protect
 from graphward.tracks.privacy.derived import as_derived, is_private, without_true_edges
 
 Defense = str | OwnershipDefense | Guard
@@ -67,7 +67,7 @@ def protect(
 
     Raises:
         InputError: A file, a name or an argument cannot be used.
-        RunError: The run could not finish.
+        RunError: The run could not finish, or the mark did not take.
 
     Example:
         >>> record = graphward.protect("demo", out="owner")
@@ -91,6 +91,8 @@ def protect(
             deployed = replace(subject, model=guarded)
         else:
             protection = run_protect(subject, method, seed)
+            if not protection.took:
+                raise RunError(f"{DID_NOT_TAKE} Nothing was written.")
             record, key, deployed = protection.record, protection.key, protection.subject
             warn(protection.warnings)
         record = as_derived(record, subject)

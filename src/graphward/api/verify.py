@@ -9,11 +9,13 @@ from graphward.core import registry
 from graphward.core.errors import InputError
 from graphward.core.records import Record
 from graphward.defenses.ownership.base import OwnershipDefense
+from graphward.defenses.ownership.growth import key_on
 from graphward.defenses.ownership.key import Key
 from graphward.targets.options import SuspectOptions
 from graphward.targets.resolve import open_service
 from graphward.tracks.ownership.folder import read_key
-from graphward.tracks.verify.run import Claim, run_verify
+from graphward.tracks.verify.claim import Claim
+from graphward.tracks.verify.run import run_verify
 
 
 def _defense_of(key: Key, given: str | OwnershipDefense | None) -> OwnershipDefense:
@@ -36,6 +38,7 @@ def verify(
     owner: str | Path,
     suspect: Any,
     commitment: str | None = None,
+    as_arbiter: bool = False,
     send_real_rows: bool = False,
     defense: str | OwnershipDefense | None = None,
     seed: int | None = None,
@@ -45,13 +48,16 @@ def verify(
     """Test whether a model derives from one that `protect` wrote, with a p-value.
 
     Args:
-        graph: The graph that `protect` was given.
+        graph: The graph that `protect` was given, or what it has grown into.
         owner: The folder that `protect` wrote, which holds the key.
         suspect: A model folder, a torch module, a factory, a FILE.py:FACTORY or a URL.
         commitment: The published hash. The test stops unless the key has it.
+        as_arbiter: Do not trust the owner. The key's arrays are made again from its secret, and the
+            suspect must also stand out among some 240 models that are trained here.
         send_real_rows: Let rows of your graph go to the suspect's server.
         defense: Your own method, as a FILE.py:CLASS or an instance, if it made the key.
-        seed: Only labels the record: every random choice comes from the key.
+        seed: The seed that the owner trained from, if not 0. Some nulls then start from it too,
+            which can only raise the p-value. Every other random choice comes from the key.
         device: `cpu`, `cuda` or `cuda:N`.
         **options: How to read the graph and to load or reach the suspect. `graphward verify --help`
             describes each.
@@ -76,9 +82,11 @@ def verify(
     method = _defense_of(key, defense)
     with devices.use(device):
         loaded = open_graph(graph, given, SuspectOptions)
-        key.check_graph(loaded)
+        key_on(loaded, key, method.node_arrays)  # refuses before the suspect is reached
         service = open_service(loaded, suspect, given)
         name = str(suspect) if isinstance(suspect, str | Path) else type(suspect).__name__
         params = {"suspect": name}
         claim = Claim(loaded, method, key, seed)
-        return run_verify(claim, service, send_real_rows=send_real_rows, params=params)
+        return run_verify(
+            claim, service, send_real_rows=send_real_rows, as_arbiter=as_arbiter, params=params
+        )

@@ -16,9 +16,10 @@ from graphward.targets.options import SuspectOptions
     owner=required(Option(Path, "The folder that protect wrote.", "DIR")),
     suspect=required(shared.MODEL),
     commitment=Option(str, "Stop unless the key has this commitment.", "HASH"),
+    as_arbiter=switch("Do not trust the owner: compare with models trained here."),
     send_real_rows=switch("Let your graph's rows go to the suspect's server."),
     defense=Option(str, "Your own method, if it made the key.", "FILE.py:CLASS"),
-    seed=Option(int, "Labels the record. The key fixes the test.", min=0),
+    seed=Option(int, "The seed that the owner trained from, if not 0.", min=0),
     device=shared.DEVICE,
     **flags_of(SuspectOptions),
 )

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 from graphward.auditing.findings.costs import CostLimits, cost_of, cost_phrase
 from graphward.auditing.steps import Outcome, why_missing
+from graphward.defenses.ownership.base import LEVEL
 from graphward.reporting.audit.summary import Finding, Option, Ownership, Proof
 from graphward.reporting.audit.words import counted, listed, p_value
 from graphward.reporting.statistics import grouped
 from graphward.tracks.experiment import Choice
-from graphward.tracks.ownership.protect import LEVEL
 
 
 def _proof(

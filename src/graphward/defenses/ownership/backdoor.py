@@ -1,5 +1,6 @@
 """A watermark that sends any node with a secret feature pattern to one class."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from graphward.defenses.ownership.base import (
     Owner,
     OwnershipDefense,
 )
+from graphward.defenses.ownership.growth import GONE
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.retraining import Loss, MainTask
 from graphward.defenses.ownership.secret import Secret
@@ -62,6 +64,7 @@ class BackdoorWm(OwnershipDefense):
 
     retrains: ClassVar[bool] = True
     trainings: ClassVar[float] = 4.0
+    node_arrays: ClassVar[tuple[str, ...] | None] = ("held_out",)
 
     positions: int = Field(default=20, ge=1)
     value: float = Field(default=0.99, gt=0)
@@ -107,6 +110,10 @@ class BackdoorWm(OwnershipDefense):
         held_out = secret.rng("held out").permutation(held_out)[:_HELD_OUT]
         return Marked(training.model(), {"held_out": held_out, **columns.arrays()})
 
+    def rebuild(self, key: Key, arbiter: Owner) -> Mapping[str, Array]:
+        # The held-out nodes have no part in the score.
+        return {"held_out": key.arrays["held_out"], **Columns.of(arbiter.graph.inputs).arrays()}
+
     def _probe(self, suspect: Suspect, patterns: Array, columns: Columns, rng: Generator) -> Array:
         """Answers as (patterns, strengths, classes)."""
         bases = columns.ordinary_rows(len(_STRENGTHS), rng)
@@ -129,7 +136,7 @@ class BackdoorWm(OwnershipDefense):
             note = "The verification is that of synthetic probes, some with a faint pattern."
             return Evidence(share, scores[0], scores[1:], notes=[note])
         # Three hops hold all that a two-layer model reads, degrees included.
-        held_out = key.arrays["held_out"]
+        held_out = key.arrays["held_out"][key.arrays["held_out"] != GONE]
         near = inputs.within(held_out, 3)
         around, at = inputs.subgraph(near), np.searchsorted(near, held_out)
         rows = self._stamp(around.x[at], patterns[0], columns)

@@ -24,6 +24,18 @@ Null = Literal["decoy keys", "independently trained models"]
 Independents = Callable[[int, Callable[[Model], float]], Array]
 # Beside trained nulls a score is a share, and up to this it is no sign, however low theirs are.
 NO_SIGN = 0.5
+LEVEL = 0.01  # a p-value under this is an accusation
+
+
+def no_independents(width: int, score: Callable[[Model], float]) -> Array:
+    """For a test whose score alone is wanted."""
+    return np.zeros(0)
+
+
+def rank_p_value(score: float, null_scores: Array) -> float:
+    # Ties, near-ties from rounding, and NaNs all count for the suspect.
+    is_lower = null_scores < (score if score == np.inf else score - 1e-9 * max(abs(score), 1))
+    return float((1 + np.count_nonzero(~is_lower)) / (1 + len(null_scores)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +93,8 @@ class Evidence:
         null_scores: The same statistic under the null hypothesis.
         metrics: Further figures for the record.
         notes: Sentences for the record.
+        closeness: For a fingerprint, how near the suspect is to the protected model: infinite for
+            that model itself. The suspect must then be nearer than models that share its seed.
     """
 
     verification: float
@@ -88,12 +102,17 @@ class Evidence:
     null_scores: Array = field(default_factory=lambda: np.zeros(0))
     metrics: Mapping[str, float] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    closeness: float | None = None
 
     @property
     def p_value(self) -> float:
-        # Ties, near-ties from rounding, and NaNs all count for the suspect.
-        is_lower = self.null_scores < self.score - 1e-9 * max(abs(self.score), 1)
-        return float((1 + np.count_nonzero(~is_lower)) / (1 + len(self.null_scores)))
+        return rank_p_value(self.score, self.null_scores)
+
+    @property
+    def margin(self) -> float:
+        """How far the score is past the line of accusation, in the nulls' standard deviations."""
+        line, spread = np.quantile(self.null_scores, 1 - LEVEL), self.null_scores.std()
+        return float((self.score - line) / (spread if spread > 1e-9 else 1))
 
 
 class OwnershipDefense(Method):
@@ -105,6 +124,8 @@ class OwnershipDefense(Method):
         null: What the class's p-value is ranked among. None for a tamper check, which has none.
         retrains: Whether `protect` trains the model.
         trainings: The rough cost of `protect`, in trainings of the target.
+        node_arrays: The key's arrays that hold nodes. On a graph that has changed, `verify` gets
+            their new positions, and -1 for a node that is gone. None refuses such a graph.
 
     Example:
         >>> import numpy as np
@@ -127,6 +148,12 @@ class OwnershipDefense(Method):
     null: ClassVar[Null | None] = "decoy keys"
     retrains: ClassVar[bool] = False
     trainings: ClassVar[float] = 0.0
+    node_arrays: ClassVar[tuple[str, ...] | None] = None
+
+    @property
+    def marked_answers(self) -> tuple[str, ...]:
+        """The answers through which the mark is meant to reach a copy."""
+        return ("scores", "labels")
 
     @property
     def needs_trained_nulls(self) -> bool:
@@ -167,6 +194,18 @@ class OwnershipDefense(Method):
         Raises:
             NotApplicableError: The suspect lacks what the test needs.
         """
+
+    def rebuild(self, key: Key, arbiter: Owner) -> Mapping[str, Array] | None:
+        """Make the key's arrays again from its secret, for an arbiter who does not trust them.
+
+        Args:
+            key: The owner's key.
+            arbiter: The graph, with a model of the arbiter's own in place of the owner's.
+
+        Returns:
+            Arrays that `verify` can use, or None where they are fitted to the owner's model.
+        """
+        return None
 
 
 def decision_logits(logits: Array, threshold: float | None) -> Array:

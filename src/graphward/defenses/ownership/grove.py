@@ -35,6 +35,7 @@ from graphward.tasks.classes import balanced
 _ARCHITECTURES: tuple[Architecture, ...] = ("gcn", "sage", "gin")
 _STEALING_QUERIES = 1000
 _STEALING_EPOCHS = 100
+_ROUNDING = 1e-6  # of a mean squared distance, in units of the embeddings' variance
 
 
 def steal_embeddings(
@@ -152,4 +153,6 @@ class Grove(OwnershipDefense):
         nulls = independents(
             width, lambda own: _share_like_copies(own.embeddings(graph.inputs, nodes), key.arrays)
         )
-        return Evidence(share, max(share, NO_SIGN), np.maximum(nulls, NO_SIGN))
+        distance = _distances(embeddings, key.arrays).mean()
+        closeness = np.inf if distance < _ROUNDING else -float(np.log(distance))
+        return Evidence(share, max(share, NO_SIGN), np.maximum(nulls, NO_SIGN), closeness=closeness)

@@ -112,6 +112,7 @@ class ImperceptibleWm(OwnershipDefense):
     null: ClassVar[Null | None] = "independently trained models"
     retrains: ClassVar[bool] = True
     trainings: ClassVar[float] = 15.0
+    node_arrays: ClassVar[tuple[str, ...] | None] = ()
 
     share: float = Field(default=0.1, gt=0, le=1)
     max_nodes: int = Field(default=64, ge=1, le=2000)

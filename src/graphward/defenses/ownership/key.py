@@ -22,7 +22,7 @@ from graphward.core.files import write_bytes, write_text
 from graphward.defenses.ownership.secret import Secret
 from graphward.graph.labelled import Graph
 
-FORMAT = 1
+FORMAT = 2
 _FIX = "Restore the key folder from a copy: a key cannot be made again."
 
 
@@ -94,20 +94,32 @@ class Key:
         return _sha256(_canonical(self.about.model_dump()))
 
     def check_graph(self, graph: Graph) -> None:
-        about = self.about
-        # The key of a private model is made on the graph without its edges.
-        graphs = (graph.inputs, graph.inputs.without_edges())
-        if all(about.graph_fingerprint != inputs.fingerprint for inputs in graphs):
-            difference = "other features or edges"
-        elif tuple(about.class_names) != graph.class_names:
-            difference = "other classes"
-        else:
-            return
-        raise InputError(
-            f"This key was made for the graph {about.graph_name} ({about.features:,} features, "
-            f"{len(about.class_names)} classes), and {graph.name} as read now has {difference}. "
-            "Give the graph and the reading flags that protect was given, or this graph's own key."
+        """Refuse any graph but the very one that the key was made for."""
+        if not is_made_on(self, graph):
+            raise wrong_graph(self, graph, "other features or edges")
+        if tuple(self.about.class_names) != graph.class_names:
+            raise wrong_graph(self, graph, "other classes")
+
+    def with_arrays(self, arrays: Mapping[str, Array]) -> "Key":
+        """Another key, with its own commitment, of the same secret."""
+        return Key(
+            self.about.model_copy(update={"arrays_sha256": _sha256(_packed(arrays))}), arrays
         )
+
+
+def is_made_on(key: Key, graph: Graph) -> bool:
+    # The key of a private model is made on the graph without its edges.
+    graphs = (graph.inputs, graph.inputs.without_edges())
+    return any(key.about.graph_fingerprint == inputs.fingerprint for inputs in graphs)
+
+
+def wrong_graph(key: Key, graph: Graph, difference: str) -> InputError:
+    about = key.about
+    return InputError(
+        f"This key was made for the graph {about.graph_name} ({about.features:,} features, "
+        f"{len(about.class_names)} classes), and {graph.name} as read now has {difference}. "
+        "Give the graph and the reading flags that protect was given, or this graph's own key."
+    )
 
 
 def save_key(key: Key, folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Watermarks that train the model to repeat random labels on a secret synthetic graph."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -51,6 +52,7 @@ class KeyGraph(OwnershipDefense):
 
     retrains: ClassVar[bool] = True
     trainings: ClassVar[float] = 2.0
+    node_arrays: ClassVar[tuple[str, ...] | None] = ()
 
     epochs: int = Field(default=200, ge=1)
     key_weight: float = Field(default=1.0, gt=0)
@@ -61,10 +63,18 @@ class KeyGraph(OwnershipDefense):
     def penalty(self, states: States, task_nodes: int, rng: Generator) -> Tensor | float:
         return 0.0
 
+    def _arrays(self, inputs: Inputs, secret: Secret) -> dict[str, Array]:
+        columns = Columns.of(inputs)
+        key_graph = self.draw_graph(columns, inputs.nodes, secret.rng("graph"))
+        return {**synthetic.graph_arrays(key_graph), **columns.arrays()}
+
+    def rebuild(self, key: Key, arbiter: Owner) -> Mapping[str, Array]:
+        return self._arrays(arbiter.graph.inputs, key.secret)
+
     def protect(self, owner: Owner, secret: Secret) -> Marked:
         graph, rng = owner.graph, secret.rng("training")
-        columns = Columns.of(graph.inputs)
-        key_graph = self.draw_graph(columns, graph.inputs.nodes, secret.rng("graph"))
+        arrays = self._arrays(graph.inputs, secret)
+        key_graph = synthetic.restore_graph(arrays)
         labels = _labellings(secret, 1, key_graph.nodes, graph.classes)[0]
         task, mark = MainTask(owner, rng), Loss.of_labels(labels, graph.classes)
         training, split = task.training(rng, key_graph), len(task.nodes)
@@ -72,7 +82,7 @@ class KeyGraph(OwnershipDefense):
             states = training.forward()
             loss = task.loss(states.logits) + self.key_weight * mark(states.logits[split:])
             training.step(loss + self.penalty(states, split, rng))
-        return Marked(training.model(), {**synthetic.graph_arrays(key_graph), **columns.arrays()})
+        return Marked(training.model(), arrays)
 
     def verify(
         self, key: Key, suspect: Suspect, graph: Graph, independents: Independents

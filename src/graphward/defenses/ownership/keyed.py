@@ -1,6 +1,7 @@
 """Keyed answers: a secret signal, smooth in the input, that a copy learns along with the task."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +10,7 @@ from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
 from graphward.defenses.ownership import keyed_score, synthetic
 from graphward.defenses.ownership.base import (
+    LEVEL,
     Evidence,
     Independents,
     Marked,
@@ -16,19 +18,25 @@ from graphward.defenses.ownership.base import (
     OwnershipDefense,
     decision_logits,
 )
+from graphward.defenses.ownership.growth import GONE
 from graphward.defenses.ownership.key import Key
-from graphward.defenses.ownership.mark import KeyedModel, Mark, gaps
+from graphward.defenses.ownership.mark import KeyedModel, Mark, gaps, keeping_classes
 from graphward.defenses.ownership.secret import PUBLIC, Secret
-from graphward.defenses.ownership.smoothing import Smoothing, SmoothRows, smoothing_for
+from graphward.defenses.ownership.smoothing import Rows, RowSource, restore_rows, smoothing_for
 from graphward.defenses.ownership.suspect import Suspect
 from graphward.defenses.ownership.synthetic import Columns
+from graphward.defenses.ownership.whitening import Whitening
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
-from graphward.models.base import Model, WhiteBox
+from graphward.models.base import Model, WhiteBox, as_probabilities
 
 _DECOY_KEYS = 9999
 _CALIBRATION_KEYS = 8
+_TRIAL_KEYS = 40
+_BEYOND_DOUBT = 1e-9  # a p-value
 _PROBES = 1000
+_PROBE_DEGREE = 2
+_NARROW = 64  # dimensions of the secret matrix
 _SERVE_ONLY = "A keyed model holds the secret matrix. Serve it, and never hand it out."
 
 
@@ -45,14 +53,21 @@ def _hops(model: Model) -> int:
     return 2 if model.hops is None else min(model.hops, 2)
 
 
-def _strength_for(disagreement: float, rows: SmoothRows, scores: Array) -> float:
+def _row_source(inputs: Inputs, hops: int, is_narrow: bool) -> RowSource:
+    if is_narrow and (whitening := Whitening.fit(inputs, hops)).basis.size:
+        return whitening
+    columns = Columns.of(inputs)
+    return smoothing_for(inputs, hops, columns.centre, 1 / columns.unit)
+
+
+def _strength_for(disagreement: float, rows: Rows, scores: Array) -> float:
     """The ε at which a typical key costs this much of Cohen's κ.
 
     The test uses it and must not depend on the real key, so it is found with public ones.
     """
     turning = []
     for index in range(_CALIBRATION_KEYS):
-        signal = rows.times(directions_of(PUBLIC, rows.x.shape[1], scores.shape[1], str(index)))
+        signal = rows.times(directions_of(PUBLIC, rows.width, scores.shape[1], str(index)))
         lead, closing = gaps(scores, signal)
         never = np.full_like(lead, np.inf)
         turning.append(np.divide(lead, closing, out=never, where=closing > 0).min(axis=1))
@@ -76,28 +91,72 @@ class Keyed(OwnershipDefense):
         queries: The most nodes that a verification asks for.
     """
 
+    node_arrays: ClassVar[tuple[str, ...] | None] = ("nodes",)
+
     answers: Literal["scores", "labels"] = "scores"
     strength: float = Field(default=0.5, gt=0, le=100)
     disagreement: float = Field(default=0.05, gt=0, le=0.4)
     queries: int = Field(default=3000, ge=50, le=100_000)
 
-    def protect(self, owner: Owner, secret: Secret) -> Marked:
-        inputs, model, columns = owner.graph.inputs, owner.model, Columns.of(owner.graph.inputs)
-        smoothing = smoothing_for(inputs, _hops(model), columns.centre, 1 / columns.unit)
+    @property
+    def marked_answers(self) -> tuple[str, ...]:
+        return (self.answers,)
+
+    def _questions(self, owner: Owner, secret: Secret, source: RowSource) -> dict[str, Array]:
+        """What a suspect will be asked, with the unmarked answers. None of it reads the matrix."""
+        inputs, rng = owner.graph.inputs, secret.rng("probes")
         count = min(self.queries, inputs.nodes)
         nodes = secret.rng("nodes").choice(inputs.nodes, count, replace=False)
-        logits, strength = model.logits(inputs, nodes), self.strength
-        if self.answers == "labels":
-            scores = decision_logits(logits, owner.threshold)
-            rows = SmoothRows(smoothing, inputs, nodes)
-            strength = _strength_for(self.disagreement, rows, scores)
-        arrays = {"nodes": nodes, "logits": logits, "strength": np.array([strength])}
-        probes = Inputs(columns.ordinary_rows(min(self.queries, _PROBES), secret.rng("probes")))
+        arrays = {"nodes": nodes, "logits": owner.model.logits(inputs, nodes), **source.arrays()}
+        probes = Inputs(Columns.of(inputs).ordinary_rows(min(self.queries, _PROBES), rng))
+        if isinstance(source, Whitening) and source.hops:
+            # On isolated nodes X, ÂX and Â²X are the same.
+            edges = synthetic.random_edges(probes.nodes, _PROBE_DEGREE / probes.nodes, rng)
+            probes = Inputs(probes.x, edges)
         if (probe_logits := owner.probe_logits(probes)) is not None:
             arrays |= {**synthetic.graph_arrays(probes), "probe_logits": probe_logits}
-        directions = strength * directions_of(secret, inputs.features, model.classes)
-        mark = Mark(smoothing, directions, self.answers == "scores", owner.threshold)
-        return Marked(KeyedModel(model, mark), arrays | smoothing.arrays(), notes=[_SERVE_ONLY])
+        return arrays
+
+    def _share_that_takes(
+        self, rows: Rows, logits: Array, strength: float, threshold: float | None
+    ) -> float:
+        """Of public trial keys, the share that the marked model itself would show."""
+        scores, p_values = decision_logits(logits, threshold), []
+        for index in range(_TRIAL_KEYS):
+            directions = directions_of(PUBLIC, rows.width, logits.shape[1], f"trial {index}")
+            signal = rows.times(strength * directions)
+            if self.answers == "scores":
+                signal = keeping_classes(logits, signal, threshold)
+            answers = as_probabilities(logits + signal)
+            estimate, _ = keyed_score.estimate(rows, answers, scores, self._tie_scale(strength))
+            p_values.append(keyed_score.tail(estimate, directions))
+            if index == 1 and max(p_values) < _BEYOND_DOUBT:
+                break
+        return float(np.mean(np.array(p_values) < LEVEL))
+
+    def _tie_scale(self, strength: float) -> float | None:
+        return strength if self.answers == "labels" else None
+
+    def protect(self, owner: Owner, secret: Secret) -> Marked:
+        inputs, model = owner.graph.inputs, owner.model
+        source = _row_source(inputs, _hops(model), inputs.features * (model.classes - 1) < _NARROW)
+        arrays, strength = self._questions(owner, secret, source), self.strength
+        rows, logits = source.rows(inputs, arrays["nodes"]), arrays["logits"]
+        if self.answers == "labels":
+            scores = decision_logits(logits, owner.threshold)
+            strength = _strength_for(self.disagreement, rows, scores)
+        taking = self._share_that_takes(rows, logits, strength, owner.threshold)
+        arrays |= {"strength": np.array([strength]), "share_that_takes": np.array([taking])}
+        directions = strength * directions_of(secret, rows.width, model.classes)
+        mark = Mark(source, directions, self.answers == "scores", owner.threshold)
+        return Marked(KeyedModel(model, mark), arrays, notes=[_SERVE_ONLY])
+
+    def rebuild(self, key: Key, arbiter: Owner) -> Mapping[str, Array]:
+        hops = int(np.clip(key.arrays["hops"][0], 0, 2))
+        inputs = arbiter.graph.inputs
+        is_narrow = "basis" in key.arrays and inputs.features < _NARROW
+        questions = self._questions(arbiter, key.secret, _row_source(inputs, hops, is_narrow))
+        return {**questions, "strength": key.arrays["strength"]}
 
     def verify(
         self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
@@ -105,25 +164,26 @@ class Keyed(OwnershipDefense):
         # What is asked is independent of the secret matrix, so it needs no decoys to hide among.
         arrays, notes = key.arrays, []
         if suspect.takes_node_ids or "probe_logits" not in arrays:
-            inputs, nodes = graph.inputs, arrays["nodes"][: suspect.remaining]
-            unmarked, answers = arrays["logits"][: len(nodes)], suspect.lookup(nodes)
+            asked = np.flatnonzero(arrays["nodes"] != GONE)[: suspect.remaining]
+            inputs, nodes = graph.inputs, arrays["nodes"][asked]
+            unmarked, answers = arrays["logits"][asked], suspect.lookup(nodes)
         else:
             probes = synthetic.restore_graph(arrays)
             nodes = np.arange(min(probes.nodes, suspect.remaining))
             inputs, unmarked = probes.subgraph(nodes), arrays["probe_logits"][nodes]
             answers = suspect.submit(inputs)
             notes.append("The suspect was asked about synthetic nodes, which is the weaker test.")
-        rows = SmoothRows(Smoothing.restore(arrays), inputs, nodes)
+        rows = restore_rows(arrays).rows(inputs, nodes)
         scores = decision_logits(unmarked, key.about.threshold)
-        weigh: keyed_score.Weighing = np.asarray
-        if self.answers == "scores":
-            residual = keyed_score.unexplained(answers, scores)
-        else:
-            weigh = keyed_score.near_ties(scores, arrays["strength"][0])
-            residual = keyed_score.unexplained_by_labels(answers, scores, weigh)
-        estimate = keyed_score.ridge_estimate(rows, residual, weigh)
+        tie_scale = self._tie_scale(arrays["strength"][0])
+        estimate, residual = keyed_score.estimate(rows, answers, scores, tie_scale)
         directions = directions_of(key.secret, *estimate.shape)
-        score = keyed_score.cosine(estimate, directions)
         nulls = keyed_score.decoy_cosines(estimate, _DECOY_KEYS, key.secret)
-        follows = (rows.times(directions) * weigh(residual)).sum(axis=1) > 0
-        return Evidence(follows.mean(), score, nulls, notes=notes)
+        # An owner whose mark fails draws another key, so only decoys that would take may count.
+        # At worst those are the ones that this suspect scores highest.
+        taking = np.clip(arrays.get("share_that_takes", [1.0])[0], 1 / _DECOY_KEYS, 1)
+        nulls = np.sort(nulls)[-round(taking * _DECOY_KEYS) :]
+        follows = (rows.times(directions) * residual).sum(axis=1) > 0
+        return Evidence(
+            follows.mean(), keyed_score.cosine(estimate, directions), nulls, notes=notes
+        )

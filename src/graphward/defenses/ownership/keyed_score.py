@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import betaincinv, softmax
+from scipy.special import betainc, betaincinv, softmax
 
 from graphward.core.arrays import Array, centred_log
 from graphward.defenses.ownership.secret import Secret
-from graphward.defenses.ownership.smoothing import SmoothRows
+from graphward.defenses.ownership.smoothing import Rows
 
 Weighing = Callable[[Array], Array]
 
@@ -35,7 +35,7 @@ def unexplained(answers: Array, unmarked: Array) -> Array:
     return residual * (residual.std() > _ROUNDING * max(logits.std(), 1))
 
 
-def ridge_estimate(rows: SmoothRows, residual: Array, weigh: Weighing = np.asarray) -> Array:
+def ridge_estimate(rows: Rows, residual: Array, weigh: Weighing = np.asarray) -> Array:
     """The matrix that best maps the rows to the residual, by a few conjugate gradient steps."""
     target, ridge = rows.transposed_times(weigh(residual)), _RIDGE_PER_NODE * len(residual)
 
@@ -61,6 +61,21 @@ def unexplained_by_labels(answers: Array, unmarked: Array, weigh: Weighing) -> A
     return np.sum([part / max(weigh(part).std(), 1e-30) for part in parts], axis=0)
 
 
+def estimate(
+    rows: Rows, answers: Array, unmarked: Array, tie_scale: float | None
+) -> tuple[Array, Array]:
+    """The matrix that the answers suggest, and the residual that it was fitted to.
+
+    `tie_scale` is the strength of a mark in labels, and None for one in scores.
+    """
+    if tie_scale is None:
+        residual = unexplained(answers, unmarked)
+        return ridge_estimate(rows, residual), residual
+    weigh = near_ties(unmarked, tie_scale)
+    residual = unexplained_by_labels(answers, unmarked, weigh)
+    return ridge_estimate(rows, residual, weigh), weigh(residual)
+
+
 def _centred(matrix: Array) -> Array:
     return matrix - matrix.mean(axis=1, keepdims=True)
 
@@ -68,6 +83,13 @@ def _centred(matrix: Array) -> Array:
 def cosine(estimate: Array, directions: Array) -> float:
     length = np.linalg.norm(_centred(estimate)) * np.linalg.norm(directions)
     return float((_centred(estimate) * directions).sum() / length) if length > 0 else 0.0
+
+
+def tail(estimate: Array, directions: Array) -> float:
+    """The share of all keys whose cosine is at least that of `directions`, by the law below."""
+    half = (estimate.shape[0] * (estimate.shape[1] - 1) - 1) / 2
+    short_of_one = np.clip((1 - cosine(estimate, directions)) / 2, 0, 1)
+    return float(betainc(half, half, short_of_one)) if half else 0.5
 
 
 def decoy_cosines(estimate: Array, count: int, secret: Secret) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.defenses.ownership.base import decision_logits
-from graphward.defenses.ownership.smoothing import Smoothing, SmoothRows
+from graphward.defenses.ownership.smoothing import RowSource, restore_rows
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model, Stored
 
@@ -34,19 +34,19 @@ def keeping_classes(logits: Array, signal: Array, threshold: float | None) -> Ar
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    smoothing: Smoothing
+    smoothing: RowSource
     directions: Array = field(repr=False)  # the secret (features, classes) matrix, times ε
     keeps_classes: bool
     threshold: float | None
 
     def added_to(self, logits: Array, inputs: Inputs, nodes: Array | None = None) -> Array:
-        if (inputs.features, logits.shape[1]) != self.directions.shape:
-            features, classes = self.directions.shape
+        features, classes = len(self.smoothing.offset), self.directions.shape[1]
+        if (inputs.features, logits.shape[1]) != (features, classes):
             raise InputError(
                 f"The mark is for {features} features and {classes} classes, but got "
                 f"{inputs.features} and {logits.shape[1]}. Use the model that was protected."
             )
-        signal = SmoothRows(self.smoothing, inputs, nodes).times(self.directions)
+        signal = self.smoothing.rows(inputs, nodes).times(self.directions)
         if self.keeps_classes:
             signal = keeping_classes(logits, signal, self.threshold)
         return (logits + signal).astype(logits.dtype)
@@ -81,6 +81,6 @@ class KeyedModel(Model):
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        smoothing = Smoothing.restore(stored.arrays)
+        smoothing = restore_rows(stored.arrays)
         rule = stored.config["keeps_classes"], stored.config["threshold"]
         return cls(stored.parts["unmarked"], Mark(smoothing, stored.arrays["directions"], *rule))

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from graphward.core.arrays import Array, Features
 from graphward.defenses.ownership.secret import PUBLIC
+from graphward.defenses.ownership.whitening import WhitenedRows, Whitening
 from graphward.graph.inputs import Inputs
 
 _SKETCH_WIDTH = 32
@@ -21,6 +22,9 @@ class Smoothing:
     offset: Array  # features become (x - offset) * scale
     scale: Array
     mean: Array  # of the smoothed rows of the owner's graph
+
+    def rows(self, inputs: Inputs, nodes: Array | None = None) -> "SmoothRows":
+        return SmoothRows(self, inputs, nodes)
 
     def arrays(self) -> dict[str, Array]:
         return {**vars(self), "hops": np.array([self.hops])}
@@ -38,7 +42,7 @@ class SmoothRows:
     """
 
     def __init__(self, smoothing: Smoothing, inputs: Inputs, nodes: Array | None = None) -> None:
-        self.smoothing, self.steps = smoothing, []
+        self.smoothing, self.steps, self.width = smoothing, [], inputs.features
         for _ in range(smoothing.hops):
             step = inputs.normalised
             if nodes is not None:
@@ -72,6 +76,14 @@ class SmoothRows:
         product = self.x.T @ spread - np.outer(self.smoothing.offset, spread.sum(axis=0))
         centring = np.outer(self.smoothing.mean, weighted.sum(axis=0))
         return product * self.smoothing.scale[:, None] - centring
+
+
+Rows = SmoothRows | WhitenedRows
+RowSource = Smoothing | Whitening
+
+
+def restore_rows(arrays: Mapping[str, Array]) -> RowSource:
+    return (Whitening if "basis" in arrays else Smoothing).restore(arrays)
 
 
 def smoothing_for(inputs: Inputs, hops: int, offset: Array, scale: Array) -> Smoothing:

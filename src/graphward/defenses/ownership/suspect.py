@@ -1,12 +1,12 @@
 """The verifier's side of a suspect: counted, and shown no private row unless the owner agrees."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.random import Generator
 
 from graphward.access.service import Query, Service
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, digest
 from graphward.core.errors import InputError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs, disjoint_union
 from graphward.tasks.classes import decide
@@ -33,6 +33,9 @@ class Suspect:
         self._lookups_send_rows = lookups_send_rows
         self._cap = 2**62 if service.cap is None else service.cap
         self.queries = 0
+        self._answers: dict[str, Array] = {}
+        self._earlier: dict[str, Array] = {}
+        self._in_this_test = 0
 
     @property
     def takes_node_ids(self) -> bool:
@@ -41,7 +44,17 @@ class Suspect:
 
     @property
     def remaining(self) -> int:
-        return self._cap - self.queries
+        return self._cap - self._in_this_test
+
+    def begin_another_test(self) -> None:
+        """What was asked so far is from now on answered from memory, and costs nothing."""
+        self._earlier, self._in_this_test = dict(self._answers), 0
+
+    def alike(self, service: Service) -> "Suspect":
+        """Another model, to be asked in the same way."""
+        return Suspect(
+            service, sees_real_rows=self.sees_real_rows, lookups_send_rows=self._lookups_send_rows
+        )
 
     def labels(self, answers: Array, threshold: float | None = None) -> Array:
         """The classes acted on: by the suspect's own threshold, or else by the one given."""
@@ -51,8 +64,7 @@ class Suspect:
     def lookup(self, nodes: Array) -> Array:
         if self._lookups_send_rows:
             self.require_real_rows()
-        self._charge("lookup", len(nodes))
-        return self._checked(self._service.lookup(nodes), len(nodes))
+        return self._ask("lookup", digest(nodes), len(nodes), lambda: self._service.lookup(nodes))
 
     def embed(self, nodes: Array) -> Array:
         if self._lookups_send_rows:
@@ -62,8 +74,8 @@ class Suspect:
 
     def submit(self, inputs: Inputs) -> Array:
         """Answers for a graph. Call `require_real_rows` first unless it is synthetic."""
-        self._charge("submit", inputs.nodes)
-        return self._checked(self._service.submit(inputs), inputs.nodes)
+        question = inputs.fingerprint
+        return self._ask("submit", question, inputs.nodes, lambda: self._service.submit(inputs))
 
     def submit_among(self, inputs: Inputs, decoys: Sequence[Inputs], rng: Generator) -> Array:
         """Answers for a graph that is sent shuffled together with look-alikes."""
@@ -78,16 +90,25 @@ class Suspect:
                 "--send-real-rows to allow that, or verify a local copy of the suspect."
             )
 
+    def _ask(self, query: Query, question: str, nodes: int, send: Callable[[], Array]) -> Array:
+        if question in self._earlier:
+            self._in_this_test += nodes
+            return self._earlier[question]
+        self._charge(query, nodes)
+        self._answers[question] = self._checked(send(), nodes)
+        return self._answers[question]
+
     def _charge(self, query: Query, nodes: int) -> None:
         if query not in self._service.offers:
             needed = "node ids" if query == "lookup" else "a submitted graph"
             raise NotApplicableError(f"This test needs a suspect that answers for {needed}.")
-        if nodes > self.remaining:
+        if self.queries + nodes > self._cap:
             raise InputError(
                 f"This test needs {self.queries + nodes:,} answers, and the suspect may be asked "
                 f"for {self._cap:,}. Raise --max-queries."
             )
         self.queries += nodes
+        self._in_this_test += nodes
 
     def _checked(self, answers: Array, nodes: int) -> Array:
         # A NaN loses every comparison, so it would outrank all nulls.

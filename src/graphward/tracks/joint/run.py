@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from graphward.access.service import LocalService, Service
 from graphward.access.threat import Threat
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core import registry
@@ -19,11 +20,12 @@ from graphward.tracks.extraction.run import output_of_copy, run_extraction
 from graphward.tracks.guards.setup import guard_params, guarded, with_guard_effects
 from graphward.tracks.joint import removal as joint_removal
 from graphward.tracks.joint.removal import REMOVALS
-from graphward.tracks.ownership.protect import Protection
+from graphward.tracks.ownership.protect import DID_NOT_TAKE, Protection
 from graphward.tracks.verify.run import run_verify
 
 UNTESTABLE = "cannot be tested"
-_VERIFIED = ("p_value", "detected", "verification", "altered")
+SUBMITTED = "submitted"
+_VERIFIED = ("p_value", "detected", "margin", "verification", "altered")
 
 
 class _Findings:
@@ -36,7 +38,7 @@ class _Findings:
         self.cost: dict[str, float] = {}
         self.notes: list[str] = []
 
-    def verify(self, copy: Model, removal: str = "") -> None:
+    def verify(self, copy: Model | Service, removal: str = "") -> None:
         if self.protection is None:
             return
         try:
@@ -45,7 +47,8 @@ class _Findings:
                 raise NotApplicableError(record.reason)
             found, verdict = record.metrics, record.details["verdict"]
         except (NotApplicableError, InputError) as error:
-            self.notes.append(f"The copy cannot be tested. {error}")
+            way = " by a submitted graph" if removal == SUBMITTED else ""
+            self.notes.append(f"The copy cannot be tested{way}. {error}")
             # A copy that cannot be tested has escaped, and must count among the failures.
             found = {"detected": 0.0} if self.protection.defense.null else {}
             verdict = UNTESTABLE
@@ -82,11 +85,13 @@ def run_joint(
     guards: Sequence[Guard] = (),
     removals: Sequence[str] = tuple(REMOVALS),
     independent: bool = False,
+    submitted: bool = False,
 ) -> Record:
     """Steal through the defense and the guards. Fidelity is to the undefended target.
 
     A plain `Subject` has no ownership defense, so its record has no p-value. Each removal starts
     from the stolen copy. `independent` adds the extraction track's control of that name.
+    `submitted` also tests the copy without node ids, for metrics with that suffix.
     """
     for name in set(removals) - REMOVALS.keys():
         raise unknown("removal", name, REMOVALS)
@@ -101,7 +106,14 @@ def run_joint(
     names += map(registry.name_of, guards)
     described |= guard_params(guards)
     heading: dict[str, Any] = {"track": "joint", "method": "+".join(names) or "none"}
-    deciding = [deployed.fingerprint, registry.identity(attack), described, removals, seed]
+    deciding = [
+        deployed.fingerprint,
+        registry.identity(attack),
+        described,
+        removals,
+        submitted,
+        seed,
+    ]
     params = {**threat.params(len(target.test_examples)), **target.params, **described}
     not_run = heading | {
         "id": record_id("joint", params, *deciding),
@@ -122,11 +134,17 @@ def run_joint(
     stolen, findings = with_guard_effects(theft.record, service), _Findings(protection)
     if theft.surrogate is not None:
         findings.verify(theft.surrogate)
+        if submitted:
+            by_graph = LocalService(theft.surrogate, target.graph.inputs)
+            by_graph.offers = frozenset({"submit"})
+            findings.verify(by_graph, SUBMITTED)
         if removals:
             output = output_of_copy(target, attack, stolen.params["answers"])
             findings.remove(theft.surrogate, target, removals, output, seed)
         if protection:
             findings.metrics["accuracy_drop"] = protection.record.metrics["accuracy_drop"]
+            findings.metrics["took"] = protection.took
+            findings.notes += [] if protection.took else [DID_NOT_TAKE]
     content = {
         "id": record_id("joint", stolen.id, *deciding),
         "params": {**stolen.params, "removals": list(removals)},

@@ -2,12 +2,11 @@
 
 from graphward.access.threat import Threat
 from graphward.core.records import Record
-from graphward.tracks.base import Track
 from graphward.tracks.experiment import Experiment
 from graphward.tracks.extraction.track import ExtractionSection
 from graphward.tracks.joint.removal import REMOVALS
 from graphward.tracks.joint.run import run_joint
-from graphward.tracks.ownership.track import protection
+from graphward.tracks.ownership.track import MarkingTrack
 from graphward.tracks.section import Axes, Chooser, Names
 from graphward.tracks.workspace import Workspace
 
@@ -19,17 +18,19 @@ class JointSection(ExtractionSection):
         return {"defense": chooser.methods("ownership", self.defenses), **super().axes(chooser)}
 
 
-class JointTrack(Track):
+class JointTrack(MarkingTrack):
     section = JointSection
 
     removals: tuple[str, ...] = tuple(REMOVALS)
+    submitted: bool = False  # also test the copy as a server that takes graphs, and no node ids
 
     def run(self, experiment: Experiment, workspace: Workspace) -> Record:
         return run_joint(
-            protection(experiment, workspace),
+            self.protection(experiment, workspace),
             experiment.create_attack(),
             experiment.threat or Threat(),
             experiment.seed,
             guards=experiment.create_guards(),
             removals=self.removals,
+            submitted=self.submitted,
         )

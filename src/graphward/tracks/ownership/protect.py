@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from graphward.access.service import LocalService
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError
 from graphward.core.records import Record, heading_of, record_id
-from graphward.defenses.ownership.base import NO_SIGN, Owner, OwnershipDefense
+from graphward.defenses.ownership.base import (
+    LEVEL,
+    NO_SIGN,
+    Owner,
+    OwnershipDefense,
+    no_independents,
+)
+from graphward.defenses.ownership.growth import names_of
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
@@ -18,10 +23,10 @@ from graphward.targets.subject import Subject
 from graphward.tracks.target.cost import defense_cost, reseeded_controls
 from graphward.tracks.target.run import target_scores
 
-LEVEL = 0.01  # a p-value under this is an accusation
-_DID_NOT_TAKE = (
-    "The mark did not take: even the protected model would not be recognised. Change the method's "
-    "settings, or choose another method."
+DID_NOT_TAKE = (
+    "The mark did not take: even the protected model would not be recognised. Strengthen it "
+    "with --set, or choose another --defense. Do not just run this again: a key that is redrawn "
+    "until it takes is weaker evidence."
 )
 SEEDED = "Not for deployment: the key comes from the seed, so anyone can make it again."
 
@@ -36,6 +41,11 @@ class Protection:
     defense: OwnershipDefense
     undefended: Subject
     warnings: tuple[str, ...] = ()
+
+    @property
+    def took(self) -> bool:
+        """Whether the protected model itself shows the mark."""
+        return bool(self.record.metrics.get("took", True))
 
 
 def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
@@ -54,27 +64,34 @@ def _own_check(
 ) -> tuple[dict[str, float], list[str]]:
     """Verify the owner's own model, without the trained nulls that only an accusation needs."""
     own = Suspect(deployed.service)
-    evidence = defense.verify(key, own, deployed.graph, lambda width, score: np.zeros(0))
+    evidence = defense.verify(key, own, deployed.graph, no_independents)
     metrics, has_failed = {"verification": evidence.verification}, False
     if defense.needs_trained_nulls:
         has_failed = evidence.score <= NO_SIGN
     elif defense.null:
         metrics["p_value"], has_failed = evidence.p_value, evidence.p_value >= LEVEL
-    return metrics, [_DID_NOT_TAKE] if has_failed else []
+    return {**metrics, "took": not has_failed}, [DID_NOT_TAKE] if has_failed else []
 
 
 def _protect(
-    subject: Subject, defense: OwnershipDefense, seed: int | None, heading: dict[str, Any]
+    subject: Subject,
+    defense: OwnershipDefense,
+    seed: int | None,
+    key_number: int,
+    heading: dict[str, Any],
 ) -> Protection:
     subject.task.require(defense)
     if subject.model is None:
         raise NotApplicableError("A model behind a URL cannot be protected. Give its files.")
     graph, name, threshold = subject.graph, heading["method"], subject.service.threshold
-    secret = Secret.draw(seed, name)
+    secret = Secret.draw(seed, f"{name} {key_number}" if key_number else name)
     with measure() as cost:
         marked = defense.protect(Owner(graph, subject.model, threshold), secret)
     about = {"defense": name, "settings": defense.flat(), "seeded": seed is not None}
-    key = Key.seal(secret, marked.arrays, graph, threshold=threshold, **about)
+    arrays = dict(marked.arrays)
+    if defense.node_arrays is not None:
+        arrays |= names_of(graph, arrays, defense.node_arrays)
+    key = Key.seal(secret, arrays, graph, threshold=threshold, **about)
     # Only the public commitment tells two unseeded runs apart.
     identity = record_id(heading["id"], key.commitment if seed is None else None)
     service = LocalService(marked.model, graph.inputs, threshold)
@@ -97,12 +114,15 @@ def _protect(
     return Protection(record, deployed, key, defense, subject, tuple(doubts))
 
 
-def run_protect(subject: Subject, defense: OwnershipDefense, seed: int | None) -> Protection:
-    """Without a seed, the key comes from the operating system."""
-    deciding = (subject.fingerprint, registry.identity(defense), seed)
-    heading = heading_of("ownership", subject.graph.name, defense, seed, subject.params, deciding)
+def run_protect(
+    subject: Subject, defense: OwnershipDefense, seed: int | None, key_number: int = 0
+) -> Protection:
+    """Without a seed, the key comes from the operating system. With one, keys are numbered."""
+    deciding = (subject.fingerprint, registry.identity(defense), seed, key_number)
+    params = {**subject.params, **({"key": key_number} if key_number else {})}
+    heading = heading_of("ownership", subject.graph.name, defense, seed, params, deciding)
     try:
-        return _protect(subject, defense, seed, heading)
+        return _protect(subject, defense, seed, key_number, heading)
     except NotApplicableError as error:
         record = Record(**heading, status="not_applicable", reason=str(error))
         return Protection(record, subject, None, defense, subject)

@@ -1,25 +1,28 @@
 """Test one suspect against one key."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from graphward.access.service import LocalService, Service
 from graphward.core.arrays import Array
-from graphward.core.cache import Cache, Cached, new_cache
+from graphward.core.cache import Cached
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.core.records import Record, heading_of
-from graphward.defenses.ownership.base import Evidence, OwnershipDefense
-from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.base import LEVEL, Evidence, OwnershipDefense
+from graphward.defenses.ownership.growth import key_on
 from graphward.defenses.ownership.suspect import Suspect
-from graphward.graph.labelled import Graph
 from graphward.models.base import Model
+from graphward.models.recipe import Recipe
 from graphward.tasks.task import task_of
 from graphward.tracks.ownership.nulls import independent_models
-from graphward.tracks.ownership.protect import LEVEL, SEEDED, Protection
+from graphward.tracks.ownership.protect import SEEDED, Protection
+from graphward.tracks.verify.arbiter import arbitrate
+from graphward.tracks.verify.claim import Claim
+from graphward.tracks.verify.comparison import Comparison, OnDemand, family_p_value
 
 COPY, UNPROVEN = "derived from the protected model", "not enough evidence"
 ALTERED, UNALTERED = "altered", "no alteration found"
@@ -30,35 +33,38 @@ _HYPOTHESES = {
     "independently trained models": "The suspect scores like one of {count:,} models of mixed "
     "architectures, trained independently on the same data.",
 }
+_ARBITERS_HYPOTHESIS = (
+    " Or it scores like one of the arbiter's {count:,} models, some of which share a seed."
+)
+FOR_THE_OWNER = (
+    "This test trusts the key, so it is evidence for the owner and no proof for others. "
+    "They should run verify --as-arbiter."
+)
+FOR_AN_ARBITER = (
+    "This test holds only for a key that was fixed before the owner could see the suspect. Check "
+    "the date of its commitment, and give that as --commitment."
+)
+_THE_SAME_MODEL = (
+    "The suspect is the protected model itself. If that was trained from a public seed, "
+    "anyone with the same data and recipe gets it too."
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Claim:
-    """What an owner brings to a test."""
-
-    graph: Graph
-    defense: OwnershipDefense
-    key: Key
-    seed: int | None = None
-    cache: Cache = field(default_factory=new_cache, repr=False)
-
-    @classmethod
-    def of(cls, protection: Protection) -> "Claim":
-        if protection.key is None:
-            raise NotApplicableError(protection.record.reason)
-        subject, seed = protection.undefended, protection.record.seed
-        return cls(subject.graph, protection.defense, protection.key, seed, subject.cache)
-
-
-def _findings(defense: OwnershipDefense, evidence: Evidence) -> dict[str, Any]:
+def _findings(
+    defense: OwnershipDefense, evidence: Evidence, further: Mapping[str, float]
+) -> dict[str, Any]:
+    """The verdict, by the largest of the evidence's p-value and the `further` ones."""
     metrics = {"verification": evidence.verification, **evidence.metrics}
     if defense.null is None:
         is_altered = evidence.verification < 1
         verdict = ALTERED if is_altered else UNALTERED
         return {"metrics": {**metrics, "altered": is_altered}, "details": {"verdict": verdict}}
-    nulls, is_copy = evidence.null_scores, evidence.p_value < LEVEL
+    nulls, p_value = evidence.null_scores, max([evidence.p_value, *further.values()])
+    is_copy = p_value < LEVEL
+    metrics |= {"p_value_stored_key": evidence.p_value, **further} if further else {}
+    metrics |= {"margin": evidence.margin} if np.isfinite(evidence.margin) else {}
     return {
-        "metrics": {"p_value": evidence.p_value, "detected": is_copy, **metrics},
+        "metrics": {"p_value": p_value, "detected": is_copy, **metrics},
         "details": {
             "verdict": COPY if is_copy else UNPROVEN,
             "null": defense.null,
@@ -71,13 +77,6 @@ def _findings(defense: OwnershipDefense, evidence: Evidence) -> dict[str, Any]:
     }
 
 
-class _OnDemand(LocalService):
-    """Runs the model for the nodes that are asked for, and not for the whole graph."""
-
-    def lookup(self, nodes: Array) -> Array:
-        return self.model.probabilities(self.inputs, nodes)
-
-
 def _suspect_for(service: Service, send_real_rows: bool) -> Suspect:
     if isinstance(service, LocalService):
         return Suspect(service)
@@ -86,11 +85,21 @@ def _suspect_for(service: Service, send_real_rows: bool) -> Suspect:
     return Suspect(service, sees_real_rows=send_real_rows, lookups_send_rows=sends_rows)
 
 
+def _beside_same_seed(comparison: Comparison, evidence: Evidence) -> dict[str, float]:
+    """A fingerprint is also near the models that merely started from the same weights."""
+    if evidence.closeness in (None, np.inf) or evidence.p_value == 1:
+        return {}
+    families = comparison.same_seed(comparison.suspects_recipe() or comparison.default_recipes())
+    standing = comparison.standing(evidence)
+    return {"p_value_same_seed": max(family_p_value(standing, own) for own in families)}
+
+
 def run_verify(
     owner: Protection | Claim,
     suspect: Service | Model,
     *,
     send_real_rows: bool = False,
+    as_arbiter: bool = False,
     params: Mapping[str, Any] | None = None,
 ) -> Record:
     """The record of one test. `params` describes the suspect, and so enters the id.
@@ -98,22 +107,32 @@ def run_verify(
     Every random choice comes from the key, so that asking again cannot give a luckier p-value.
     """
     claim = Claim.of(owner) if isinstance(owner, Protection) else owner
-    graph, key, defense = claim.graph, claim.key, claim.defense
-    key.check_graph(graph)
+    graph, defense = claim.graph, claim.defense
+    key, notes = key_on(graph, claim.key, defense.node_arrays)
     if suspect.classes != graph.classes:
         raise InputError(
             f"The suspect has {suspect.classes} classes, but the key is for {graph.classes}. "
             "Only a model for the same task can be tested."
         )
-    service = _OnDemand(suspect, graph.inputs) if isinstance(suspect, Model) else suspect
+    service = OnDemand(suspect, graph.inputs) if isinstance(suspect, Model) else suspect
     weights = service.model.fingerprint if isinstance(service, LocalService) else None
-    described = {**(params or {}), "send_real_rows": send_real_rows}
-    deciding = (graph.fingerprint, key.commitment, weights, service.threshold, described)
+    described = {**(params or {}), "send_real_rows": send_real_rows, "as_arbiter": as_arbiter}
+    deciding = (
+        graph.fingerprint,
+        key.commitment,
+        weights,
+        service.threshold,
+        described,
+        claim.seed,
+    )
     stated = {**described, "commitment": key.commitment}
     heading = heading_of("verify", graph.name, defense, claim.seed, stated, deciding)
     asked, preparing = _suspect_for(service, send_real_rows), {"seconds": 0.0, "cpu_seconds": 0.0}
+    widths = [Recipe().hidden]
 
     def independents(width: int, score: Callable[[Model], float]) -> Array:
+        widths.append(width)
+
         def scored() -> Array:
             return np.array([score(m) for m in independent_models(graph, width, claim.cache)])
 
@@ -128,16 +147,27 @@ def run_verify(
         task_of(graph, key.about.threshold).require(defense)
         with measure() as cost:
             evidence = defense.verify(key, asked, graph, independents)
+        comparison = Comparison(replace(claim, key=key), service, asked, widths[-1])
+        with measure() as comparing:
+            ruling = arbitrate(comparison, evidence) if as_arbiter else None
+            further = ruling.p_values if ruling else _beside_same_seed(comparison, evidence)
     except NotApplicableError as error:
         reason = {"status": "not_applicable", "reason": str(error)}
         return Record(**heading | reason, cost={"queries": asked.queries})
     # Trained nulls are a control, and are shared between tests.
     cost |= {name: max(cost[name] - spent, 0) for name, spent in preparing.items()}
-    if defense.needs_trained_nulls:
-        cost["null_seconds"] = preparing["seconds"]
+    if defense.needs_trained_nulls or ruling:
+        cost["null_seconds"] = preparing["seconds"] + comparing["seconds"]
+    findings = _findings(defense, evidence, further)
+    notes += [*evidence.notes, *([_THE_SAME_MODEL] if evidence.closeness == np.inf else [])]
+    if ruling:
+        findings["details"]["null_hypothesis"] += _ARBITERS_HYPOTHESIS.format(count=ruling.models)
+        notes += [*ruling.notes, FOR_AN_ARBITER]
+    elif defense.null:
+        notes.append(FOR_THE_OWNER)
     return Record(
         **heading,
-        **_findings(defense, evidence),
+        **findings,
         cost={"queries": asked.queries, **cost},
-        notes=[*evidence.notes, *([SEEDED] if key.about.seeded else [])],
+        notes=[*notes, *([SEEDED] if key.about.seeded else [])],
     )

@@ -8,10 +8,10 @@ from graphward.core.seeds import stream
 from graphward.models.base import Model
 from graphward.models.engine.fitting import fit
 from graphward.targets.subject import Subject
-from graphward.tracks.base import Track
 from graphward.tracks.experiment import Experiment
-from graphward.tracks.ownership.track import protection
-from graphward.tracks.verify.run import Claim, run_verify
+from graphward.tracks.ownership.track import MarkingTrack
+from graphward.tracks.verify.claim import Claim
+from graphward.tracks.verify.run import run_verify
 from graphward.tracks.workspace import Workspace
 
 _MOST_LABELS = 5000
@@ -26,11 +26,11 @@ def _innocent(subject: Subject, seed: int) -> Model:
     )
 
 
-class VerifyTrack(Track):
+class VerifyTrack(MarkingTrack):
     section = None
 
     def run(self, experiment: Experiment, workspace: Workspace) -> Record:
         subject, seed = workspace.subject, experiment.seed
-        claim = Claim.of(protection(experiment, workspace))
+        claim = Claim.of(self.protection(experiment, workspace))
         innocent = _INNOCENT.get(subject.cache, (seed,), lambda: _innocent(subject, seed))
         return run_verify(claim, innocent, params={"suspect": "independent"})
