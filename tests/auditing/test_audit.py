@@ -17,11 +17,18 @@ from graphward.auditing.planning.effort import EFFORTS
 from graphward.core import memory, progress
 from graphward.tracks.experiment import Choice
 
-FILES = ["exposed_edges.csv", "records.jsonl", "report.html", "summary.json"]
+FILES = [
+    "exposed_edges.csv",
+    "junit.xml",
+    "records.jsonl",
+    "report.html",
+    "report.md",
+    "summary.json",
+]
 THEFT = ("--effort", "quick", "--questions", "theft")
 
 
-def test_it_writes_four_files_that_agree(finished):
+def test_it_writes_files_that_agree(finished):
     audit, out = finished
     assert sorted(path.name for path in out.iterdir()) == FILES
     summary = json.loads((out / "summary.json").read_text())

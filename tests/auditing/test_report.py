@@ -50,6 +50,22 @@ def test_the_findings_come_first_and_the_plots_are_drawn(page, finished):
     assert "Recommended" in page.locator("tr.chosen").inner_text()
 
 
+@pytest.mark.parametrize(("width", "height"), [(1100, 900), (360, 1500)])
+def test_the_scorecard_is_the_first_screen(page, finished, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    rows, summary = page.locator(".scorecard tbody tr"), finished[0].summary
+    box = page.locator(".scorecard").bounding_box()
+    assert rows.count() == 5 and box["y"] + box["height"] < height and box["width"] <= width
+    assert f"κ {summary['theft']['kappa']:.3f}" in rows.nth(1).inner_text()
+    assert f"κ {summary['theft']['independent_kappa']:.3f}" in rows.nth(1).inner_text()
+
+
+def test_nothing_is_cut_off_in_print(page):
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
 def test_users_text_stays_text(page, class_names, tables):
     assert page.locator("script, img, b:has-text('graph')").count() == 0
     assert page.evaluate("window.ran") is None

@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from graphward.api.common import open_graph
+from graphward.auditing.baseline import check_comparable, read_baseline
 from graphward.auditing.checkpoint import check_audit_output, open_checkpoint, reporting
 from graphward.auditing.conduct import conduct
 from graphward.auditing.exposed import ExposedEdges
 from graphward.auditing.exposes import as_deployed, default_exposes, read_exposes
+from graphward.auditing.findings.change import budget_of, summarise_change
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
 from graphward.auditing.findings.costs import CostLimits
+from graphward.auditing.findings.coverage import coverage
 from graphward.auditing.findings.gate import parse_gate
 from graphward.auditing.planning.effort import check_effort
 from graphward.auditing.planning.estimate import require_memory
@@ -51,6 +54,7 @@ def audit(
     max_accuracy_drop: float = 0.02,
     max_changed_decisions: float = 0.02,
     fail_if: str | Sequence[str] = (),
+    baseline: str | Path | None = None,
     show_edges: bool = False,
     workers: int | None = None,
     executor: str = "processes",
@@ -75,6 +79,7 @@ def audit(
         max_changed_decisions: The share of decisions that a recommended defense may change.
         max_accuracy_drop: The accuracy that a recommended defense may cost, as a fraction.
         fail_if: Gates, such as `"theft.kappa>0.85"`.
+        baseline: An earlier audit's `summary.json`, to say what has changed since.
         show_edges: Name some exposed edges in the report and the summary.
         workers: How many runs go side by side. By default, one a core.
         executor: `processes`, or `ray` to send the runs and the model to a cluster.
@@ -101,7 +106,8 @@ def audit(
     pool = Executor(name=executor, workers=workers, address=address, device=device)
     asked, seed = read_questions(questions), seed or 0
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
-    gates = [parse_gate(condition, asked) for condition in conditions]
+    gates = [parse_gate(condition, asked, baseline is not None) for condition in conditions]
+    earlier = None if baseline is None else read_baseline(baseline)
     out = None if out is None else Path(out)
     if out is not None:
         check_audit_output(out, LAYOUT, overwrite=overwrite)
@@ -115,7 +121,12 @@ def audit(
         require_memory(loaded.inputs, subject)
         if subject.model is None and executor == "ray":
             raise InputError("A server's limits are counted in one place. Leave out --executor.")
-        request = Request(effort, asked, seed, named or default_exposes(subject), limits)
+        offered = named or default_exposes(subject)
+        request = Request(
+            effort, asked, seed, offered, limits, budget_of(earlier) if earlier else None
+        )
+        if earlier:
+            check_comparable(earlier, loaded, request)
         subject = as_deployed(subject, request.exposes)
         recipe = Choice.of(TARGET, subject.recipe.arch) if model is None else None
         with open_checkpoint(out) as checkpoint:
@@ -123,6 +134,21 @@ def audit(
         summary = conclude(subject, request, plan, outcomes, invocation)
     exposed = ExposedEdges.of(outcomes, loaded.ids)
     summary = _with_edges(summary, exposed, show_edges)
+    given = {"graph": graph, "model": model, **options, "baseline": baseline, "device": device}
+    chosen: dict[str, Any] = {
+        "effort": effort,
+        "questions": asked,
+        "exposes": summary.exposes,
+        "seed": seed,
+    }
+    chosen |= {
+        "max_accuracy_drop": max_accuracy_drop,
+        "max_changed_decisions": max_changed_decisions,
+    }
+    change = summarise_change(summary, earlier) if earlier else None
+    summary = summary.model_copy(
+        update={"covers": coverage(subject, given | chosen), "change": change}
+    )
     judged = {
         "gates": [gate.judge(summary) for gate in gates],
         "cost": {"seconds": cost["seconds"]},

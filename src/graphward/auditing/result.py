@@ -12,6 +12,7 @@ from graphward.auditing.exposed import HEADER, ExposedEdges
 from graphward.core.files import output_folder, write_csv, write_json, write_text
 from graphward.core.records import Record
 from graphward.core.signatures import RECORD_KEYS, Signature, json_with, marked, table
+from graphward.reporting.audit.pipeline import JUNIT_MARK, MARKDOWN_MARK, junit_xml, report_markdown
 from graphward.reporting.audit.summary import Summary
 from graphward.reporting.audit.terminal import findings_text
 
@@ -47,7 +48,7 @@ class Audit:
         return report_html(self._summary, self.records)
 
     def save(self, out: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the report, the summary, the records and the exposed edges.
+        """Write the reports, the summary, `junit.xml`, the records and the exposed edges.
 
         Args:
             out: The folder to write.
@@ -103,6 +104,14 @@ _FILES: dict[str, tuple[Signature, Callable[[Audit, Path], None]]] = {
     "summary.json": (
         json_with("schema", "status", "effort", "findings", "gates"),
         lambda audit, path: write_json(path, audit.summary, private=audit._names_edges),
+    ),
+    "report.md": (
+        marked(MARKDOWN_MARK),
+        lambda audit, path: write_text(path, report_markdown(audit._summary)),
+    ),
+    "junit.xml": (
+        marked(JUNIT_MARK),
+        lambda audit, path: write_text(path, junit_xml(audit._summary)),
     ),
     "report.html": (
         marked("<title>Graphward audit: "),

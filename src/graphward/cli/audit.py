@@ -9,7 +9,8 @@ import typer
 
 from graphward.cli import options as shared
 from graphward.cli.options import Option, flags_of, switch, with_flags
-from graphward.cli.running import call, printable
+from graphward.cli.running import call
+from graphward.core.progress import printable
 from graphward.targets.options import SubjectOptions
 
 _RUN_FAILED, _GATE_FAILED = 1, 3
@@ -42,6 +43,7 @@ def _free_folder() -> Path:
         float, "The accuracy that a recommended defense may cost, as a fraction.", default=0.02
     ),
     fail_if=Option(list[str], "Exit 3 if, say, 'theft.kappa>0.85'. Repeatable.", "CONDITION"),
+    baseline=Option(Path, "An earlier summary.json to compare with.", "FILE"),
     show_edges=switch("Name some exposed edges in the report and the summary."),
     workers=Option(int, "Runs side by side. By default, one a core.", min=1),
     executor=shared.EXECUTOR,

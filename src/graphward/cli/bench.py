@@ -7,7 +7,8 @@ import typer
 
 from graphward.cli import options as shared
 from graphward.cli.options import Argument, Option, required, switch, with_flags
-from graphward.cli.running import call, printable
+from graphward.cli.running import call
+from graphward.core.progress import printable
 
 if TYPE_CHECKING:
     from graphward.sweep.run import Sweep

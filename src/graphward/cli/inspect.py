@@ -8,7 +8,8 @@ import typer
 
 from graphward.cli import options as shared
 from graphward.cli.options import flags_of, with_flags
-from graphward.cli.running import call, printable
+from graphward.cli.running import call
+from graphward.core.progress import printable
 from graphward.graph.options import GraphOptions
 
 _MOST_LISTED = 20

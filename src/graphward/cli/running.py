@@ -1,6 +1,7 @@
 """What surrounds every command: progress and warnings on stderr, and errors as sentences."""
 
 import sys
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -11,16 +12,13 @@ import typer
 import graphward
 from graphward.core import progress
 from graphward.core.errors import GraphwardError, GraphwardWarning, InputError
+from graphward.core.progress import printable
 
 if TYPE_CHECKING:
     from graphward.core.records import Record
 
 _INTERRUPTED = 130
-
-
-def printable(text: str) -> str:
-    """Users' text without the control characters that a terminal would obey."""
-    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
+_LOG_SECONDS = 10
 
 
 @contextmanager
@@ -33,7 +31,7 @@ def _progress_on_stderr() -> Iterator[None]:
     columns = [TextColumn("{task.description}", markup=False), *meters, TimeElapsedColumn()]
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     task = bar.add_task("Starting", total=None)
-    logged_tenths = {-1}
+    logged_tenths, ended = {-1}, threading.Event()
 
     def say(message: str) -> None:
         console.print(printable(message))
@@ -45,13 +43,25 @@ def _progress_on_stderr() -> Iterator[None]:
             logged_tenths.add(tenth)
             say(f"{done / total:4.0%} {activity}")
 
+    def keep_log_moving() -> None:
+        """A pipeline takes a silent job for a hung one."""
+        while not ended.wait(_LOG_SECONDS):
+            (state,) = bar.tasks
+            share = f"{state.percentage / 100:4.0%} " if state.total else ""
+            say(f"{share}{state.description} ({progress.duration(state.elapsed or 0)} so far)")
+
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         say(f"Warning: {message}")
 
     with bar, progress.listening(listen, say), warnings.catch_warnings():
         warnings.simplefilter("always", GraphwardWarning)
         warnings.showwarning = show_warning
-        yield
+        if bar.disable:
+            threading.Thread(target=keep_log_moving, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 def _settings(assignments: list[str]) -> dict[str, str]:

@@ -38,3 +38,8 @@ def listening(listener: Listener, printer: Callable[[str], None]) -> Iterator[No
     finally:
         _listener.reset(listener_token)
         _printer.reset(printer_token)
+
+
+def printable(text: str) -> str:
+    """Users' text without the control characters that a terminal would obey."""
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)

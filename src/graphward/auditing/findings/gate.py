@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from graphward.core.errors import InputError
-from graphward.reporting.audit.summary import QUESTIONS, GateResult, Summary
+from graphward.reporting.audit.summary import QUESTIONS, RISKS, GateResult, Level, Shift, Summary
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -21,10 +21,9 @@ _COMPARISONS = {
     "<": operator.lt,
 }
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?"
-_LEVELS = ("low", "moderate", "high")
 _WIDEST_INTERVAL = 0.2  # past this, a figure on the safe side of its bound may be so by luck
 _CONDITION = re.compile(
-    rf"\s*([\w.]+)\s*({'|'.join(_COMPARISONS)})\s*({_NUMBER}|true|false|{'|'.join(_LEVELS)})\s*",
+    rf"\s*([\w.]+)\s*({'|'.join(_COMPARISONS)})\s*({_NUMBER}|true|false|{'|'.join(RISKS)})\s*",
     re.IGNORECASE,
 )
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -34,7 +33,7 @@ def _figures(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, ty
     for name, field in model.model_fields.items():
         kinds = get_args(field.annotation)
         kind: Any = kinds[0] if type(None) in kinds else field.annotation
-        if name == "level" and prefix:
+        if field.annotation == Level and prefix:
             yield prefix + name, str
         elif kind in (int, float, bool) and prefix:
             yield prefix + name, kind
@@ -43,7 +42,7 @@ def _figures(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, ty
 
 
 # Every dotted name that a gate can read. Floats are fractions, and text is a level.
-FIGURES = dict(_figures(Summary))
+FIGURES = {name: kind for name, kind in _figures(Summary) if name != "change.queries"}
 
 
 @dataclass(frozen=True)
@@ -51,19 +50,27 @@ class Gate:
     condition: str
     figure: str
     comparison: str
-    bound: float  # or for a level, its place in _LEVELS
+    bound: float  # or for a level, its place in RISKS
 
     def judge(self, summary: Summary) -> GateResult:
         """A gate passes only on evidence: a missing or doubtful figure fails it."""
-        question, *inner = self.figure.split(".")
-        holders: list[Any] = [getattr(summary, question)]
+        is_change = self.figure.startswith("change.")
+        question, *inner = self.figure.removeprefix("change.").split(".")
+        holders: list[Any] = [getattr(summary, question, None)]
         for name in inner:
             holders.append(getattr(holders[-1], name, None))
         value, holder = holders.pop(), holders[-1]
         failed, reason = True, self._doubt(summary, question)
+        shifts = summary.change.figures if summary.change else {}
+        if shift := is_change and shifts.get(self.figure.removeprefix("change.")):
+            value = shift.now - shift.before
+        elif is_change:
+            value, holder = None, None
         closed = next((each for each in holders if getattr(each, "exposed", True) is False), None)
         if reason is None and closed and inner[-1] != "exposed":
             failed, value, reason = False, None, closed.reason
+        elif reason is None and shift:
+            failed, reason = self._compare_change(shift)
         elif reason is None and value is not None:
             failed, reason = self._compare(value)
         elif reason is None and self._is_beyond_reach(holder):
@@ -77,8 +84,17 @@ class Gate:
         holds = _COMPARISONS[self.comparison]
         if not isinstance(value, str):
             return bool(holds(value, self.bound)), f"{self.figure} is {_shown(value, self.bound)}."
-        rank = _LEVELS.index(value) if value in _LEVELS else 0
+        rank = RISKS.index(value) if value in RISKS else 0
         return value == "unknown" or holds(rank, self.bound), f"{self.figure} is {value}."
+
+    def _compare_change(self, shift: Shift) -> tuple[bool, str]:
+        """A change within its error counts as none, unless the error could hide almost any."""
+        failed, reason = self._compare(shift.now - shift.before)
+        if shift.moved or not failed or shift.now == shift.before:
+            return failed, reason
+        if (shift.error or 0) > _WIDEST_INTERVAL:
+            return True, f"{reason} Its error, {shift.error:.2g}, is too wide to excuse that."
+        return self._compare(0)[0], f"{reason} That is within its error, and counts as no change."
 
     def _weakness(self, holders: list[Any]) -> str | None:
         """A weak test is no all-clear."""
@@ -86,7 +102,8 @@ class Gate:
         if levels[-1:] == ["unknown"]:
             return "But the test behind it was too weak to settle the question."
         low, high = getattr(holders[-1], "intervals", {}).get(self.figure.split(".")[-1], (0, 0))
-        if high - low > _WIDEST_INTERVAL and low < self.bound < high:
+        is_wide = high - low > _WIDEST_INTERVAL and not self.figure.startswith("change.")
+        if is_wide and low < self.bound < high:
             return f"But its 95% interval, {low:.2g} to {high:.2g}, is too wide to rely on."
         return None
 
@@ -112,7 +129,7 @@ def _shown(value: float, bound: float) -> str:
     return f"{value:.4g}" if float(f"{value:.4g}") != bound else repr(value)
 
 
-def parse_gate(condition: str, questions: Collection[str]) -> Gate:
+def parse_gate(condition: str, questions: Collection[str], has_baseline: bool = False) -> Gate:
     """Read a condition, and refuse one that could never be judged or never be met."""
     match = _CONDITION.fullmatch(condition)
     if not match:
@@ -121,7 +138,7 @@ def parse_gate(condition: str, questions: Collection[str]) -> Gate:
             "quotes so that the shell leaves them alone: --fail-if 'theft.kappa>0.85'."
         )
     figure, comparison, bound_text = match[1].lower(), match[2], match[3].lower()
-    question = figure.partition(".")[0]
+    question = figure.removeprefix("change.").partition(".")[0]
     if figure not in FIGURES:
         nearest = get_close_matches(figure, FIGURES, n=3, cutoff=0.4) or ["theft.kappa"]
         raise InputError(
@@ -133,13 +150,17 @@ def parse_gate(condition: str, questions: Collection[str]) -> Gate:
             f"The gate {condition!r} reads the question {question}, which is not asked. "
             "Add it to --questions."
         )
-    if (FIGURES[figure] is str) != (bound_text in _LEVELS):
+    if figure.startswith("change.") and not has_baseline:
+        raise InputError(
+            f"The gate {condition!r} reads a change. Give --baseline an earlier summary.json."
+        )
+    if (FIGURES[figure] is str) != (bound_text in RISKS):
         raise InputError(
             f"The gate {condition!r} mixes a level with a number. Compare a level with one of "
-            f"{', '.join(_LEVELS)}, as in 'leakage.level>=high', and other figures with numbers."
+            f"{', '.join(RISKS)}, as in 'leakage.level>=high', and other figures with numbers."
         )
-    if bound_text in _LEVELS:
-        return Gate(condition.strip(), figure, comparison, _LEVELS.index(bound_text))
+    if bound_text in RISKS:
+        return Gate(condition.strip(), figure, comparison, RISKS.index(bound_text))
     bound = _TRUTH[bound_text] if bound_text in _TRUTH else float(bound_text)
     if FIGURES[figure] is not int and abs(bound) > 1:
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import sqrt
+from operator import attrgetter
 
 from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
 from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
@@ -91,9 +92,7 @@ def exposure_of(
     return exposure.model_copy(update={**judged, "level": _level(exposure)})
 
 
-def seriousness(exposure: Exposure) -> tuple[bool, bool, bool, float]:
-    level, precision = exposure.level, exposure.precision_at_edges or 0
-    return level == "high", level == "moderate", level == "unknown", precision
+seriousness = attrgetter("seriousness")
 
 
 def _attacks(outcomes: Sequence[Outcome]) -> list[Exposure]:

@@ -18,7 +18,7 @@ _ONE_SEED_ERROR = 0.03
 _AS_ACCURATE = 0.01
 _LEFT_OUT = "It was left out, as the report explains."
 # A thief can always keep only the top class, and leave unused what he knows of the graph.
-_OPEN_TO = {
+OPEN_TO = {
     "scores": ("scores", "labels", "features_only", "no_data"),
     "labels": ("labels",),
     "features_only": ("features_only", "no_data"),
@@ -103,7 +103,7 @@ def summarise_theft(
     copies = {key: copy_of(seeds, degraded) for key, seeds in cells.items()}
     points = [copy for (*_, guard), copy in copies.items() if guard is None]
     routes = {}
-    for route, usable in _OPEN_TO.items():
+    for route, usable in OPEN_TO.items():
         own = [o for o in outcomes if o.step.route == route and o.step.remedy is None]
         found = [c for c in copies.values() if c.route in usable and any(o.ok for o in own)]
         closed = why_closed(route, exposes)

@@ -36,6 +36,7 @@ class Request:
     seed: int = 0
     exposes: Exposes = DEFAULT
     limits: CostLimits = field(default_factory=CostLimits)
+    baseline_budget: int | None = None  # the queries at which an earlier audit is compared
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,8 @@ def make_plan(subject: Subject, request: Request, known: Sequence[Outcome] = ())
         left_out.append(f"Thieves get at most {pool:,} queries, the nodes outside the split.")
     # A server's cap is shared out once, before anything is asked.
     cap = subject.service.cap
+    if request.baseline_budget:
+        scope = replace(scope, budgets=(*scope.budgets, request.baseline_budget))
     budgets = budgets_for(scope, max(min(pool, cap or pool), 1), known if cap is None else ())
     leading = ("kernel", "scores" if "scores" in request.exposes else "labels")
     rehearsed = sorted({budgets.to_copy or budgets.largest, budgets.largest})

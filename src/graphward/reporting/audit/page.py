@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from graphward.core.records import Record
-from graphward.reporting.audit import figures, words
+from graphward.reporting.audit import figures, scorecard, words
 from graphward.reporting.audit.summary import Summary
 from graphward.reporting.templating import templates_in
 
@@ -53,6 +53,13 @@ def report_html(summary: Summary, records: Sequence[Record]) -> str:
     leading = _leading_records(summary, records)
     return environment.get_template("report.html").render(
         **dict(summary),
+        scorecard=scorecard.scorecard(summary),
+        headings=scorecard.HEADINGS,
+        verdict=scorecard.verdict(summary),
+        moved=list(scorecard.moved(summary)),
+        covered=scorecard.covered(summary),
+        shown=scorecard.shown,
+        difference=scorecard.difference,
         leading=list(leading),
         by_class=_exposure(leading, "exposure_by_class"),
         by_degree=_exposure(leading, "exposure_by_degree"),

@@ -12,6 +12,7 @@ SCHEMA = 1
 QUESTIONS = ("theft", "leakage", "defenses", "ownership")
 # "unknown" stands wherever the evidence allows neither an alarm nor an all-clear.
 Level = Literal["high", "moderate", "low", "unknown", "info"]
+RISKS = ("low", "moderate", "high")  # the levels that have an order
 
 
 class SummaryModel(BaseModel):
@@ -108,6 +109,11 @@ class Exposure(PairFigures):
     intervals: dict[str, tuple[float, float]] = {}  # 95%, of the first seed's sampled figures
     seeds: int | None = None
     reason: str | None = None
+
+    @property
+    def seriousness(self) -> tuple[bool, bool, bool, float]:
+        level, precision = self.level, self.precision_at_edges or 0
+        return level == "high", level == "moderate", level == "unknown", precision
 
 
 class Leakage(PairFigures):
@@ -207,6 +213,75 @@ class Ownership(SummaryModel):
     methods: list[Proof] = []
 
 
+class Coverage(SummaryModel):
+    """What was audited, how and when."""
+
+    model: str  # a hash of its weights and code, or for a URL of its answers
+    graph: str  # a hash of the features, edges, labels and split
+    options: dict[str, Any]
+    date: str
+    release: str
+
+
+class Shift(SummaryModel):
+    """One figure in the baseline and now."""
+
+    before: int | float
+    now: int | float
+    error: float | None = None  # of their difference
+    moved: bool  # by more than seeds and sampling explain
+
+
+class TargetChange(SummaryModel):
+    accuracy: float | None = None
+    macro_f1: float | None = None
+    kappa: float | None = None
+    auc: float | None = None
+    average_precision: float | None = None
+    flagged_recall: float | None = None
+    flagged_precision: float | None = None
+
+
+class RouteChange(SummaryModel):
+    kappa: float | None = None
+    fidelity: float | None = None
+
+
+class TheftChange(RouteChange):
+    level: int | None = None  # steps up from low, through moderate, to high
+    queries_to_copy: int | None = None
+    scores: RouteChange = RouteChange()
+    labels: RouteChange = RouteChange()
+    features_only: RouteChange = RouteChange()
+    no_data: RouteChange = RouteChange()
+
+
+class ExposureChange(PairFigures):
+    auc_gain: float | None = None
+    precision_gain: float | None = None
+
+
+class LeakageChange(ExposureChange):
+    level: int | None = None
+    weights: ExposureChange = ExposureChange()
+    outputs: ExposureChange = ExposureChange()
+    probes: ExposureChange = ExposureChange()
+    embeddings: ExposureChange = ExposureChange()
+
+
+class Change(SummaryModel):
+    """Each figure now, less the baseline's."""
+
+    baseline: Coverage | None = None  # release 0.2 did not say
+    queries: int | None = None  # the budget at which thefts are compared
+    target: TargetChange = TargetChange()
+    theft: TheftChange = TheftChange()
+    leakage: LeakageChange = LeakageChange()
+    figures: dict[str, Shift] = {}
+    moved: list[str] = []
+    notes: list[str] = []
+
+
 class Finding(SummaryModel):
     question: str
     level: Level
@@ -240,6 +315,8 @@ class Summary(SummaryModel):
     leakage: Leakage | None = None
     defenses: Defenses | None = None
     ownership: Ownership | None = None
+    change: Change | None = None
+    covers: Coverage | None = None
     findings: list[Finding] = []
     gates: list[GateResult] = []
     failed: list[Unfinished] = []

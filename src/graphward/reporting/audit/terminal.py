@@ -3,12 +3,13 @@
 import shutil
 import textwrap
 
+from graphward.reporting.audit.scorecard import moved, scorecard, verdict
 from graphward.reporting.audit.summary import Summary
-from graphward.reporting.audit.words import LEVEL_NAMES, QUESTION_TITLES, graph_line
+from graphward.reporting.audit.words import LEVEL_NAMES, MISSING, QUESTION_TITLES, graph_line
 
 
 def findings_text(summary: Summary) -> str:
-    width = max(min(shutil.get_terminal_size((100, 24)).columns, 100), 40)
+    width = max(min(shutil.get_terminal_size((100, 24)).columns, 100), 60)
 
     def wrapped(text: str, first: str = "  ") -> str:
         return textwrap.fill(
@@ -21,6 +22,15 @@ def findings_text(summary: Summary) -> str:
         )
 
     lines = [wrapped(f"Audit of {summary.target.description}. {graph_line(summary.graph)}", "")]
+    lines += ["", wrapped(verdict(summary), "")]
+    for row in scorecard(summary):
+        figures = f"{row.figure}, against {row.control}" if row.figure != MISSING else ""
+        change = f"Change: {row.change}" if row.change != MISSING else ""
+        first, *rest = list(filter(None, (figures, change, f"To do: {row.action}")))
+        lines.append(wrapped(first, f"  {row.title:<14}{row.badge:<19}"))
+        lines += [wrapped(cell, " " * 35) for cell in rest]
+    if summary.change:
+        lines += ["", "Since the baseline", *(wrapped(line, "  - ") for line in moved(summary))]
     for finding in summary.findings:
         level = LEVEL_NAMES[finding.level]
         lines += ["", QUESTION_TITLES[finding.question] + (f"  [{level}]" if level else "")]
@@ -34,6 +44,6 @@ def findings_text(summary: Summary) -> str:
     if summary.gates:
         lines += ["", "Release gates"]
         for gate in summary.gates:
-            verdict = "FAILED" if gate.failed else "passed"
-            lines.append(wrapped(f"{verdict}: fail if {gate.condition}. {gate.reason}", "  - "))
+            result = "FAILED" if gate.failed else "passed"
+            lines.append(wrapped(f"{result}: fail if {gate.condition}. {gate.reason}", "  - "))
     return "\n".join(lines)

@@ -1,0 +1,228 @@
+"""The first screen of every form of the report: one row for each question."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from graphward.reporting.audit.summary import RISKS, Finding, Level, Option, Shift, Summary
+from graphward.reporting.audit.words import (
+    ATTACKER_NAMES,
+    LEVEL_NAMES,
+    MISSING,
+    counted,
+    decimal,
+    p_value,
+    percent,
+)
+
+HEADINGS = ("Question", "Level", "Figure", "Control", "Change", "What to do")
+_NOTHING = "Nothing."
+
+
+class ScoreRow(NamedTuple):
+    question: str
+    title: str
+    level: Level
+    badge: str
+    figure: str = MISSING
+    control: str = MISSING
+    change: str = MISSING
+    action: str = _NOTHING
+
+
+Cells = dict[str, str]
+
+
+def _is_fraction(name: str) -> bool:
+    return name.endswith(("kappa", "auc", "auc_gain", "macro_f1", "average_precision"))
+
+
+def shown(name: str, value: float) -> str:
+    """A figure of the summary, in the unit that its name calls for."""
+    if name.endswith("level"):
+        return RISKS[int(value)]
+    if name.endswith("queries_to_copy"):
+        return f"{value:,.0f}"
+    return decimal(value) if _is_fraction(name) else percent(value)
+
+
+def difference(name: str, shift: Shift) -> str:
+    by, verdict = (
+        shift.now - shift.before,
+        "beyond its error" if shift.moved else "within its error",
+    )
+    if shift.error is None:
+        return f"was {shown(name, shift.before)}" if by else "unchanged"
+    if abs(by) < 0.0005:
+        return "unchanged"
+    return f"{by:+.3f}, {verdict}" if _is_fraction(name) else f"{100 * by:+.1f} points, {verdict}"
+
+
+def _change(summary: Summary, name: str) -> str:
+    shift = summary.change.figures.get(name) if summary.change else None
+    return difference(name, shift) if shift else MISSING
+
+
+def _remedy(summary: Summary, risk: str) -> str | None:
+    """The closing or the recommended defense that removes a good part of a risk."""
+    if summary.defenses is None:
+        return "Ask the question defenses too."
+    for closing in summary.defenses.closings:
+        if closing.removes == risk:
+            return f"{closing.advice}."
+    chosen = summary.defenses.recommended
+    return f"Turn on {chosen.name}." if chosen and chosen.removed.get(risk, 0) >= 0.25 else None
+
+
+def _target(summary: Summary) -> Cells:
+    target = summary.target
+    return {
+        "badge": "Usable",
+        "figure": f"{percent(target.accuracy)} accuracy",
+        "control": f"{percent(target.majority)} by the commonest class",
+        "change": _change(summary, "target.accuracy"),
+    }
+
+
+def _theft(summary: Summary) -> Cells:
+    theft = summary.theft
+    if theft is None or theft.kappa is None:
+        return {"badge": "Not exposed"} if theft and not theft.exposed else {}
+    most, copied = (
+        counted(n or 0, "query", "queries") for n in (theft.queries, theft.queries_to_copy)
+    )
+    fallback = f"Count queries per caller: {copied} make a copy." if theft.working_copy else None
+    return {
+        "figure": f"κ {decimal(theft.kappa)} from {most}",
+        "control": f"κ {decimal(theft.independent_kappa)} from as many true labels",
+        "change": _change(summary, "theft.kappa"),
+        "action": (theft.level in RISKS[1:] and (_remedy(summary, "theft") or fallback))
+        or _NOTHING,
+    }
+
+
+def _leakage(summary: Summary) -> Cells:
+    everyone = [getattr(summary.leakage, attacker) for attacker in ATTACKER_NAMES]
+    if not (measured := [exposure for exposure in everyone if exposure.guesses is not None]):
+        return {}
+    worst = max(measured, key=lambda exposure: exposure.seriousness)
+    without = (worst.no_model.precision_at_edges, worst.edge_free.precision_at_edges)
+    who, fallback = (
+        ATTACKER_NAMES[worst.attacker].lower(),
+        "No defense tried is within your limits.",
+    )
+    return {
+        "figure": f"{percent(worst.precision_at_edges)} of top guesses right, if one {who}",
+        "control": f"{percent(max(share or 0 for share in without))} without the private edges",
+        "change": _change(summary, f"leakage.{worst.attacker}.precision_at_edges"),
+        "action": _remedy(summary, worst.attacker) or fallback
+        if worst.level in RISKS[1:]
+        else _NOTHING,
+    }
+
+
+def _remaining(option: Option, risk: str) -> str:
+    if risk == "theft":
+        return f"κ {decimal(option.theft_kappa)}"
+    return f"{percent(getattr(option, risk).precision_at_edges)} of guesses right"
+
+
+def _defenses(summary: Summary) -> Cells:
+    if summary.defenses is None or (chosen := summary.defenses.recommended) is None:
+        closings = summary.defenses.closings if summary.defenses else []
+        is_needed = any(finding.level in RISKS[1:] for finding in summary.findings)
+        return {
+            "badge": "Close an exposure"
+            if closings
+            else "None helps"
+            if is_needed
+            else "Not needed",
+            "action": f"{closings[0].advice}." if closings else _NOTHING,
+        }
+    risk = max(chosen.removed, key=chosen.removed.__getitem__)
+    changed = f"{percent(chosen.changed_decisions)} of decisions changed"
+    return {
+        "badge": "One helps",
+        "figure": f"{chosen.name}: {_remaining(chosen, risk)}, {changed}",
+        "control": f"{_remaining(summary.defenses.undefended, risk)} with no defense",
+        "action": f"{chosen.description}.",
+    }
+
+
+def _ownership(summary: Summary) -> Cells:
+    ownership = summary.ownership
+    if ownership is None or (best := ownership.best) is None:
+        return {}
+    return {
+        "badge": "Provable" if ownership.provable else "Not provable",
+        "figure": f"p = {p_value(ownership.p_value)} for a copy, by {best.name}",
+        "control": f"p = {p_value(best.independent_p_value)} for an innocent model",
+        "action": "Mark the model before it ships." if ownership.provable else "Rely on no mark.",
+    }
+
+
+_ROWS: dict[str, tuple[str, Callable[[Summary], Cells]]] = {
+    "target": ("Model", _target),
+    "theft": ("Theft", _theft),
+    "leakage": ("Edge leakage", _leakage),
+    "defenses": ("Defense", _defenses),
+    "ownership": ("Ownership", _ownership),
+}
+
+
+def _row(summary: Summary, finding: Finding) -> ScoreRow:
+    title, cells_of = _ROWS[finding.question]
+    cells = cells_of(summary)
+    if finding.level != "info":
+        cells["badge"] = LEVEL_NAMES[finding.level]
+    if finding.level == "unknown":
+        is_model = finding.question == "target"
+        cells["action"] = (
+            "Check the weights, the columns and the split."
+            if is_model
+            else "Mend the model first."
+            if summary.target.inconclusive
+            else "Treat it as a risk. The finding says what would settle it."
+        )
+    return ScoreRow(finding.question, title, finding.level, **{"badge": "", **cells})
+
+
+def scorecard(summary: Summary) -> list[ScoreRow]:
+    return [_row(summary, finding) for finding in summary.findings]
+
+
+def verdict(summary: Summary) -> str:
+    """The audit in a few words."""
+    failed = sum(gate.failed for gate in summary.gates)
+    gates = counted(len(summary.gates), "gate")
+    parts = [f"{failed} of {gates} failed" if failed else f"{gates} passed"] * bool(summary.gates)
+    return "; ".join([f"The audit is {summary.status}", *parts]) + "."
+
+
+def moved(summary: Summary) -> Iterator[str]:
+    """A sentence for each figure that changed by more than its error, then the notes."""
+    if summary.change is None:
+        return
+    for name in summary.change.moved:
+        shift = summary.change.figures[name]
+        yield f"{name} went from {shown(name, shift.before)} to {shown(name, shift.now)}."
+    if not summary.change.moved:
+        yield "No figure moved by more than its error."
+    yield from summary.change.notes
+
+
+def covered(summary: Summary) -> dict[str, str]:
+    """What the audit covers, under headings."""
+    if (covers := summary.covers) is None:
+        return {}
+    options = (
+        f"{name} = {', '.join(map(str, value)) if isinstance(value, list) else value}"
+        for name, value in covers.options.items()
+        if value not in ([], {})
+    )
+    return {
+        "Model hash": covers.model,
+        "Graph hash": covers.graph,
+        "Options": "; ".join(options),
+        "Date": covers.date,
+        "Release": f"Graphward {covers.release}",
+    }
