@@ -158,7 +158,7 @@ def test_batched_runs_give_the_records_of_single_ones(demo_subject):
     batched = [theft.record for theft in run_extractions(demo_subject, cells)]
     assert batched[0].cost["batch"] == 2
     for cell, record in zip(cells, batched, strict=True):
-        alone = run_extraction(dataclasses.replace(demo_subject, shared={}), *cell).record
+        alone = run_extraction(dataclasses.replace(demo_subject, cache={}), *cell).record
         assert (record.id, record.status) == (alone.id, alone.status)
         assert record.metrics == pytest.approx(alone.metrics, abs=0.005)
         assert record.controls == pytest.approx(alone.controls, abs=0.005)

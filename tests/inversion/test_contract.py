@@ -116,7 +116,7 @@ def test_same_seed_gives_the_same_record_and_changes_nothing(subject, attack):
         return data, digest(*streams, torch.get_rng_state().numpy())
 
     before = state()
-    leaks = [run_inversion(dataclasses.replace(subject, shared={}), attack, 1) for _ in range(2)]
+    leaks = [run_inversion(dataclasses.replace(subject, cache={}), attack, 1) for _ in range(2)]
     first, second = (leak.record.model_dump(exclude={"cost"}) for leak in leaks)
     assert first == second
     assert first["status"] == "ok"

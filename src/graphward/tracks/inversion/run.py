@@ -10,7 +10,7 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack
 from graphward.attacks.inversion.controls import prior_scores
 from graphward.attacks.inversion.scores import PairScores
-from graphward.attacks.inversion.weights.release import readings
+from graphward.attacks.inversion.weights.release import ALONE, readings
 from graphward.core import registry
 from graphward.core.cache import Cached
 from graphward.core.cost import measure
@@ -117,7 +117,7 @@ def _best_reading(
     joined: Mapping[str, PairScores], alone: Scored, score: Callable[[PairScores], Scored]
 ) -> tuple[PairScores, Scored]:
     """The worst case over the attack's own scores and its ways to read a release as well."""
-    scored = {"the weights alone": alone} | {name: score(joined[name]) for name in list(joined)[1:]}
+    scored = {name: alone if name == ALONE else score(own) for name, own in joined.items()}
     order = ("precision_at_edges", "auc")
     best = max(scored, key=lambda name: [scored[name].metrics.get(key, 0) for key in order])
     note = (

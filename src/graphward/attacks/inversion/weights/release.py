@@ -7,6 +7,7 @@ from graphward.attacks.inversion.scores import Listed, PairScores, Product, Sum,
 from graphward.core.arrays import Array
 from graphward.tasks.classes import one_hot
 
+ALONE = "the weights alone"
 _LISTED_LOG_ODDS = 6.0  # what being listed is worth, at an epsilon of about as much
 _LOG_ODDS_PER_DEVIATION = 2.0  # the slope of a score whose AUC is about .9
 _TIE_BREAK = 1e-3
@@ -36,7 +37,7 @@ def readings(scores: PairScores, release: Released) -> dict[str, PairScores]:
         return total.noting(*scores.notes, **scores.details)
 
     return {
-        "the weights alone": scores,
+        ALONE: scores,
         "the release and the weights": joined(_LOG_ODDS_PER_DEVIATION),
         "the release first": joined(_TIE_BREAK),
     }
