@@ -6,7 +6,7 @@ import pytest
 
 import graphward
 
-MAIN = "Guarded audit bench extract inspect invert methods protect train verify"
+MAIN = "Guarded audit bench extract init inspect invert methods protect train verify"
 
 
 @pytest.mark.filterwarnings("ignore::graphward.GraphwardWarning")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from graphward.api.bench import bench
     from graphward.api.extract import extract
     from graphward.api.guarded import Guarded
+    from graphward.api.init import init
     from graphward.api.inspect import inspect
     from graphward.api.invert import invert
     from graphward.api.methods import methods
@@ -38,6 +39,7 @@ __all__ = [
     "audit",
     "bench",
     "extract",
+    "init",
     "inspect",
     "invert",
     "methods",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from graphward.api.common import open_graph
+from graphward.api.config.reading import configurable
 from graphward.auditing.baseline import check_comparable, read_baseline
 from graphward.auditing.checkpoint import check_audit_output, open_checkpoint, reporting
 from graphward.auditing.conduct import conduct
@@ -42,6 +43,7 @@ def _with_edges(summary: Summary, exposed: ExposedEdges, show_edges: bool) -> Su
     return summary.model_copy(update={"leakage": summary.leakage.model_copy(update=edges)})
 
 
+@configurable
 def audit(
     graph: Any = "demo",
     model: Any = None,
@@ -61,6 +63,7 @@ def audit(
     address: str | None = None,
     seed: int | None = None,
     device: str = "cpu",
+    config: str | Path | None = None,
     **options: Unpack[SubjectOptions],
 ) -> Audit:
     """Ask whether a model can be stolen, leaks its edges, can be defended, and can be claimed.
@@ -86,6 +89,7 @@ def audit(
         address: The head of that cluster, as HOST:PORT.
         seed: Fixes every random choice. None means 0.
         device: `cpu`, `cuda` or `cuda:N`.
+        config: A `graphward.toml` that gives every argument which this call leaves out.
         **options: How to read the graph and to load or reach the model, such as `label_column` and
             `weights`. `graphward audit --help` describes each.
 

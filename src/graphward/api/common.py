@@ -12,7 +12,7 @@ from graphward.graph.options import GraphOptions, ReadOptions
 
 def warn(messages: Iterable[str]) -> None:
     for message in messages:
-        warnings.warn(message, GraphwardWarning, stacklevel=4)
+        warnings.warn(message, GraphwardWarning, stacklevel=5)
 
 
 def reading_of(options: Mapping[str, Any], accepted: type = GraphOptions) -> ReadOptions:

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphward.access.threat import Threat
 from graphward.api.common import open_graph, warn
+from graphward.api.config.reading import configurable
 from graphward.attacks.extraction.base import ExtractionAttack
 from graphward.core import device as devices
 from graphward.core import progress, registry
@@ -69,6 +70,7 @@ def _write(
     )
 
 
+@configurable
 def extract(
     graph: Any = "demo",
     model: Any = None,
@@ -86,6 +88,7 @@ def extract(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "cpu",
+    config: str | Path | None = None,
     **options: Unpack[SubjectOptions],
 ) -> Record:
     """Steal a model through its answers, and score the copy.
@@ -108,6 +111,8 @@ def extract(
         seed: Fixes every random choice. None means 0.
         settings: Changes to the attack's settings, by name.
         device: `cpu`, `cuda` or `cuda:N`.
+        config: A `graphward.toml` that gives the graph, the model and their options, unless this
+            call does.
         **options: How to read the graph and to load or reach the model, such as `label_column` and
             `weights`. `graphward extract --help` describes each.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from graphward.api.common import open_graph
+from graphward.api.config.reading import configurable
 from graphward.core import device as devices
 from graphward.core import progress, registry
 from graphward.core.errors import InputError
@@ -54,6 +55,7 @@ def _write(folder: Path, record: Record, graph: Graph, top: TopPairs | None) -> 
         write_csv(folder / "edges.csv", ("source", "target", "score"), rows, private=True)
 
 
+@configurable
 def invert(
     graph: Any = "demo",
     model: Any = None,
@@ -68,6 +70,7 @@ def invert(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "cpu",
+    config: str | Path | None = None,
     **options: Unpack[SubjectOptions],
 ) -> Record:
     """Try to recover the graph's edges from a model.
@@ -88,6 +91,8 @@ def invert(
             comes from the operating system.
         settings: Changes to the attack's settings. `privacy.NAME` reaches the mechanism.
         device: `cpu`, `cuda` or `cuda:N`.
+        config: A `graphward.toml` that gives the graph, the model and their options, unless this
+            call does.
         **options: How to read the graph and to load or reach the model, such as `label_column` and
             `weights`. `graphward invert --help` describes each.
 

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from graphward.access.http_client import is_url
 from graphward.api.common import open_graph, warn
+from graphward.api.config.reading import configurable
 from graphward.core import device as devices
 from graphward.core import registry
 from graphward.core.errors import InputError, RunError
@@ -34,6 +35,7 @@ def _create(defense: Defense, settings: Mapping[str, Any] | None) -> OwnershipDe
     return registry.create("guards" if is_guard else "ownership", defense, settings)
 
 
+@configurable
 def protect(
     graph: Any = "demo",
     model: Any = None,
@@ -44,6 +46,7 @@ def protect(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "cpu",
+    config: str | Path | None = None,
     **options: Unpack[SubjectOptions],
 ) -> Record:
     """Mark or fingerprint a model, and write it apart from its secret key.
@@ -59,6 +62,8 @@ def protect(
         seed: Makes the key repeatable. Leave it out for a key that is secret.
         settings: Changes to the defense's settings, by name.
         device: `cpu`, `cuda` or `cuda:N`.
+        config: A `graphward.toml` that gives the graph, the model and their options, unless this
+            call does.
         **options: How to read the graph and to load the model, such as `label_column` and
             `weights`. `graphward protect --help` describes each.
 

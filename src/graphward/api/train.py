@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from graphward.api.common import open_graph, warn
+from graphward.api.config.reading import configurable
 from graphward.core import device as devices
 from graphward.core.files import check_output, output_folder, write_text
 from graphward.core.records import Record
@@ -17,6 +18,7 @@ from graphward.tracks.privacy.run import NOT_FOR_DEPLOYMENT, run_private_trainin
 from graphward.tracks.target.run import run_training
 
 
+@configurable
 def train(
     graph: Any = "demo",
     *,
@@ -28,6 +30,7 @@ def train(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "cpu",
+    config: str | Path | None = None,
     **options: Unpack[GraphOptions],
 ) -> Record:
     """Train a built-in model, privately if asked, and write its folder.
@@ -43,6 +46,7 @@ def train(
             system, as a model for deployment needs.
         settings: Changes to the recipe and the mechanism, such as `{"hidden": 64}`.
         device: `cpu`, `cuda` or `cuda:N`.
+        config: A `graphward.toml` that gives the graph and its options, unless this call does.
         **options: How to read the graph, such as `label_column` and `preprocess`. `graphward train
             --help` describes each.
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from graphward.api.common import open_graph
+from graphward.api.config.reading import configurable
 from graphward.core import device as devices
 from graphward.core import registry
 from graphward.core.errors import InputError
@@ -32,8 +33,9 @@ def _defense_of(key: Key, given: str | OwnershipDefense | None) -> OwnershipDefe
     return defense.changed(key.about.settings)
 
 
+@configurable
 def verify(
-    graph: Any,
+    graph: Any = "demo",
     *,
     owner: str | Path,
     suspect: Any,
@@ -43,6 +45,7 @@ def verify(
     defense: str | OwnershipDefense | None = None,
     seed: int | None = None,
     device: str = "cpu",
+    config: str | Path | None = None,
     **options: Unpack[SuspectOptions],
 ) -> Record:
     """Test whether a model derives from one that `protect` wrote, with a p-value.
@@ -59,6 +62,7 @@ def verify(
         seed: The seed that the owner trained from, if not 0. Some nulls then start from it too,
             which can only raise the p-value. Every other random choice comes from the key.
         device: `cpu`, `cuda` or `cuda:N`.
+        config: A `graphward.toml` that gives the graph and its options, unless this call does.
         **options: How to read the graph and to load or reach the suspect. `graphward verify --help`
             describes each.
 

@@ -1,4 +1,4 @@
-"""The command line: one thin module per command, each with a function `command`."""
+"""The command line: a thin module per command, with a function `command` and an `EXAMPLE`."""
 
 import os
 import sys
@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from graphward import __version__
+from graphward.cli.help import GroupedHelp
 
 _COMMANDS = (
     "audit",
+    "init",
     "inspect",
     "train",
     "extract",
@@ -27,6 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    epilog="\b\nExample:\n  graphward audit demo --effort quick",
 )
 
 
@@ -47,7 +50,8 @@ def _root(
 
 
 for _name in _COMMANDS:
-    app.command(_name)(import_module(f"{__name__}.{_name}").command)
+    _module = import_module(f"{__name__}.{_name}")
+    app.command(_name, cls=GroupedHelp, epilog=_module.EXAMPLE)(_module.command)
 
 
 def main() -> None:

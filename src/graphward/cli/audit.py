@@ -1,6 +1,7 @@
 """`graphward audit`."""
 
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from graphward.core.progress import printable
 from graphward.targets.options import SubjectOptions
 
 _RUN_FAILED, _GATE_FAILED = 1, 3
+EXAMPLE = "graphward audit tables/ --model serve.py:build --weights model.pt --exposes scores"
 
 
 def _free_folder() -> Path:
@@ -27,8 +29,13 @@ def _free_folder() -> Path:
 @with_flags(
     graph=shared.GRAPH,
     model=shared.MODEL,
-    out=Option(Path, "The folder to write. By default, a new graphward-audit.", "DIR"),
-    effort=Option(str, "quick, standard or thorough.", default="standard"),
+    out=Option(
+        Path,
+        "The folder to write. By default, a new graphward-audit.",
+        "DIR",
+        heading=shared.OUTPUT,
+    ),
+    effort=Option(str, "How much to try: quick, standard or thorough.", default="standard"),
     questions=Option(str, "Some of theft,leakage,defenses,ownership. By default, all.", "LIST"),
     exposes=Option(
         str,
@@ -42,20 +49,29 @@ def _free_folder() -> Path:
     max_accuracy_drop=Option(
         float, "The accuracy that a recommended defense may cost, as a fraction.", default=0.02
     ),
-    fail_if=Option(list[str], "Exit 3 if, say, 'theft.kappa>0.85'. Repeatable.", "CONDITION"),
-    baseline=Option(Path, "An earlier summary.json to compare with.", "FILE"),
-    show_edges=switch("Name some exposed edges in the report and the summary."),
-    workers=Option(int, "Runs side by side. By default, one a core.", min=1),
+    fail_if=Option(
+        list[str],
+        "Exit 3 if, say, 'theft.kappa>0.85'. Repeatable.",
+        "CONDITION",
+        heading=shared.GATES,
+    ),
+    baseline=Option(Path, "An earlier summary.json to compare with.", "FILE", heading=shared.GATES),
+    show_edges=switch(
+        "Name some exposed edges in the report and the summary.", shared.OUTPUT, has_opposite=True
+    ),
+    workers=Option(
+        int, "Runs side by side. By default, one a core.", min=1, heading=shared.RUNNING
+    ),
     executor=shared.EXECUTOR,
     address=shared.ADDRESS,
-    overwrite=shared.OVERWRITE,
+    overwrite=replace(shared.OVERWRITE, has_opposite=True),
     seed=shared.SEED,
     device=shared.DEVICE,
     **flags_of(SubjectOptions),
 )
 def command(as_json: bool, **flags: Any) -> None:
     """Ask whether a model can be stolen or leaks its edges, and what to do about it."""
-    out = flags["out"] = flags["out"] or _free_folder()
+    out = flags["out"] = Path(flags["out"] or _free_folder())
     audit = call("audit", flags)
     summary = audit.summary
     typer.echo(json.dumps(summary) if as_json else printable(f"{audit}\n"))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from graphward.sweep.run import Sweep
 
 _MOST_FAILURES_SHOWN = 10
+EXAMPLE = "graphward bench quick --out sweep"
 
 
 def _counts(sweep: "Sweep", dry_run: bool) -> dict[str, int]:
@@ -41,13 +42,21 @@ def _sentence(counts: dict[str, int]) -> str:
     spec=required(Argument(str, "A .toml file, or quick, graphip or graphmi.", "SPEC")),
     out=shared.OUT,
     executor=shared.EXECUTOR,
-    workers=Option(int, "By default, as many as fit.", min=1),
-    threads=Option(int, "Threads of each worker.", default=1, min=1),
+    workers=Option(int, "By default, as many as fit.", min=1, heading=shared.RUNNING),
+    threads=Option(int, "Threads of each worker.", default=1, min=1, heading=shared.RUNNING),
     address=shared.ADDRESS,
-    gpu_share=Option(float, "With Ray, the share of a GPU that each worker takes."),
+    gpu_share=Option(
+        float, "With Ray, the share of a GPU that each worker takes.", heading=shared.RUNNING
+    ),
     device=shared.DEVICE,
     dry_run=switch("Check the spec and count its cells."),
-    report=Option(bool, "Write the tables and figures at the end.", default=True),
+    report=Option(
+        bool,
+        "Write the tables and figures at the end.",
+        default=True,
+        heading=shared.OUTPUT,
+        has_opposite=True,
+    ),
 )
 def command(as_json: bool, **flags: Any) -> None:
     """Run a spec's cells. The same command goes on where it stopped."""

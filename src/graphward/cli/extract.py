@@ -7,10 +7,14 @@ from graphward.cli.options import Option, flags_of, required, with_flags
 from graphward.cli.running import call, show
 from graphward.targets.options import SubjectOptions
 
+EXAMPLE = "graphward extract demo --attack kernel --queries 250 --guard top1"
+
 
 @with_flags(
     graph=required(shared.GRAPH),
-    attack=shared.ATTACK,
+    attack=required(
+        Option(str, "The attack, or your own as FILE.py:CLASS.", methods=("extraction",))
+    ),
     model=shared.MODEL,
     budget=Option(float, "Queries, as a multiple of the test nodes. 0.25 by default."),
     queries=Option(int, "Queries as a count, in place of --budget."),
@@ -18,7 +22,9 @@ from graphward.targets.options import SubjectOptions
     x_ratio=Option(float, "The share of feature rows known."),
     a_ratio=Option(float, "The share of edges known."),
     answers=Option(str, "scores or labels.", default="scores"),
-    guard=Option(list[str], "A guard, such as noise or noise:sigma=0.2. Repeatable."),
+    guard=Option(
+        list[str], "A guard, such as noise or noise:sigma=0.2. Repeatable.", methods=("guards",)
+    ),
     out=shared.OUT,
     **shared.RUN_FLAGS,
     **flags_of(SubjectOptions),

@@ -13,6 +13,7 @@ from graphward.core.progress import printable
 from graphward.graph.options import GraphOptions
 
 _MOST_LISTED = 20
+EXAMPLE = "graphward inspect tables/ --label-column is_fraud"
 
 
 @with_flags(graph=shared.GRAPH, **flags_of(GraphOptions))

@@ -7,15 +7,23 @@ from graphward.cli.options import Option, flags_of, required, with_flags
 from graphward.cli.running import call, show
 from graphward.targets.options import SubjectOptions
 
+EXAMPLE = "graphward invert demo --attack link-stealing"
+
 
 @with_flags(
     graph=required(shared.GRAPH),
-    attack=shared.ATTACK,
+    attack=required(
+        Option(str, "The attack, or your own as FILE.py:CLASS.", methods=("inversion",))
+    ),
     model=shared.MODEL,
     guards=Option(
-        list[str], "Guard the answers. Repeatable.", "NAME[:SETTING=VALUE,…]", spelling="--guard"
+        list[str],
+        "Guard the answers. Repeatable.",
+        "NAME[:SETTING=VALUE,…]",
+        spelling="--guard",
+        methods=("guards",),
     ),
-    privacy=Option(str, "Train the target with this mechanism."),
+    privacy=Option(str, "Train the target with this mechanism.", methods=("privacy",)),
     epsilon=shared.EPSILON,
     canaries=Option(int, "Plant M random edges, and bound epsilon from below.", "M"),
     out=shared.OUT,

@@ -9,6 +9,8 @@ import typer
 from graphward.cli.options import Argument, with_flags
 from graphward.cli.running import call
 
+EXAMPLE = "graphward list extraction"
+
 
 @with_flags(kind=Argument(str, "extraction, inversion, guards, ownership or privacy."))
 def command(as_json: bool, **flags: Any) -> None:

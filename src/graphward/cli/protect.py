@@ -9,10 +9,12 @@ from graphward.cli.options import Option, flags_of, required, with_flags
 from graphward.cli.running import call, show
 from graphward.targets.options import SubjectOptions
 
+EXAMPLE = "graphward protect demo --defense keyed --out owner"
+
 
 @with_flags(
     graph=required(shared.GRAPH),
-    defense=required(Option(str, "An ownership method from `list`, round or top1.")),
+    defense=required(Option(str, "The guard round or top1, or a mark.", methods=("ownership",))),
     out=required(shared.OUT),
     model=shared.MODEL,
     **shared.RUN_FLAGS,

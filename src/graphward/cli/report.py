@@ -10,6 +10,8 @@ from graphward.cli import options as shared
 from graphward.cli.options import Argument, Option, required, with_flags
 from graphward.cli.running import call
 
+EXAMPLE = "graphward report sweep --out tables"
+
 
 @with_flags(
     folder=required(Argument(Path, "A folder with records.jsonl.", "DIR")),

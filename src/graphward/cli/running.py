@@ -74,21 +74,28 @@ def _settings(assignments: list[str]) -> dict[str, str]:
     return changes
 
 
-def call(function: str, flags: Mapping[str, Any]) -> Any:
-    """Call a function of `graphward` with the flags that have a value, and return its result."""
-    keywords = {name: value for name, value in flags.items() if value is not None}
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Show progress and warnings, and end with a sentence and an exit status on an error."""
     try:
         # Whatever the user's own code prints must not end up inside --json.
         with _progress_on_stderr(), redirect_stdout(sys.stderr):
-            if "settings" in keywords:
-                keywords["settings"] = _settings(keywords["settings"])
-            return getattr(graphward, function)(**keywords)
+            yield
     except GraphwardError as error:
         typer.echo(f"Error: {printable(str(error))}", err=True)
         raise typer.Exit(error.exit_status) from None
     except KeyboardInterrupt:
         typer.echo("Interrupted.", err=True)
         raise typer.Exit(_INTERRUPTED) from None
+
+
+def call(function: str, flags: Mapping[str, Any]) -> Any:
+    """Call a function of `graphward` with the flags that have a value, and return its result."""
+    keywords = {name: value for name, value in flags.items() if value is not None}
+    with as_command():
+        if "settings" in keywords:
+            keywords["settings"] = _settings(keywords["settings"])
+        return getattr(graphward, function)(**keywords)
 
 
 def show(record: "Record", as_json: bool) -> None:

@@ -7,12 +7,14 @@ from graphward.cli.options import Option, flags_of, required, with_flags
 from graphward.cli.running import call, show
 from graphward.graph.options import GraphOptions
 
+EXAMPLE = "graphward train demo --privacy noisy-aggregation --epsilon 4 --out private"
+
 
 @with_flags(
     graph=required(shared.GRAPH),
     out=required(shared.OUT),
     arch=Option(str, "gcn, sage, gat, gin or mlp.", default="gcn"),
-    privacy=Option(str, "noisy-aggregation, lapgraph, edgerand or gradient-noise."),
+    privacy=Option(str, "Train with this mechanism.", methods=("privacy",)),
     epsilon=shared.EPSILON,
     **shared.RUN_FLAGS,
     **flags_of(GraphOptions),

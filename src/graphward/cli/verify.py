@@ -10,6 +10,8 @@ from graphward.cli.options import Option, flags_of, required, switch, with_flags
 from graphward.cli.running import call, show
 from graphward.targets.options import SuspectOptions
 
+EXAMPLE = "graphward verify demo --owner owner --suspect owner/model"
+
 
 @with_flags(
     graph=required(shared.GRAPH),

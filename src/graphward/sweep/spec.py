@@ -1,6 +1,5 @@
 """Read a spec, and refuse a wrong key, name or setting before any work starts."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from pydantic import ValidationError
 
 from graphward.core import registry
 from graphward.core.errors import InputError, unknown
+from graphward.core.toml import check_version, read_toml
 from graphward.core.user_code import names_a_file
 from graphward.sweep.cell import Cell
 from graphward.sweep.product import SectionCells
@@ -28,19 +28,6 @@ def _find(spec: str | Path) -> Path:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give the spec itself, a .toml file.")
     raise InputError(f"There is no file {path}. {unknown('built-in spec', str(spec), shipped)}")
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        content = path.read_bytes()
-        is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell saves text
-        return tomllib.loads(content.decode("utf-16" if is_wide else "utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Fix that line.") from None
 
 
 def _section_names() -> list[str]:
@@ -66,13 +53,7 @@ def _section(track: str, table: Any) -> Section:
 
 
 def _cells(tables: Mapping[str, Any], folder: Path) -> Iterator[Cell]:
-    version = tables.get("version", VERSION)
-    if type(version) is not int or version < 1:
-        raise InputError(f"The spec's version is {version!r}. Write version = {VERSION}.")
-    if version > VERSION:
-        raise InputError(
-            f"The spec has version {version}, newer than {VERSION}. Upgrade Graphward."
-        )
+    check_version(tables, "spec", VERSION)
     for track in [name for name in tables if name != "version"]:
         is_known = names_a_file(track) or track in registry.entries("tracks")
         product = SectionCells(track, folder)
@@ -91,7 +72,7 @@ def read_spec(spec: str | Path | Mapping[str, Any]) -> list[Cell]:
         tables, folder = spec, Path.cwd()
     else:
         path = _find(spec)
-        tables, folder = _read(path), path.resolve().parent
+        tables, folder = read_toml(path), path.resolve().parent
     cells = list(dict.fromkeys(_cells(tables, folder)))
     if not cells:
         raise InputError(f"The spec has no section. Add one of: {', '.join(_section_names())}.")

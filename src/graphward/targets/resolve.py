@@ -114,7 +114,7 @@ def open_service(graph: Graph, model: Any, options: Options) -> Service:
     found, heritage = _open(model, graph, options, Notes())
     threshold = heritage.with_threshold(options.get("threshold"), found, notes).threshold
     for message in notes.warnings:
-        warnings.warn(message, GraphwardWarning, stacklevel=3)
+        warnings.warn(message, GraphwardWarning, stacklevel=4)
     return served(graph, found, threshold)
 
 

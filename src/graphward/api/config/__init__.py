@@ -1,0 +1,1 @@
+"""graphward.toml: the options of an audit, kept in a file."""
