@@ -39,7 +39,7 @@ def extraction_view(
     else:
         x = np.where(has_features[:, None], inputs.x, np.float32(0))
     if x_ratio == a_ratio == 1:
-        graph = inputs
+        graph = inputs.without_extras()
     else:
         graph = Inputs(x, inputs.edges[:, granted(inputs.edges.shape[1], a_ratio, seed, "edges")])
     order = stream(seed, "queries").permutation(pool)

@@ -1,15 +1,48 @@
 """Load a name from the user's own Python file, given as FILE.py:NAME."""
 
+import ast
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphward.core.errors import InputError, unknown
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+class NamedCode(NamedTuple):
+    """What the user named for a model: a module or its factory, the arguments, and a call."""
+
+    factory: Any = None
+    arguments: Mapping[str, Any] = {}
+    call: Any = None
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return _WORDS.get(text.lower(), text)
+
+
+def read_arguments(given: Any) -> dict[str, Any]:
+    """From a dictionary or from NAME=VALUE texts, whose values are Python literals or else text."""
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    arguments = {}
+    for assignment in [given] if isinstance(given, str) else given:
+        name, equals, value = (part.strip() for part in str(assignment).partition("="))
+        if not equals or not name.isidentifier() or name in arguments:
+            raise InputError(
+                f"Cannot read --model-arg {assignment!r}. Write it as NAME=VALUE, each name once."
+            )
+        arguments[name] = _literal(value)
+    return arguments
 
 
 def names_a_file(reference: str) -> bool:

@@ -1,7 +1,7 @@
 """Named arrays, from a `Data`, an .npz or a .pt, become a draft. Nodes keep their order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,13 @@ from scipy import sparse
 from graphward.core.arrays import Array, dense
 from graphward.core.errors import InputError, unknown
 from graphward.graph.draft import Draft
+from graphward.graph.extras import layout_of
 from graphward.graph.inputs import GivenEdges
 from graphward.graph.labelled import UNLABELLED
 from graphward.graph.limits import check_size
 from graphward.graph.notes import Notes, listing
 from graphward.graph.options import ReadOptions
+from graphward.graph.other_attributes import sorted_by_level
 from graphward.graph.saved import as_array
 from graphward.graph.splits import Masks
 from graphward.graph.torch_file import Pickled
@@ -92,9 +94,10 @@ def read_attributes(
     source, notes = _Source(values, origin), Notes()
     edge_key = source.required(_EDGES, "edges")
     label_key = source.required(_LABELS, "node labels", options.label_column)
-    x = None
+    x, is_integer = None, False
     if (key := source.key(_FEATURES)) is not None:
-        x = check_matrix(source.array(key), source.place(key))
+        saved = source.array(key)
+        x, is_integer = check_matrix(saved, source.place(key)), saved.dtype.kind in "iu"
     declared = values.get("num_nodes")
     nodes = x.shape[0] if x is not None else (source.array(label_key).shape or (0,))[0]
     nodes = declared if x is None and isinstance(declared, int) else nodes
@@ -119,7 +122,10 @@ def read_attributes(
     )
     draft.extras = {key: value for key, value in values.items() if key not in source.used}
     if draft.extras:
-        notes.say(f"Not read: {listing(draft.extras)}.")
+        notes.say(f"Not read, unless your own model takes them: {listing(draft.extras)}.")
+    others, of_edges = sorted_by_level(draft.extras, nodes, draft.edges.index.shape[1])
+    draft.for_model = replace(others, has_integer_features=is_integer)
+    draft.edges = replace(draft.edges, extras=of_edges)
     return draft
 
 
@@ -158,7 +164,9 @@ def _labels(source: _Source, key: str, nodes: int, notes: Notes) -> tuple[Array,
 
 def _edges(source: _Source, key: str, nodes: int, notes: Notes) -> GivenEdges:
     array, place, weight = source.array(key), source.place(key), None
+    form = None
     if key.casefold().startswith("adj") or sparse.issparse(array):
+        form = (key if key != "edge_index" else "adj", layout_of(source.values[key]))
         if array.shape != (nodes, nodes) or array.dtype.kind not in "biuf":
             raise InputError(
                 f"{place} has the shape {array.shape}, but there are {nodes:,} nodes. Give a "
@@ -191,7 +199,8 @@ def _edges(source: _Source, key: str, nodes: int, notes: Notes) -> GivenEdges:
         if (given := values[name]) is not None:
             values[name] = _edge_values(given, source.place(found or key))
             notes.say(f"Your own model receives {name}. Built-in models and attacks ignore it.")
-    return GivenEdges(np.array(array, dtype=np.int64, order="C"), *values.values())
+    index = np.array(array, dtype=np.int64, order="C")
+    return GivenEdges(index, values["edge_weight"], values["edge_attr"], matrix=form)
 
 
 def _edge_values(values: Array, place: str) -> Array:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from graphward.core.arrays import Array, as_features
 from graphward.core.errors import InputError
+from graphward.graph.extras import Extras
 from graphward.graph.inputs import GivenEdges, Inputs, undirected
 from graphward.graph.labelled import UNLABELLED, Graph
 from graphward.graph.notes import Notes
@@ -29,6 +30,7 @@ class Draft:
     keeps_edges: bool = True  # whether a user's model gets `edges`, or both directions of each
     empty_cells: tuple[Array, ...] = ()  # the rows and columns of `x` that were filled in
     extras: dict[str, Any] = field(default_factory=dict)  # unread arrays, for --preprocess
+    for_model: Extras = field(default_factory=Extras)  # those of them that a model can take
     edges_from: str = "The graph"  # for messages: the file, and the place in it
     labels_from: str = "The graph"
     notes: Notes = field(default_factory=Notes)
@@ -47,7 +49,7 @@ def finish(draft: Draft) -> Graph:
     x = as_features(x)
     if sparse.issparse(x) and max(x.nnz, *x.shape) < 2**31:
         x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
-    inputs = Inputs(x, edges, draft.edges if draft.keeps_edges else None)
+    inputs = Inputs(x, edges, draft.edges if draft.keeps_edges else None, draft.for_model)
     notes.count("isolated_nodes", np.sum(inputs.degrees == 0), "Nodes with no edge, kept: {n}.")
     if draft.train_per_class:
         split = split_per_class(y, draft.train_per_class, notes)

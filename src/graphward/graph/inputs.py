@@ -1,6 +1,6 @@
 """What a model is run on: features and edges, with no label."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from graphward.core.arrays import Array, Features, digest, stack_rows
+from graphward.graph.extras import Extras, Layout, digest_of, padded
 
 T = TypeVar("T")
 _OF_EDGES_ALONE = ("edge_index", "adjacency", "degrees", "normalised", "mean_of_neighbours")
@@ -30,11 +31,22 @@ class GivenEdges:
     index: Array
     weight: Array | None = None
     attributes: Array | None = None
+    extras: Mapping[str, Array] = field(default_factory=dict)  # other attributes, by name
+    matrix: tuple[str, Layout] | None = None  # its name and layout, if they came as a matrix
+
+    def _mapped(self, index: Array, change: Callable[[Array], Array]) -> "GivenEdges":
+        weight = None if self.weight is None else change(self.weight)
+        attributes = None if self.attributes is None else change(self.attributes)
+        extras = {name: change(values) for name, values in self.extras.items()}
+        return GivenEdges(index, weight, attributes, extras, self.matrix)
 
     def select(self, keep: Array) -> "GivenEdges":
-        weight = None if self.weight is None else self.weight[keep]
-        attributes = None if self.attributes is None else self.attributes[keep]
-        return GivenEdges(self.index[:, keep], weight, attributes)
+        return self._mapped(self.index[:, keep], lambda values: values[keep])
+
+    def extended(self, index: Array) -> "GivenEdges":
+        """With more edges, which carry the median of each value."""
+        both = np.concatenate([self.index, index], axis=1)
+        return self._mapped(both, lambda values: padded(values, index.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +59,13 @@ class Inputs:
             Built-in models and attacks read these.
         given: The edges as the user gave them, which a user's model receives. Without them, it
             receives both directions of `edges`.
+        extras: The graph's other attributes, for a user's model. None on a made-up graph.
     """
 
     x: Features
     edges: Array = field(default_factory=lambda: np.empty((2, 0), dtype=np.int64))
     given: GivenEdges | None = None
+    extras: Extras | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -99,6 +113,12 @@ class Inputs:
         values = () if given is None else (given.index, given.weight, given.attributes)
         return digest(self.x, self.edges, *values)
 
+    @cached_property
+    def extra_digests(self) -> tuple[str, ...]:
+        """Of the other attributes, which stored keys do not check and `fingerprint` leaves out."""
+        extras = self.extras or Extras()
+        return digest_of(extras.of_nodes, extras.of_graph, self.given.extras if self.given else {})
+
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something from these inputs once, and keep it for as long as they live."""
         if key not in self._derived:
@@ -122,20 +142,28 @@ class Inputs:
         if given is not None:
             index = position[given.index]
             given = replace(given, index=index).select(index.min(axis=0) >= 0)
-        return Inputs(self.x[nodes], undirected(edges[:, (edges >= 0).all(0)], len(nodes)), given)
+        kept = undirected(edges[:, (edges >= 0).all(0)], len(nodes))
+        return Inputs(self.x[nodes], kept, given, self.extras and self.extras.select(nodes))
 
     def with_features(self, x: Features) -> "Inputs":
-        changed = Inputs(x, self.edges, self.given)
+        changed = Inputs(
+            x, self.edges, self.given, self.extras if x.shape[0] == self.nodes else None
+        )
         if changed.nodes == self.nodes:
             vars(changed).update({k: v for k, v in vars(self).items() if k in _OF_EDGES_ALONE})
         return changed
 
     def with_edges(self, pairs: Array) -> "Inputs":
         """The same nodes with other edges, in any order and direction."""
-        return Inputs(self.x, undirected(pairs, self.nodes))
+        return Inputs(self.x, undirected(pairs, self.nodes), extras=self.extras)
 
     def without_edges(self) -> "Inputs":
-        return Inputs(self.x)
+        return Inputs(self.x, extras=self.extras)
+
+    def without_extras(self) -> "Inputs":
+        if not self.extra_digests:
+            return self
+        return Inputs(self.x, self.edges, self.given and replace(self.given, extras={}))
 
 
 def disjoint_union(parts: Sequence[Inputs]) -> Inputs:

@@ -11,6 +11,7 @@ from graphward.core.errors import InputError, unknown
 from graphward.graph.attributes import read_attributes
 from graphward.graph.catalogue import DEMO, NAMES, canonical_name
 from graphward.graph.draft import Draft, finish
+from graphward.graph.extras import Extras
 from graphward.graph.inputs import GivenEdges
 from graphward.graph.labelled import Graph
 from graphward.graph.named.store import read_named
@@ -120,4 +121,5 @@ def _reopened(graph: Graph) -> Draft:
         masks=Masks(*(np.isin(np.arange(inputs.nodes), part) for part in parts)),
         is_benchmark=graph.is_benchmark,
         keeps_edges=inputs.given is not None,
+        for_model=inputs.extras or Extras(),
     )

@@ -45,11 +45,15 @@ def to_data(graph: Graph, *, with_features: bool = True) -> Any:
         "edge_weight": given.weight,
         "edge_attr": given.attributes,
         "y": graph.y,
+        **given.extras,
+        **(inputs.extras.of_nodes if inputs.extras else {}),
     }
     for name, nodes in (("train", split.train), ("val", split.validation), ("test", split.test)):
         arrays[f"{name}_mask"] = np.isin(np.arange(inputs.nodes), nodes)
     tensors = {name: torch.tensor(array) for name, array in arrays.items() if array is not None}
     data = Data(**tensors, class_names=list(graph.class_names), node_ids=graph.ids.tolist())
+    for name, value in inputs.extras.of_graph.items() if inputs.extras else ():
+        data[name] = torch.tensor(value) if isinstance(value, np.ndarray) else value
     if not with_features:
         data.num_nodes = inputs.nodes
     if graph.feature_names is not None:
@@ -95,6 +99,7 @@ def preprocess(draft: Draft, reference: str | Callable[..., Any]) -> Draft:
     origin = f"The result of --preprocess {name}"
     changed = _read_back(attributes_of(data if result is None else result, origin), graph, origin)
     _keep_what_is_unchanged(changed, draft, graph)
+    _keep_saved_forms(changed, draft)
     changed.is_benchmark = draft.is_benchmark
     if is_in_place and _finished(changed).fingerprint == graph.fingerprint:
         draft.notes.warn(f"--preprocess {name} returned nothing and changed nothing.")
@@ -127,7 +132,8 @@ def _read_back(values: dict[str, Any], graph: Graph, origin: str) -> Draft:
     if "x" in values:
         place = f"{origin}, 'x'"
         values["x"] = check_matrix(as_array(values["x"], place), place, allow_empty_cells=False)
-    rows = as_array(values.get("node_row", np.arange(graph.inputs.nodes)), origin)
+    rows = as_array(values.pop("node_row", np.arange(graph.inputs.nodes)), origin)
+    values.pop("x_missing", None)
     if len(np.unique(rows)) < len(rows):
         raise InputError(f"{origin} has added nodes, which have no ids. Add them to your files.")
     values["node_ids"] = graph.ids[rows]
@@ -146,6 +152,16 @@ def _keep_what_is_unchanged(changed: Draft, draft: Draft, graph: Graph) -> None:
     if all(mask is None or np.array_equal(np.flatnonzero(mask), nodes) for mask, nodes in parts):
         changed.masks, changed.train_per_class = draft.masks, draft.train_per_class
     edges = changed.edges
-    is_bare = edges.weight is None and edges.attributes is None
+    is_bare = (
+        edges.weight is None and edges.attributes is None and not (edges.extras or edges.matrix)
+    )
     if not draft.keeps_edges and is_bare and np.array_equal(edges.index, graph.inputs.edge_index):
         changed.edges, changed.keeps_edges = draft.edges, False
+
+
+def _keep_saved_forms(changed: Draft, draft: Draft) -> None:
+    """The function is given floats and a list of edges, whatever the model was trained on."""
+    changed.edges = replace(changed.edges, matrix=changed.edges.matrix or draft.edges.matrix)
+    if draft.for_model.has_integer_features and changed.x is not None:
+        values = changed.x.data if sparse.issparse(changed.x) else changed.x
+        changed.for_model = replace(changed.for_model, has_integer_features=not (values % 1).any())

@@ -35,7 +35,7 @@ class Stored:
     arrays: Mapping[str, Array] = field(default_factory=dict)
     parts: Mapping[str, "Model"] = field(default_factory=dict)
     is_secret: bool = False  # then its files are readable by their owner only
-    code: Any = None  # when reading: the FILE.py:FACTORY, factory or module that the user named
+    code: Any = None  # when reading: the `NamedCode` that the user gave
 
 
 def as_probabilities(logits: Array) -> Array:

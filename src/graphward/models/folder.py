@@ -17,7 +17,7 @@ from graphward.core.files import write_bytes, write_json
 from graphward.core.signatures import Layout, is_record, json_object
 from graphward.models.base import Model, Stored
 
-FORMAT = 2  # 1 had no threshold and no preprocessing in `about`
+FORMAT = 2  # 1 had no threshold and no preprocessing in `about`, and no --call or --model-arg
 _FIX = "Restore the folder from a copy, or write it again."
 
 

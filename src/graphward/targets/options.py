@@ -33,6 +33,13 @@ class ModelOptions(TypedDict, total=False):
     """How to load a MODEL, and read its answers."""
 
     weights: Annotated[str | Path | None, Flag("The weights of a FILE.py:FACTORY model.", "FILE")]
+    model_arg: Annotated[
+        Sequence[str] | Mapping[str, Any] | None,
+        Flag("An argument of the model's factory. Repeatable.", "NAME=VALUE"),
+    ]
+    call: Annotated[
+        Any, Flag("FN(model, data) returns the outputs, for any other forward.", "FILE.py:FN")
+    ]
     code: Annotated[
         Any, Flag("The code of a model folder that holds your own class.", "FILE.py:FACTORY")
     ]

@@ -40,6 +40,8 @@ def _is_code(model: Any) -> bool:
 def _check_options(graph: Graph, model: Any, options: Options) -> None:
     """Refuse a flag that would be ignored, since the audit would not be the one asked for."""
     uses = {"weights": ("a FILE.py:FACTORY", _is_code(model) and not is_url(model))}
+    is_own = model is not None and not is_url(model) and not isinstance(model, Model)
+    uses |= dict.fromkeys(["call", "model_arg"], ("a model of your own class", is_own))
     uses["arch"] = ("the default target, with no --model", model is None)
     uses |= dict.fromkeys([*UrlOptions.__annotations__, "send_graph"], ("a URL", is_url(model)))
     for name, (use, applies) in uses.items():
@@ -69,19 +71,24 @@ def _open(model: Any, graph: Graph, options: Options, notes: Notes) -> tuple[Mod
         return model, Heritage()
     if is_url(model):
         raise InputError("This needs the model itself, not its URL. Give its folder or its code.")
+    named = user_code.NamedCode(
+        model if _is_code(model) else options.get("code"),
+        user_code.read_arguments(options.get("model_arg")),
+        options.get("call"),
+    )
     if _is_code(model):
         from graphward.models.user.opening import open_user_model
 
         weights = options.get("weights")
-        return open_user_model(model, weights, graph.inputs, graph.classes, notes), Heritage()
+        return open_user_model(named, weights, graph.inputs, graph.classes, notes), Heritage()
     if not isinstance(model, str | Path):
         what = f"A {type(model).__name__} is not a model"
     elif not Path(model).is_dir():
         what = f"{model} is not a folder" if Path(model).exists() else f"{model} does not exist"
     else:
-        found, heritage = read_model(Path(model), graph, notes, options.get("code"))
+        found, heritage = read_model(Path(model), graph, notes, named)
         if (inner := found.unwrapped()).kind == "user":
-            from graphward.models.user.opening import describe
+            from graphward.models.user.traits import describe
 
             describe(vars(inner)["traits"], graph.inputs, notes)
         return found, heritage

@@ -32,7 +32,8 @@ class Subject:
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.graph.fingerprint, self.identity, self.service.threshold)
+        others = self.graph.inputs.extra_digests
+        return digest(self.graph.fingerprint, self.identity, self.service.threshold, *others)
 
     @property
     def task(self) -> Task:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from graphward.core.arrays import Array, dense, stack_rows
 from graphward.defenses.ownership.base import Owner
-from graphward.graph.inputs import GivenEdges, Inputs
+from graphward.graph.inputs import Inputs
 from graphward.models.base import Training
 from graphward.models.engine.fitting import cross_entropy, loss_weights
 from graphward.tasks.classes import balanced, one_hot
@@ -20,21 +20,10 @@ _MOST_REPLAYED = 500
 def beside(inputs: Inputs, extra: Inputs) -> Inputs:
     """The graph with a separate component after it. The user's own edges stay as given."""
     rows = extra.x if sparse.issparse(inputs.x) else dense(extra.x)
-    given = inputs.given
-    if given is not None:
-        index = extra.edge_index + inputs.nodes
-
-        def padded(values: Array | None) -> Array | None:
-            # The median, which a model is also given for a submitted graph's edges.
-            if values is None:
-                return None
-            usual = np.quantile(values + 0, 0.5, axis=0, method="lower").astype(values.dtype)
-            return np.concatenate([values, np.broadcast_to(usual, (index.shape[1], *usual.shape))])
-
-        both = np.concatenate([given.index, index], axis=1)
-        given = GivenEdges(both, padded(given.weight), padded(given.attributes))
+    given = inputs.given and inputs.given.extended(extra.edge_index + inputs.nodes)
     edges = np.concatenate([inputs.edges, extra.edges + inputs.nodes], axis=1)
-    return Inputs(stack_rows([inputs.x, rows]), edges, given)
+    extras = inputs.extras and inputs.extras.extended(extra.nodes)
+    return Inputs(stack_rows([inputs.x, rows]), edges, given, extras)
 
 
 class Loss:

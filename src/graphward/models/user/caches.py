@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from graphward.graph.inputs import Inputs
-from graphward.models.user.calling import Feed
+from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import Slot, Snapshot, arrays_in, slots
 from graphward.models.user.runner import ForwardError, Runner
 

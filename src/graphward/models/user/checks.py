@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from graphward.core.seeds import stream
 from graphward.graph.inputs import GivenEdges, Inputs
 from graphward.models.base import Edit
 from graphward.models.engine.sparse import array, tensor
-from graphward.models.user.calling import Feed
+from graphward.models.user.feed import Feed
 from graphward.models.user.locality import Edits, counted, receptive_field
 from graphward.models.user.relaxing import WeightedEdges, listed_weights
 from graphward.models.user.runner import ForwardError, Runner
@@ -53,8 +54,7 @@ def leaves_inputs_alone(runner: Runner, feed: Feed) -> bool:
         runner.scores(given)
     finally:
         runner.writes_to_inputs = True
-    pairs = zip(given, feed, strict=True)
-    return all(a is None or b is None or torch.equal(a, b) for a, b in pairs)
+    return all(map(torch.equal, given.dense_tensors(), feed.dense_tensors()))
 
 
 def is_repeatable(runner: Runner, feed: Feed) -> bool:
@@ -76,6 +76,8 @@ def brings_own_edges(runner: Runner, inputs: Inputs) -> bool:
     def look(_: Any, arguments: tuple[Any, ...]) -> None:
         edges = arguments[0]
         is_list = isinstance(edges, Tensor) and edges.layout == torch.strided
+        if isinstance(edges, Tensor) and not is_list:
+            edges, is_list = edges.to_sparse_coo().coalesce().indices(), True
         found.append(not is_list or bool((edges[0] != edges[1]).any()))
 
     with ExitStack() as hooks:
@@ -86,9 +88,26 @@ def brings_own_edges(runner: Runner, inputs: Inputs) -> bool:
     return any(found)
 
 
+def knows_real_edges(runner: Runner, inputs: Inputs) -> bool:
+    """Whether a node's features reach its real neighbours when it is given only self-loops."""
+    nodes, found = tensor(np.arange(inputs.nodes)), []
+    feed = runner.convention.feed(inputs).rearranged(nodes, nodes.repeat(2, 1), 0 * nodes)
+    before, rng = runner.scores(feed), stream(0, "model checks")
+    for node in rng.choice(inputs.edges[0], 4):
+        x = feed.x.clone()
+        x[node] = feed.x[int((feed.x - feed.x[node]).abs().sum(dim=1).argmax())]
+        moved = array((runner.scores(feed._replace(x=x)) - before).abs().sum(dim=1))
+        neighbours = inputs.adjacency[[node]].indices
+        found += list(moved[neighbours] > 10 * np.median(moved) + 1e-5 * moved[node])
+    return bool(np.mean(found) > 0.3)  # of a directed graph's neighbours, only some are reached
+
+
 def ignores_numbering(runner: Runner, feed: Feed) -> bool:
     """False for a model with something of its own for each node, such as an embedding."""
-    backwards = feed._replace(x=feed.x.flip(0), edge_index=len(feed.x) - 1 - feed.edge_index)
+    last = len(feed.x) - 1
+    backwards = feed.rearranged(
+        tensor(np.arange(last, -1, -1)), last - feed.edge_index, slice(None)
+    )
     return agree(runner.scores(backwards).flip(0), runner.scores(feed), 1e-3)
 
 
@@ -107,9 +126,10 @@ def rounds_of_messages(runner: Runner, feed: Feed) -> int:
 def reaches_only(runner: Runner, feed: Feed, hops: int) -> bool:
     """Whether receptive fields answer as the whole does, beside a second, unlike component."""
     count = len(feed.x)
-    values = [None if item is None else torch.cat([item, item]) for item in feed[2:]]
     edge_index = torch.cat([feed.edge_index, feed.edge_index + count], dim=1)
-    doubled = Feed(torch.cat([feed.x, 3 * feed.x + 1]), edge_index, *values)
+    nodes, edges = (tensor(np.tile(np.arange(n), 2)) for n in (count, feed.edge_index.shape[1]))
+    doubled = feed.rearranged(nodes, edge_index, edges)
+    doubled = doubled._replace(x=torch.cat([feed.x, 3 * feed.x + 1]))
     whole = runner.scores(doubled)[:count]
     answers = whole.clone()
     for node in stream(0, "model checks").choice(array(feed.edge_index[1]), 4):
@@ -133,7 +153,7 @@ def has_local_layers(runner: Runner, feed: Feed) -> bool:
 
 def edge_gradients(runner: Runner, inputs: Inputs) -> tuple[bool, bool]:
     """Whether edge weights reach the answers, and whether 0/1 weights give the real subgraph."""
-    inputs = Inputs(inputs.x, inputs.edges, inputs.given or GivenEdges(inputs.edge_index))
+    inputs = replace(inputs, given=inputs.given or GivenEdges(inputs.edge_index))
     assert inputs.given is not None
     kept = stream(0, "model checks").random(inputs.edges.shape[1]) < 0.6
     feed = runner.convention.feed(inputs)
@@ -146,7 +166,9 @@ def edge_gradients(runner: Runner, inputs: Inputs) -> tuple[bool, bool]:
             torch.autograd.grad(relaxed.sum(), weight)
     except RuntimeError:  # the model failed, or the weights play no part in its answers
         return False, False
-    subgraph = Inputs(inputs.x, inputs.edges[:, kept], inputs.given.select(array(listed) > 0))
+    subgraph = replace(
+        inputs, edges=inputs.edges[:, kept], given=inputs.given.select(array(listed) > 0)
+    )
     return True, passes(
         lambda: agree(relaxed.detach(), runner.scores(runner.convention.feed(subgraph)))
     )

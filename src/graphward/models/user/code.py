@@ -11,7 +11,7 @@ import re
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from graphward.core.errors import GraphwardError, InputError, RunError
 from graphward.core.files import write_text
 from graphward.core.own_code import imported_hashes
 from graphward.core.settings import Settings
+from graphward.core.user_code import NamedCode
 from graphward.models.user.isolation import arrays_in, own_randomness, private_copy, slots
 
 _PLAIN = bool | int | float | str | None
@@ -43,11 +44,20 @@ class Origin(Settings):
 
     reference: str
     files: dict[str, str]
+    arguments: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it). Each value's `repr`
 
     @property
     def marker(self) -> Path:
-        name = hashlib.sha256(repr((self.reference, sorted(self.files.items()))).encode())
+        arguments = [sorted(self.arguments.items())] if self.arguments else []
+        named = (self.reference, sorted(self.files.items()), *arguments)
+        name = hashlib.sha256(repr(named).encode())
         return user_cache_path("graphward") / "named-code" / name.hexdigest()
+
+    def stored(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def values(self) -> dict[str, Any]:
+        return user_code.read_arguments(map("=".join, self.arguments.items()))
 
 
 def _is_installed(module_name: str) -> bool:
@@ -138,29 +148,52 @@ def code_digest(module: nn.Module) -> str:
     return digest(parts, sorted(settings.items()))
 
 
-def _origin_of(reference: str) -> Origin:
+def function_digest(function: Any) -> str:
+    return digest(_described(function, set()))
+
+
+def _origin_of(reference: str, arguments: dict[str, str]) -> Origin:
     file, _, name = reference.rpartition(":")
     path = Path(file).resolve()
-    return Origin(reference=f"{path}:{name}", files=imported_hashes(path))
+    return Origin(reference=f"{path}:{name}", files=imported_hashes(path), arguments=arguments)
 
 
-def build(code: Any) -> tuple[nn.Module, Origin | None]:
-    """A private module from a FILE.py:FACTORY, a factory or a module that the user has named."""
-    origin, label = None, getattr(code, "__name__", code)
+def named(code: Any, arguments: Mapping[str, Any]) -> tuple[Any, Origin | None]:
+    """What a FILE.py:NAME stands for, noting that the user has named it. Anything else as it is."""
+    if not isinstance(code, str | Path):
+        return code, None
     with own_randomness():
-        if isinstance(code, str | Path):
-            reference = str(code)
-            code, origin = user_code.load_name(reference), _origin_of(reference)
-            with suppress(RunError):  # with a read-only cache, folders need --code
-                write_text(origin.marker, origin.reference + "\n", private=True)
+        found = user_code.load_name(str(code))
+    origin = _origin_of(str(code), {name: repr(value) for name, value in arguments.items()})
+    with suppress(RunError):  # with a read-only cache, folders need --code
+        write_text(origin.marker, origin.reference + "\n", private=True)
+    return found, origin
+
+
+def may_run(origin: Origin) -> bool:
+    """Whether the user has named this very code, with these arguments, on this machine."""
+    if not origin.marker.exists() or _origin_of(origin.reference, origin.arguments) != origin:
+        return False
+    progress.say(f"Running {origin.reference}, unchanged since you named it.")
+    return True
+
+
+def build(code: Any, arguments: Mapping[str, Any]) -> tuple[nn.Module, Origin | None]:
+    """A private module from a FILE.py:FACTORY, a factory or a module that the user has named."""
+    label = getattr(code, "__name__", code)
+    code, origin = named(code, arguments)
+    if arguments and isinstance(code, nn.Module):
+        raise InputError("--model-arg is for a factory, and this is a module. Leave it out.")
+    with own_randomness():
         try:
-            module = code if isinstance(code, nn.Module) else code()
+            module = code if isinstance(code, nn.Module) else code(**arguments)
         except GraphwardError:
             raise
         except (Exception, SystemExit) as error:
             raise InputError(
                 f"Calling {label} failed with {type(error).__name__}: {error}. The factory is a "
-                "function that takes no argument and returns the module."
+                "function that returns the module, and takes no argument but those that you give "
+                "with --model-arg NAME=VALUE."
             ) from error
     if not isinstance(module, nn.Module):
         raise InputError(f"{label} returns {type(module).__name__}. Return a torch.nn.Module.")
@@ -172,23 +205,32 @@ def remember(module: nn.Module) -> None:
     _named.appendleft(module)
 
 
-def modules_for(name: str, origin: Origin | None, code: Any) -> Iterator[nn.Module]:
+def _harmless_arguments(origin: Origin | None) -> dict[str, Any]:
+    """A folder may supply numbers to the code that the user names. Text could name other code."""
+    values = origin.values() if origin else {}
+    return {name: value for name, value in values.items() if not re.search("['\"]", repr(value))}
+
+
+def modules_for(name: str, origin: Origin | None, code: NamedCode) -> Iterator[nn.Module]:
     """Private copies of the modules that a folder may be opened with, `code` first. Then raises."""
-    if code is not None:
-        remember(build(code)[0])
-    named = [module for module in list(_named) if type(module).__name__ == name]
-    yield from map(private_copy, named)
+    if code.factory is not None:
+        # Another factory than the folder's own takes other arguments.
+        own = origin.reference.rpartition(":")[2] if origin else None
+        is_own = getattr(code.factory, "__name__", str(code.factory).rpartition(":")[2]) == own
+        saved = _harmless_arguments(origin) if is_own else {}
+        remember(build(code.factory, {**saved, **code.arguments})[0])
+    known = [module for module in list(_named) if type(module).__name__ == name]
+    yield from map(private_copy, known)
     if origin is not None and origin.marker.exists():
-        if _origin_of(origin.reference) == origin:
-            progress.say(f"Running {origin.reference}, unchanged since you named it.")
-            yield build(origin.reference)[0]
+        if may_run(origin):
+            yield build(origin.reference, {**origin.values(), **code.arguments})[0]
         cause = f"its code in {origin.reference} has changed or moved since"
-    elif named:
+    elif known:
         cause = "the code that you named is not the code that it was saved with"
     else:
         cause = "a folder runs no code that you have not named"
     raise InputError(
         f"it holds the weights of your own class {name}, and {cause}. Name the unchanged code "
-        "with --code FILE.py:FACTORY, or run other code on these weights with --model "
-        "FILE.py:FACTORY --weights FOLDER"
+        "with --code FILE.py:FACTORY and its --model-arg, or run other code on these weights with "
+        "--model FILE.py:FACTORY --weights FOLDER"
     )

@@ -11,7 +11,7 @@ from torch_geometric.nn import MessagePassing
 from graphward.core.arrays import dense, digest
 from graphward.models.base import Edit
 from graphward.models.engine.sparse import tensor
-from graphward.models.user.calling import Feed
+from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import LOCK
 from graphward.models.user.runner import Runner
 
@@ -57,8 +57,9 @@ class Subgraph(NamedTuple):
         return values.index_select(0, torch.cat([self.nodes, self.nodes[:1]]))
 
     def feed(self, whole: Feed) -> Feed:
-        values = [None if item is None else item[self.edges] for item in whole[2:]]
-        return Feed(self.rows(whole.x), self.edge_index, *values)
+        return whole.rearranged(
+            torch.cat([self.nodes, self.nodes[:1]]), self.edge_index, self.edges
+        )
 
 
 def receptive_field(feed: Feed, nodes: Tensor, hops: int) -> Subgraph:

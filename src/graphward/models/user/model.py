@@ -13,21 +13,23 @@ from torch import Tensor, nn
 
 from graphward.core import device
 from graphward.core.arrays import Array, digest
-from graphward.core.errors import NotApplicableError
-from graphward.core.settings import Settings
+from graphward.core.errors import NotApplicableError, RunError
+from graphward.core.user_code import NamedCode
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Stored, Training, WhiteBox, check_features
 from graphward.models.engine.sparse import array, tensor
 from graphward.models.engine.stack import States
-from graphward.models.outputs import OutputKind, as_logits
+from graphward.models.outputs import as_logits
 from graphward.models.user import code
-from graphward.models.user.caches import Emptying, empty_again
-from graphward.models.user.calling import Convention, Feed
+from graphward.models.user.caches import empty_again
+from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import LOCK, private_copy
 from graphward.models.user.locality import Edits, receptive_field
+from graphward.models.user.own_call import OwnCall, restored_call
 from graphward.models.user.relaxing import WeightedEdges, listed_weights
-from graphward.models.user.runner import Runner
+from graphward.models.user.runner import ForwardError, Runner
 from graphward.models.user.training import UserTraining
+from graphward.models.user.traits import Traits
 from graphward.models.user.weights import load_state
 
 _LARGE_GRAPH = 20_000  # nodes, below which finding a receptive field saves nothing
@@ -35,33 +37,36 @@ _LARGE_GRAPH = 20_000  # nodes, below which finding a receptive field saves noth
 _latest_edits: WeakKeyDictionary[Any, tuple[Inputs, str, Edits]] = WeakKeyDictionary()
 
 
-class Traits(Settings):
-    """What the checks in `opening` found. The defaults assume nothing."""
+class RejectedInputError(NotApplicableError, RunError):
+    """A model that ran on the real graph fails on what a method made up."""
 
-    classes: int
-    features: int
-    convention: Convention
-    output: OutputKind = "logits"
-    emptied: dict[str, Emptying] = {}  # noqa: RUF012 (pydantic copies it)
-    nodes: int | None = None  # set where the model knows its nodes by number
-    hops: int | None = None
-    writes_to_inputs: bool = True
-    has_local_layers: bool = False
-    has_edge_gradients: bool = True
-    has_exact_edge_gradients: bool = False
-    holds_graph: bool = False
+
+@contextmanager
+def _rejections() -> Iterator[None]:
+    try:
+        yield
+    except ForwardError as error:
+        if isinstance(error.__cause__, MemoryError) or "memory" in str(error):
+            raise
+        raise RejectedInputError(
+            f"The model rejects the method's made-up features or edges. {error}"
+        ) from error
 
 
 class UserModel(WhiteBox):
     kind = "user"
     forward_seconds: float | None = None  # of one pass over the graph that it was opened on
 
-    def __init__(self, module: nn.Module, traits: Traits, origin: code.Origin | None) -> None:
+    def __init__(
+        self, module: nn.Module, traits: Traits, origin: code.Origin | None, call: OwnCall | None
+    ) -> None:
         """`module` becomes this object's own."""
-        self.traits, self.origin = traits, origin
+        self.traits, self.origin, self.call = traits, origin, call
         self.classes, self.features, self.hops = traits.classes, traits.features, traits.hops
         self.has_exact_edge_gradients = traits.has_exact_edge_gradients
-        self.runner = Runner(module, traits.convention, traits.classes)
+        self.runner = Runner(
+            module, traits.convention, traits.classes, call.function if call else None
+        )
         self.runner.writes_to_inputs = traits.writes_to_inputs
 
     def feed(self, inputs: Inputs) -> Feed:
@@ -76,6 +81,7 @@ class UserModel(WhiteBox):
     def _logits(self, scores: Tensor) -> Tensor:
         return as_logits(scores, self.traits.output).float()
 
+    @_rejections()
     def states(self, feed: Feed, **how: Any) -> States:
         scores, hidden = self.runner.states(feed, **how)
         return States(self._logits(scores), hidden)
@@ -93,6 +99,7 @@ class UserModel(WhiteBox):
         return feed, rows
 
     @torch.no_grad()
+    @_rejections()
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
         feed, rows = self._narrowed(inputs, nodes)
         return array(self._logits(self.runner.scores(feed)[rows]))
@@ -104,6 +111,7 @@ class UserModel(WhiteBox):
             raise NotApplicableError("The model has no hidden layer whose input can be read.")
         return array(hidden[-1][rows].nan_to_num(0.0))
 
+    @_rejections()
     def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
         small = {} if self.traits.has_local_layers else {"small": 2**62}
         graph, place, editing = _latest_edits.get(self, (None, None, None))
@@ -111,7 +119,13 @@ class UserModel(WhiteBox):
             with torch.no_grad():
                 editing = Edits(self.runner, self.feed(inputs), **small)
             _latest_edits[self] = (inputs, device.current(), editing)
-        return (array(self._logits(scores)) for scores in editing.scores(edits))
+        if (codes := self.traits.convention.codes) is not None:
+            edits = (codes.noticeable(edit, inputs.x) for edit in edits)
+        return self._each_as_logits(editing.scores(edits))
+
+    def _each_as_logits(self, answers: Iterator[Tensor]) -> Iterator[Array]:
+        with _rejections():
+            yield from (array(self._logits(scores)) for scores in answers)
 
     def weights(self) -> dict[str, Array]:
         return {name: array(item).copy() for name, item in self.runner.module.named_parameters()}
@@ -122,7 +136,7 @@ class UserModel(WhiteBox):
         with torch.no_grad():
             for name, values in weights.items():
                 module.get_parameter(name).copy_(torch.tensor(values))
-        copy = UserModel(module, self.traits, self.origin)
+        copy = UserModel(module, self.traits, self.origin, self.call)
         copy.forward_seconds = self.forward_seconds
         return copy
 
@@ -138,6 +152,7 @@ class UserModel(WhiteBox):
             for values in trained:
                 values.requires_grad_(True)
 
+    @_rejections()
     def relaxed(self, inputs: Inputs, weight: Tensor) -> States:
         if not self.traits.has_edge_gradients:
             raise NotApplicableError(
@@ -172,26 +187,28 @@ class UserModel(WhiteBox):
         config = {
             "class": type(module).__name__,
             "code": self._code_digest,
-            "origin": self.origin and self.origin.model_dump(mode="json"),
+            "origin": self.origin and self.origin.stored(),
             "traits": self.traits.model_dump(mode="json"),
+            **({"call": self.call.stored()} if self.call else {}),
         }
         return Stored(config, state, is_secret=self.traits.holds_graph)
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        config = stored.config
+        config, named = stored.config, stored.code or NamedCode()
         traits = Traits(**config["traits"])
         origin = code.Origin(**config["origin"]) if config["origin"] else None
-        for module in code.modules_for(config["class"], origin, stored.code):
+        for module in code.modules_for(config["class"], origin, named):
             empty_again(module, traits.emptied)
             if code.code_digest(module) == config["code"]:
                 break
         state = {name: torch.tensor(values) for name, values in stored.arrays.items()}
         load_state(module, state, "it")
-        return cls(module, traits, origin)
+        return cls(module, traits, origin, restored_call(config.get("call"), named.call))
 
     @cached_property
     def fingerprint(self) -> str:
         state = [item for pair in self.stored().arrays.items() for item in pair]
         files = sorted(self.origin.files.values()) if self.origin else None
-        return digest(self._code_digest, files, self.traits.model_dump_json(), *state)
+        call = [self.call.digest] if self.call else []
+        return digest(self._code_digest, files, self.traits.model_dump_json(), *call, *state)

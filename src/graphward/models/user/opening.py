@@ -1,8 +1,8 @@
 """Turn a module, or a factory and its weights, into a checked `UserModel`."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,42 +11,43 @@ from torch.nn.parameter import is_lazy
 
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
+from graphward.core.user_code import NamedCode
 from graphward.graph.inputs import Inputs
 from graphward.graph.notes import Notes, listing
 from graphward.models.engine.sparse import array
 from graphward.models.outputs import OutputKind, detect_kind
 from graphward.models.user import checks, code
 from graphward.models.user.caches import empty_caches
-from graphward.models.user.calling import Feed, Role, convention_of
-from graphward.models.user.model import Traits, UserModel
+from graphward.models.user.calling import Convention
+from graphward.models.user.choosing import CHECK_COLUMNS, Chooser
+from graphward.models.user.feed import Feed
+from graphward.models.user.model import UserModel
+from graphward.models.user.own_call import named_call
 from graphward.models.user.runner import ForwardError, Runner
+from graphward.models.user.traits import Traits, describe
 from graphward.models.user.weights import load_state, read_state
-
-_EDGE_VALUES: dict[Role, str] = {"weight": "weights", "attributes": "attributes"}
 
 
 def open_user_model(
-    source: Any, weights: str | Path | None, inputs: Inputs, classes: int, notes: Notes
+    named: NamedCode, weights: str | Path | None, inputs: Inputs, classes: int, notes: Notes
 ) -> UserModel:
-    """`source` is a FILE.py:FACTORY, a factory or a module. It is copied, and never run itself."""
+    """The module is copied, and never run itself."""
     with torch.inference_mode(False), torch.no_grad():
-        module, origin = code.build(source)
+        module, origin = code.build(named.factory, named.arguments)
+        call = None if named.call is None else named_call(named.call)
         if weights is not None:
             load_state(module, read_state(Path(weights), module, notes), weights)
-        elif not isinstance(source, nn.Module):
+        elif not isinstance(named.factory, nn.Module):
             notes.say("No --weights were given, so the model is used as its factory returns it.")
         if any(map(is_lazy, module.parameters())):
             raise InputError("The model has lazy layers with no weights yet. Give its --weights.")
-        runner = Runner(module, convention_of(module, inputs.given), classes)
+        runner = Runner(module, Convention(), classes, call.function if call else None)
         try:
             traits, seconds = _examine(runner, inputs, notes)
         except ForwardError as error:
-            raise InputError(
-                f"{error} Check that the graph has the columns and classes that the model was "
-                "trained on; --label-column and --preprocess can make them so."
-            ) from error
+            raise InputError(f"{error} {CHECK_COLUMNS}") from error
     code.remember(module)
-    model = UserModel(module, traits, origin)
+    model = UserModel(module, traits, origin, call)
     model.forward_seconds = seconds
     return model
 
@@ -62,9 +63,9 @@ def _output_kind(runner: Runner, scores: Array, feed: Feed, notes: Notes) -> Out
     if kind == "a single probability":
         # A timid logit can lie in [0, 1] too, but does not stay there on extreme features.
         for factor in (1e3, -1e3):
-            extreme = array(runner.scores(feed._replace(x=feed.x * factor)))
-            if detect_kind(extreme) != kind:
-                return "a single logit"
+            with suppress(ForwardError):
+                if detect_kind(array(runner.scores(feed._replace(x=feed.x * factor)))) != kind:
+                    return "a single logit"
     return kind
 
 
@@ -74,7 +75,10 @@ def _timed_scores(runner: Runner, feed: Feed) -> tuple[Array, float]:
 
 
 def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, float]:
+    chooser = Chooser(runner, inputs, notes)
+    chooser.choose()
     emptied, needed = empty_caches(runner, inputs)
+    chooser.refine()
     convention, sample = runner.convention, checks.sample_of(inputs)
     whole, feed = convention.feed(inputs), convention.feed(sample)
     # The real graph goes first, so that a cache outside the module never holds the sample.
@@ -87,13 +91,15 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
     if not is_free:
         sample, feed = inputs, whole
         is_repeatable = checks.is_repeatable(runner, feed)
+    chooser.find_codes(sample)
     runner.writes_to_inputs = not checks.leaves_inputs_alone(runner, feed)
     if seconds < 1:  # then warming up was much of it
         seconds = min(seconds, _timed_scores(runner, whole)[1])
 
     hops, reads_edges = checks.rounds_of_messages(runner, feed), checks.reads_edges(runner, sample)
+    knows_edges = not is_free and checks.passes(checks.knows_real_edges, runner, inputs)
     holds_graph = not reads_edges and (
-        bool(needed and not is_free) or checks.brings_own_edges(runner, sample)
+        knows_edges or bool(needed and not is_free) or checks.brings_own_edges(runner, sample)
     )
     is_free &= not holds_graph
     has_gradients, is_exact = not holds_graph, not holds_graph
@@ -103,7 +109,7 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
     traits = Traits(
         classes=runner.classes,
         features=inputs.features,
-        convention=convention,
+        convention=runner.convention,
         output=_output_kind(runner, scores, feed, notes),
         emptied=emptied,
         nodes=None if is_free else inputs.nodes,
@@ -120,45 +126,15 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
             "The model's answers are random even in eval mode, so one fixed draw is used. The "
             "usual cause is F.dropout without training=self.training."
         )
+    if knows_edges and not holds_graph:
+        notes.warn(
+            "Beside the edges that it is given, the model uses a graph of its own, as from a "
+            "global or a stored matrix. Those private edges stay in it under every attack, so "
+            "white-box figures may be far too high. Make every layer read forward's edges."
+        )
     if needed and not is_free:
         notes.warn(
             f"The model needs the graph-sized data that it keeps in {listing(needed)}. Whoever "
             "gets the model can read that directly, and no attack here measures it."
         )
     return traits, seconds
-
-
-def describe(traits: Traits, inputs: Inputs, notes: Notes) -> None:
-    """Say how the model is read, and what it does not allow."""
-    notes.say(f"The model's output is read as {traits.output}.")
-    given = inputs.given
-    names = {role: name for name, role in traits.convention.keywords.items()}
-    for role, what in _EDGE_VALUES.items():
-        if given is not None and getattr(given, role) is not None:
-            if role in names:
-                notes.say(
-                    f"The model receives the edge {what} as given, in {names[role]}. Edges that "
-                    "an attacker makes up get their median."
-                )
-            else:
-                notes.say(f"The graph has edge {what}, which the model's forward does not take.")
-    if traits.nodes is not None:
-        notes.say(
-            "The model knows its nodes by number, so methods that run it on another graph do not "
-            "apply."
-        )
-    if traits.holds_graph:
-        notes.warn(
-            "The model ignores the edges that it is given and uses a graph of its own, so "
-            "white-box attacks do not apply. Make forward read edge_index."
-        )
-    elif not traits.has_edge_gradients:
-        notes.warn(
-            "The model cannot be differentiated with respect to its edges, so attacks that need "
-            "that gradient do not apply. Have it pass edge_index to its layers as it is."
-        )
-    elif not traits.has_exact_edge_gradients:
-        notes.say(
-            "The gradient with respect to edges is approximate: on this model, weights of 0 and 1 "
-            "do not reproduce the real subgraph."
-        )

@@ -11,7 +11,8 @@ from torch_geometric.nn import Linear, MessagePassing
 from graphward.core import device
 from graphward.core.errors import GraphwardError, RunError
 from graphward.models.outputs import fits
-from graphward.models.user.calling import Convention, Feed
+from graphward.models.user.calling import Convention
+from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import Snapshot, move, own_randomness
 from graphward.models.user.shortcuts import quicker_forward
 
@@ -41,8 +42,16 @@ def _outer_layers(module: nn.Module) -> list[nn.Module]:
 
 
 class Runner:
-    def __init__(self, module: nn.Module, convention: Convention, classes: int) -> None:
+    def __init__(
+        self,
+        module: nn.Module,
+        convention: Convention,
+        classes: int,
+        function: Callable[..., Any] | None = None,
+    ) -> None:
+        """`function` stands in for the module's call, and takes the module first."""
         self.module, self.convention, self.classes = module, convention, classes
+        self.function = function
         self.writes_to_inputs = True  # until a check shows otherwise
         self._device = ""
 
@@ -98,14 +107,16 @@ class Runner:
                 for layer in self.layers if intercept else ():
                     assert intercept is not None
                     vars(layer)["forward"] = partial(intercept, layer, layer.forward)
-                output = self.convention.call(self.module, feed._replace(x=feed.x.to(self.dtype)))
+                called = partial(self.function, self.module) if self.function else self.module
+                output = self.convention.call(called, feed._replace(x=feed.x.to(self.dtype)))
                 if before_restoring:
                     before_restoring()
             except GraphwardError:
                 raise
             except Exception as error:
+                what = "--call" if self.function else f"{type(self.module).__name__}.forward"
                 raise ForwardError(
-                    f"{type(self.module).__name__}.forward failed on a graph of {len(feed.x):,} "
+                    f"{what} failed on a graph of {len(feed.x):,} "
                     f"nodes and {feed.x.shape[1]:,} features with {type(error).__name__}: "
                     f"{str(error).strip().rstrip('.')[:300]}."
                 ) from error

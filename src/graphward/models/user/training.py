@@ -17,7 +17,7 @@ from graphward.models.engine.adam import Adam
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.stack import States
 from graphward.models.recipe import Recipe
-from graphward.models.user.calling import Feed
+from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import own_randomness
 from graphward.models.user.runner import Runner
 
