@@ -1,13 +1,18 @@
-"""Time and memory to read a synthetic graph from tables: reading.py [NODES] [parquet|csv]."""
+"""Time and memory to read a synthetic graph: reading.py [NODES] [parquet|csv] [FEATURES up to 128].
+
+The last column is the time over that of pandas, which reads the same files in the same run.
+"""
 
 import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet
 from large_graphs import synthetic_graph, write_parquet
@@ -15,8 +20,10 @@ from large_graphs import synthetic_graph, write_parquet
 from graphward.graph.loading import load_graph
 
 
-def write(folder, nodes, kind):
-    write_parquet(synthetic_graph(nodes), folder)
+def write(folder, nodes, kind, features):
+    graph = synthetic_graph(nodes)
+    inputs = graph.inputs.with_features(graph.inputs.x[:, :features])
+    write_parquet(replace(graph, inputs=inputs, feature_names=None), folder)
     for path in list(folder.glob("*.parquet")) if kind == "csv" else ():
         pyarrow.csv.write_csv(pyarrow.parquet.read_table(path), path.with_suffix(".csv"))
         path.unlink()
@@ -27,17 +34,26 @@ def read(folder):
     inputs = load_graph(folder).inputs
     seconds = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return f"{inputs.nodes:,} | {inputs.edges.shape[1]:,} | {seconds:.1f} | {peak:.1f}"
+    return f"{inputs.nodes:,} | {inputs.edges.shape[1]:,} | {seconds:.1f} | {peak:.1f}", seconds
 
 
-def main(nodes="1000000", kind="parquet"):
+def read_with_pandas(folder, kind):
+    started = time.process_time()
+    for path in folder.iterdir():
+        getattr(pd, f"read_{kind}")(path)
+    return time.process_time() - started
+
+
+def main(nodes="1000000", kind="parquet", features="128"):
     # A process for each step, so that the peak is that of reading alone.
     pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as scratch, pool:
         folder = Path(scratch, "graph")
-        pool.submit(write, folder, int(nodes), kind).result()
-        print("| Format | Nodes | Edges | CPU seconds | Peak GB |\n|---|--:|--:|--:|--:|")
-        print(f"| {kind} | {pool.submit(read, folder).result()} |")
+        pool.submit(write, folder, int(nodes), kind, int(features)).result()
+        row, seconds = pool.submit(read, folder).result()
+        ratio = seconds / pool.submit(read_with_pandas, folder, kind).result()
+        print("| Format | Nodes | Edges | CPU seconds | Peak GB | Times pandas |")
+        print(f"|---|--:|--:|--:|--:|--:|\n| {kind} | {row} | {ratio:.1f} |")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def inspect(
         >>> sum(summary["class_sizes"].values()) == summary["nodes"]
         True
     """
-    return summarise(load_graph(graph, reading_of(options)))
+    return summarise(load_graph(graph, reading_of(options), needs_labels=False))
 
 
 # Release 0.2 showed each option in the signature, where a program may look for it.

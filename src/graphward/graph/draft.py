@@ -10,7 +10,7 @@ from graphward.core.arrays import Array, as_features
 from graphward.core.errors import InputError
 from graphward.graph.extras import Extras
 from graphward.graph.inputs import GivenEdges, Inputs, undirected
-from graphward.graph.labelled import UNLABELLED, Graph
+from graphward.graph.labelled import UNLABELLED, Graph, Split
 from graphward.graph.notes import Notes
 from graphward.graph.splits import Masks, make_split, split_per_class
 
@@ -32,7 +32,7 @@ class Draft:
     extras: dict[str, Any] = field(default_factory=dict)  # unread arrays, for --preprocess
     for_model: Extras = field(default_factory=Extras)  # those of them that a model can take
     edges_from: str = "The graph"  # for messages: the file, and the place in it
-    labels_from: str = "The graph"
+    labels_from: str | None = "The graph"  # None for an edge list alone
     notes: Notes = field(default_factory=Notes)
 
 
@@ -41,7 +41,8 @@ def finish(draft: Draft) -> Graph:
     y = np.asarray(draft.y, dtype=np.int64)
     class_names = draft.class_names or tuple(map(str, range(y.max(initial=UNLABELLED) + 1)))
     edges = _simplify(draft)
-    _check_labels(draft, y, class_names)
+    if draft.labels_from is not None:
+        _check_labels(draft, y, class_names)
     x = draft.x
     if x is None:
         notes.say("There are no features, so each node gets a one-hot vector (identity features).")
@@ -51,7 +52,10 @@ def finish(draft: Draft) -> Graph:
         x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
     inputs = Inputs(x, edges, draft.edges if draft.keeps_edges else None, draft.for_model)
     notes.count("isolated_nodes", np.sum(inputs.degrees == 0), "Nodes with no edge, kept: {n}.")
-    if draft.train_per_class:
+    if draft.labels_from is None:
+        none = np.arange(0)
+        split = Split(none, none, none, pool=np.arange(nodes))
+    elif draft.train_per_class:
         split = split_per_class(y, draft.train_per_class, notes)
     else:
         split = make_split(y, draft.masks, notes)

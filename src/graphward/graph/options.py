@@ -1,9 +1,10 @@
 """How to read a graph. An option added to `GraphOptions` reaches every command, and specs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
-from pydantic import create_model
+from pydantic import create_model, field_validator
 
 from graphward.core.options import Flag, declared
 from graphward.core.settings import Settings
@@ -17,14 +18,58 @@ class GraphOptions(TypedDict, total=False):
     split_column: Annotated[
         str | None, Flag("The node table's column of train, validation and test.")
     ]
+    source_column: Annotated[str | None, Flag("The edge list's column where edges start.")]
+    target_column: Annotated[str | None, Flag("The edge list's column where edges end.")]
+    drop_column: Annotated[
+        str | Sequence[str] | None, Flag("A column of any table to leave out. Repeatable.")
+    ]
+    nodes_file: Annotated[str | Path | None, Flag("The node table, under any name.", "FILE")]
+    edges_file: Annotated[str | Path | None, Flag("The edge list, under any name.", "FILE")]
+    features_file: Annotated[str | Path | None, Flag("The features, under any name.", "FILE")]
+    separator: Annotated[
+        str | None, Flag("What separates cells in text files: a character, tab or space.")
+    ]
+    decimal: Annotated[str | None, Flag("The decimal mark in text files: . or ,")]
+    encoding: Annotated[str | None, Flag("The encoding of text files, such as cp1251.")]
     preprocess: Annotated[
         str | Callable[..., Any] | None,
         Flag("Your function that prepares the graph.", "FILE.py:FN"),
     ]
 
 
+_SPELT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "point": "."}
 _FIELDS: dict[str, Any] = {name: (kind, None) for name, (kind, _) in declared(GraphOptions).items()}
 
 
 class ReadOptions(create_model("GraphOptions", __base__=Settings, **_FIELDS)):  # type: ignore[misc]
     """`GraphOptions` as a checked, frozen object, whose attributes are None unless given."""
+
+    @field_validator("drop_column")
+    @classmethod
+    def _as_tuple(cls, names: Any) -> tuple[str, ...] | None:
+        return (names,) if isinstance(names, str) else tuple(names or ()) or None
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, text: str | None) -> str | None:
+        text = text and _SPELT.get(text.casefold(), text)
+        if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n\0'):
+            raise ValueError("give one ASCII character other than a quote, or tab or space")
+        return text
+
+    @field_validator("decimal")
+    @classmethod
+    def _point_or_comma(cls, text: str | None) -> str | None:
+        text = text and _SPELT.get(text.casefold(), text)
+        if text not in (None, ".", ","):
+            raise ValueError("give . or ,")
+        return text
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "a".encode("utf-8" if name is None else name)
+        except LookupError:
+            raise ValueError("name a text encoding, such as utf-8 or cp1251") from None
+        return name

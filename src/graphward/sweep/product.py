@@ -51,6 +51,9 @@ class SectionCells:
         options = table.model_dump(exclude={"path"}, exclude_none=True)
         if table.preprocess:
             options["preprocess"] = self._code(table.preprocess)
+        for key in [key for key in options if key.endswith("_file")]:
+            file = self._located(options[key])  # or else it is in the graph's folder
+            options[key] = str(file if file.exists() else options[key])
         path, name = self._located(table.path), catalogue.canonical_name(table.path)
         is_own = any(path.glob("[eE]dge*")) if name else bool(table.path) and path.exists()
         if not is_own and name is None:

@@ -1,6 +1,8 @@
 """Hold a loaded model to the predictions that its owner gets in production."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,12 @@ from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes, listing
+from graphward.graph.options import ReadOptions
 from graphward.graph.tables import words
-from graphward.graph.tables.cells import coded, read_ids, read_numbers
+from graphward.graph.tables.cells import coded, read_ids
 from graphward.graph.tables.formats import read_table
 from graphward.graph.tables.grid import settle_header
+from graphward.graph.tables.numbers import read_numbers
 from graphward.graph.tables.table import RawTable
 from graphward.models.outputs import detect_kind
 from graphward.targets.subject import Subject
@@ -83,12 +87,17 @@ def _scores_in(table: RawTable, columns: list[int], names: tuple[str, ...]) -> A
     return scores if len(columns) > 1 else np.hstack([1 - scores, scores])
 
 
-def read_expected(path: Path, graph: Graph, id_column: str | None) -> tuple[Array, Array]:
+def read_expected(path: Path, graph: Graph, options: Mapping[str, Any]) -> tuple[Array, Array]:
     """Nodes, and for each either its class or its row of probabilities."""
     if not path.exists():
         raise InputError(f"The file {path} does not exist. Check --expect.")
     notes, names = Notes(), graph.class_names
-    table = read_table(path, notes)
+    # The separator and the decimal mark describe the graph's export. This file may come from
+    # another program, and a probability settles its own mark.
+    table = read_table(path, notes, ReadOptions(encoding=options.get("encoding")))
+    if options.get("separator") and len(table.columns) == 1:
+        given = {name: options.get(name) for name in ("separator", "encoding")}
+        table = read_table(path, notes, ReadOptions(**given))
     if table.names is None and len(table.columns) == 1:
         if table.rows == graph.inputs.nodes + 1:
             table = table.sliced(slice(1, None))
@@ -96,7 +105,7 @@ def read_expected(path: Path, graph: Graph, id_column: str | None) -> tuple[Arra
         table = settle_header(table, lambda cells: bool((graph.ids == cells[0]).any()), notes)
     if not table.rows:
         raise InputError(f"{path} has no rows. Write the columns node and prediction.")
-    nodes, columns = _nodes_of(table, graph, id_column)
+    nodes, columns = _nodes_of(table, graph, options.get("id_column"))
     columns = table.named(_PREDICTION)[:1] or table.named(_SCORE)[:1] or columns
     if len(columns) == 1 and (labels := _labels_in(table, columns[0], names)) is not None:
         return nodes[labels >= 0], labels[labels >= 0]

@@ -189,7 +189,7 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
     if expect is not None:
         from graphward.targets import expected
 
-        predictions = expected.read_expected(Path(expect), graph, options.get("id_column"))
+        predictions = expected.read_expected(Path(expect), graph, options)
     if is_url(model):
         subject = _remote_subject(graph, model, options, notes)
     else:

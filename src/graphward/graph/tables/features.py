@@ -8,12 +8,14 @@ import pandas as pd
 from scipy import sparse
 
 from graphward.core.errors import InputError
+from graphward.graph.layout import TABLES, ending
 from graphward.graph.notes import Notes
+from graphward.graph.options import ReadOptions
 from graphward.graph.saved import read_matrix
 from graphward.graph.tables import words
 from graphward.graph.tables.cells import read_ids
 from graphward.graph.tables.columns import encode_columns
-from graphward.graph.tables.formats import TABLES, ending, read_table
+from graphward.graph.tables.formats import read_table, table_of
 from graphward.graph.tables.grid import settle_header
 from graphward.graph.tables.ids import (
     check_no_gaps,
@@ -22,21 +24,42 @@ from graphward.graph.tables.ids import (
     distinct_ids,
     node_numbers,
 )
-from graphward.graph.tables.json_features import read_json
+from graphward.graph.tables.json_features import as_matrix, entries_matrix, load_json
+from graphward.graph.tables.numbers import read_numbers, without_strays
 from graphward.graph.tables.table import RawTable
 from graphward.graph.values import check_matrix
 
-ENDINGS = (*TABLES, "json", "npy", "npz", "pt")
 Named = tuple[Any, tuple[str, ...] | None]  # a matrix, and the names of its columns
 
 
-def read_features(path: Path, nodes: pd.Index, id_name: str, origin: str, notes: Notes) -> Named:
+def open_features(
+    path: Path, nodes: RawTable, options: ReadOptions, notes: Notes
+) -> RawTable | Any:
+    """A table where the file is one, else its JSON content or its matrix."""
+    if path.is_dir() or ending(path) in TABLES:
+        return read_table(path, notes, options)
+    if ending(path) != "json":
+        return check_matrix(read_matrix(path), str(path))
+    content = load_json(path, options.encoding, notes)
+    if isinstance(content, list) and all(isinstance(record, dict) for record in content):
+        shared = set(content[0]).intersection(*content)
+        known = set(map(words.plain, nodes.names or ()))
+        if any(words.names_an_id(key) or words.plain(key) in known for key in shared) or any(
+            isinstance(content[0][key], str | list) for key in shared
+        ):
+            return table_of(path, content, "record")
+    return content
+
+
+def match_features(
+    path: Path, content: Any, nodes: pd.Index, id_name: str, origin: str, notes: Notes
+) -> Named:
     """One row for each of `nodes`, the ids in the column `id_name` of the node table `origin`."""
-    if ending(path) == "json":
-        return _from_json(path, nodes, origin, notes)
-    if ending(path) in TABLES:
-        return _from_table(read_table(path, notes), nodes, id_name, origin, notes)
-    return _aligned(path, check_matrix(read_matrix(path), str(path)), nodes, origin, notes), None
+    if isinstance(content, RawTable):
+        return _from_table(content, nodes, id_name, origin, notes)
+    if isinstance(content, dict | list):
+        return _from_json(path, content, nodes, origin, notes)
+    return _aligned(path, content, nodes, origin, notes), None
 
 
 def _aligned(path: Path, x: Any, nodes: pd.Index, origin: str, notes: Notes) -> Any:
@@ -63,15 +86,22 @@ def _spread(path: Path, x: Any, rows: Any, nodes: int, fill: float, notes: Notes
     return np.concatenate([x, np.full((1, x.shape[1]), fill, dtype=x.dtype)])[source]
 
 
-def _from_table(table: RawTable, nodes: pd.Index, id_name: str, origin: str, notes: Notes) -> Named:
+def settle_features(table: RawTable, nodes: pd.Index, notes: Notes) -> RawTable:
     numbered = list(map(str, table.positions))
     if table.names is None and table.rows == len(nodes) + 1 and table.row(0) == numbered:
         table = table.sliced(slice(1, None))  # the header that pandas gives to a bare matrix
-    table = settle_header(table, lambda cells: cells[0] in nodes, notes)
+    table = settle_header(table, lambda cells: (nodes == cells[0]).any(), notes)
     if not table.rows:
         raise InputError(f"{table.path} has no rows. Add one for each node, or remove the file.")
+    return table
+
+
+def _from_table(table: RawTable, nodes: pd.Index, id_name: str, origin: str, notes: Notes) -> Named:
     column = _id_column(table, nodes, id_name)
-    x, names = encode_columns(table, [c for c in table.positions if c != column], notes)
+    rest = [c for c in table.positions if c != column]
+    if column is not None and (long := _from_long(table, column, rest, nodes, origin, notes)):
+        return long
+    x, names = encode_columns(table, rest, notes)
     if x is None:
         raise InputError(f"{table.path} holds no features. Add some, or remove the file.")
     if column is None:
@@ -82,6 +112,32 @@ def _from_table(table: RawTable, nodes: pd.Index, id_name: str, origin: str, not
     rows = node_numbers(table, column, ids, nodes, origin)
     notes.say(f"{table.path.name} is joined to the nodes by column {table.name(column)!r}.")
     return _spread(table.path, x, rows, len(nodes), np.nan, notes), names
+
+
+def _from_long(
+    table: RawTable, column: int, rest: list[int], nodes: pd.Index, origin: str, notes: Notes
+) -> Named | None:
+    """Rows of a node, a feature and perhaps its value, if that is what the table holds."""
+    rest, ids = [c for c in rest if not table.is_row_index(c)], read_ids(table, column)
+    if len(rest) not in (1, 2) or len(ids.values) > 0.75 * table.rows:
+        return None
+    key, *value = rest = sorted(rest, key=lambda c: c in table.named(["value"]))
+    features = read_ids(table, key)
+    is_repeated = pd.Index(ids.codes * len(features.values) + features.codes).has_duplicates
+    numbers, other = (
+        read_numbers(table, value[0], notes) if value else (np.ones(table.rows), np.False_)
+    )
+    is_measured = features.values.str.fullmatch(r"-?\d*[.,]\d+|").any()
+    if is_repeated or is_measured or np.mean(other) > 0.5:
+        return None
+    numbers = without_strays(table, rest[-1], numbers, other, notes)
+    is_named = {"feature", "attribute", "variable"} & set(words.parts(table.name(key)))
+    (notes.say if is_named else notes.warn)(
+        f"{table.path.name} repeats its node ids, so column {table.name(key)!r} was read as the "
+        "feature that each row gives. Features that a node does not list are 0."
+    )
+    rows = node_numbers(table, column, ids, nodes, origin)
+    return entries_matrix(table.path, rows, features.values[features.codes], numbers, len(nodes))
 
 
 def _id_column(table: RawTable, nodes: pd.Index, id_name: str) -> int | None:
@@ -109,11 +165,11 @@ def _check_index(table: RawTable, index: pd.Index, nodes: pd.Index) -> None:
         )
 
 
-def _from_json(path: Path, nodes: pd.Index, origin: str, notes: Notes) -> Named:
-    x, names, ids = read_json(path, notes)
-    if ids is None:
+def _from_json(path: Path, content: Any, nodes: pd.Index, origin: str, notes: Notes) -> Named:
+    x, names = as_matrix(path, content, notes)
+    if isinstance(content, list):
         return _aligned(path, x, nodes, origin, notes), names
-    keys = pd.Index(ids, dtype=str)
+    keys = pd.Index(list(content), dtype=str)
     if ((rows := nodes.get_indexer(keys)) < 0).any():
         raise InputError(
             f"{path}: the node {keys[rows < 0][0]!r} is not in {origin}. Add it there, or remove "

@@ -2,54 +2,96 @@
 
 import datetime
 import warnings
+import zipfile
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset
 
 from graphward.core.errors import InputError
-from graphward.graph.limits import check_archive, check_memory, reading
-from graphward.graph.notes import Notes
-from graphward.graph.tables.grid import Row, build_table
+from graphward.graph.layout import EXCEL, PARQUET, ending, parts_of
+from graphward.graph.limits import check_growth, check_memory, check_size, reading
+from graphward.graph.notes import Notes, listing
+from graphward.graph.options import ReadOptions
+from graphward.graph.tables import words
+from graphward.graph.tables.grid import SAMPLE_ROWS, Row, find_start, settle_header, with_rows
 from graphward.graph.tables.table import RawTable
 from graphward.graph.tables.text import read_text
 
-TEXT = ("", "csv", "tsv", "tab", "txt", "dat", "edgelist", "edges", "el")
-PARQUET = ("parquet", "pq")
-EXCEL = ("xlsx", "xlsm")
-TABLES = (*TEXT, *PARQUET, *EXCEL)
+
+def read_table(path: Path, notes: Notes, options: ReadOptions | None = None) -> RawTable:
+    """A file, or a folder of parts. Where `names` is None, call `settle_header` next."""
+    options = options or ReadOptions()
+    parts = parts_of(path) if path.is_dir() else [path]
+    if not parts:
+        raise InputError(f"{path} is a folder with no table in it. Export the table again.")
+    if ending(parts[0]) in PARQUET or ending(path) in PARQUET:
+        table = _read_parquet(path, parts, notes)
+    elif path.is_dir():
+        table = _joined(path, {part: read_table(part, notes, options) for part in parts}, notes)
+    else:
+        is_excel = ending(path) in EXCEL
+        table = _read_excel(path, notes) if is_excel else read_text(path, notes, options)
+    table.decimal = options.decimal
+    return table
 
 
-def ending(path: Path) -> str:
-    """What follows the first dot of the name, without the ending of a compression."""
-    endings = path.name.casefold().split(".")[1:]
-    return ".".join(part for part in endings if part not in ("gz", "bz2", "xz", "snappy"))
+def table_of(path: Path, records: list[dict[str, Any]], unit: str) -> RawTable:
+    """A table of records, with a column for each key and for each position of a list."""
+    rows = [dict(cell for item in record.items() for cell in _cells(*item)) for record in records]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    check_size(path, columns=len(names))
+    columns = [pd.Series([row.get(name, "") for row in rows], dtype=str) for name in names]
+    return RawTable(path, columns, np.arange(1, len(rows) + 1), names, unit)
 
 
-def read_table(path: Path, notes: Notes) -> RawTable:
-    if ending(path) in PARQUET:
-        return _read_parquet(path)
-    return _read_excel(path, notes) if ending(path) in EXCEL else read_text(path, notes)
+def _cells(name: str, value: Any) -> list[tuple[str, str]]:
+    if isinstance(value, list):
+        return [cell for i, item in enumerate(value) for cell in _cells(f"{name}[{i}]", item)]
+    return [(name, "" if value is None else str(value).strip())]
 
 
-def _extra(module: str, path: Path) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise InputError(
-            f"Reading {path} needs {module.partition('.')[0]}. Install it with "
-            "`pip install pyarrow openpyxl`."
-        ) from None
+def _warn_of_gaps(path: Path, headers: list[list[str]], notes: Notes) -> None:
+    if some := set().union(*headers) - set(headers[0]).intersection(*headers):
+        notes.warn(f"{path}: some parts lack {listing(sorted(some))}, which count as empty there.")
 
 
-def _read_parquet(path: Path) -> RawTable:
-    """One file, or a folder of parts as Spark writes it. Lists of numbers become columns."""
-    arrow, datasets = _extra("pyarrow", path), _extra("pyarrow.dataset", path)
-    with reading(path, "Parquet", arrow.ArrowException):
-        source = datasets.dataset(path, format="parquet", partitioning="hive")
+def _joined(path: Path, parts: dict[Path, RawTable], notes: Notes) -> RawTable:
+    """Parts of text, one below another: by their headers if they have any, else by position."""
+    firsts = [table.row(0) for table in parts.values()]
+    has_headers = all(words.HEADINGS & set(map(words.plain, first)) for first in firsts)
+    frames = []
+    for part, table in parts.items():
+        table = settle_header(table, lambda cells: False, notes) if has_headers else table
+        keys = dict(name.split("=", 1) for name in part.relative_to(path).parts[:-1])
+        if len(set(table.names or table.positions)) < len(table.columns) or (
+            not table.names and (keys or len(table.columns) != len(firsts[0]))
+        ):
+            raise InputError(f"Cannot line {part} up with the other parts. Give each a header.")
+        columns = zip(table.names or table.positions, table.columns, strict=True)
+        frames.append(pd.DataFrame(dict(columns) | keys))
+    _warn_of_gaps(path, [list(frame) for frame in frames], notes)
+    whole = pd.concat(frames, ignore_index=True).fillna("").astype(str)
+    names, lines = list(whole) if table.names else None, np.arange(1, len(whole) + 1)
+    return RawTable(path, [whole[c] for c in whole], lines, names, "row", table.separator)
+
+
+def _read_parquet(path: Path, parts: list[Path], notes: Notes) -> RawTable:
+    """Lists of numbers become columns."""
+    with reading(path, "Parquet", pa.ArrowException):
+        files = list(map(str, parts))
+        hive = {"format": "parquet", "partitioning": "hive", "partition_base_dir": str(path)}
+        source = pyarrow.dataset.dataset(files, **hive)
+        schemas = [part.physical_schema for part in source.get_fragments()]
+        if any(schema != schemas[0] for schema in schemas):
+            _warn_of_gaps(path, [schema.names for schema in schemas], notes)
+            schema = pa.unify_schemas([source.schema, *schemas], promote_options="permissive")
+            source = pyarrow.dataset.dataset(files, schema, **hive)
+        check_size(path, columns=len(source.schema))
         values = sum(
             part.metadata.row_group(group).column(column).num_values
             for part in source.get_fragments()
@@ -68,7 +110,7 @@ def _read_parquet(path: Path) -> RawTable:
                     names.append(str(index["name"]))
                     table.columns.append(pd.Series(numbers))
         for name, column in zip(content.column_names, content.columns, strict=True):
-            for suffix, series in _parquet_columns(arrow, table, name, column):
+            for suffix, series in _parquet_columns(table, name, column, notes):
                 names.append(name.strip() + suffix)
                 table.columns.append(series)
     if not names:
@@ -78,9 +120,9 @@ def _read_parquet(path: Path) -> RawTable:
 
 
 def _parquet_columns(
-    arrow: Any, table: RawTable, name: str, column: Any
+    table: RawTable, name: str, column: Any, notes: Notes
 ) -> Iterator[tuple[str, Any]]:
-    kinds = arrow.types
+    kinds = pa.types
     if kinds.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if kinds.is_nested(column.type):
@@ -88,10 +130,11 @@ def _parquet_columns(
         lists = column.combine_chunks()
         lengths = lists.value_lengths().fill_null(-1).to_numpy() if is_list else np.array([-1])
         if len(wrong := np.flatnonzero((lengths != lengths[:1]) | (lengths < 0))):
-            raise InputError(
-                f"{table.place(row=wrong[0])}, column {name!r} is nested, and only lists of one "
-                "length can be read. Flatten it into plain columns, or remove it."
+            notes.warn(
+                f"{table.place(row=wrong[0])}, column {name!r} is nested, and was left out: only "
+                "lists of one length can be read. Flatten it into plain columns to use it."
             )
+            return
         flat = lists.flatten().to_numpy(zero_copy_only=False).reshape(table.rows or 1, -1)
         for position in range(flat.shape[1]):
             yield f"[{position}]", pd.Series(flat[:, position], copy=False)
@@ -102,16 +145,20 @@ def _parquet_columns(
     elif kinds.is_binary(column.type) or kinds.is_fixed_size_binary(column.type):
         yield "", pd.Series([(cell or b"").hex() for cell in column.to_pylist()], dtype=str)
     else:  # as text, so that a gap does not turn long integers into floats
-        text = column.cast(arrow.large_string()).fill_null("")
+        text = column.cast(pa.large_string()).fill_null("")
         yield "", text.to_pandas().astype(str).str.strip()
 
 
 def _read_excel(path: Path, notes: Notes) -> RawTable:
-    openpyxl = _extra("openpyxl", path)
+    try:
+        import openpyxl
+    except ImportError:
+        raise InputError(f"Reading {path} needs openpyxl: `pip install openpyxl`.") from None
     # A damaged workbook raises whatever its XML parser or openpyxl happens to meet.
     with reading(path, "an Excel workbook", Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles, which are not read
-        check_archive(path, growth=5)
+        with zipfile.ZipFile(path) as archive:
+            check_growth(path, sum(e.file_size for e in archive.infolist()), "save it as CSV")
         with path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = {sheet.title: list(_sheet_rows(sheet)) for sheet in book.worksheets}
@@ -121,8 +168,10 @@ def _read_excel(path: Path, notes: Notes) -> RawTable:
         notes.say(f"{path.name} has {len(sheets)} sheets. Read {title!r}.")
     width = max((len(cells) for _, cells in sheets[title]), default=0)
     check_memory(path, 70 * width * len(sheets[title]))
-    rows = ((line, cells + [""] * (width - len(cells))) for line, cells in sheets[title])
-    return build_table(path, rows, notes, unit="row")
+    rows = [(line, cells + [""] * (width - len(cells))) for line, cells in sheets[title]]
+    start, first, _ = find_start(path, rows[:SAMPLE_ROWS], notes, "row", ",")
+    blank = RawTable(path, [pd.Series(dtype=str)] * width, np.arange(0), unit="row")
+    return with_rows(blank, [(rows[start][0], first), *rows[start + 1 :]])
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Row]:
@@ -140,4 +189,4 @@ def _cell_text(value: Any) -> str:
         return f"{value:.16e}"  # Excel keeps 15 digits, so this must not pass for an exact id
     if isinstance(value, datetime.date):
         return value.isoformat()
-    return "" if value is None else str(value)
+    return "" if value is None else str(value).strip()

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +13,10 @@ from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.notes import Notes, listing
 from graphward.graph.tables import words
-from graphward.graph.tables.cells import decimal_marks
 from graphward.graph.tables.table import RawTable
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 SAMPLE_ROWS = 200
-_CELLS_AT_ONCE = 500_000
 _COMMENT = re.compile(r"([#%]+|//)(\s|$)|```")
 
 
@@ -27,12 +24,10 @@ def is_comment(cells: list[str]) -> bool:
     return bool(cells and _COMMENT.match(cells[0]))
 
 
-def build_table(
-    path: Path, rows: Iterator[Row], notes: Notes, *, unit: str = "line", separator: str = ","
-) -> RawTable:
-    """The table below any title. Its first row may be a header: see `settle_header`."""
-    rows = (row for row in rows if "".join(row[1]).strip())
-    sample = [(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, SAMPLE_ROWS)]
+def find_start(
+    path: Path, sample: list[Row], notes: Notes, unit: str, separator: str
+) -> tuple[int, list[str], int]:
+    """Which of the first rows starts the table, that row's cells, and the usual width."""
     widths = Counter(len(cells) for _, cells in reversed(sample) if not is_comment(cells))
     if not widths:
         raise InputError(f"{path} is empty. Save the table in it again.")
@@ -41,19 +36,39 @@ def build_table(
     if start:
         above = listing(" ".join(cells).strip() for _, cells in sample[: min(start, 3)])
         notes.say(f"{path.name}: skipped what stands above {unit} {sample[start][0]}: {above}.")
-    line, first = sample[start]
-    first = _without_comment_mark(first, width)
+    first = _without_comment_mark(sample[start][1], width)
     if len(first) < width and not all(map(words.is_number, first)):
         # Either the other rows end in a separator, or R has named no column for its row names.
         has_row_names = len(first) == width - 1 and any(row[-1] for _, row in sample[start + 1 :])
         first = ["", *first] if has_row_names else first + [""] * (width - len(first))
-    body = chain([(line, first)], sample[start + 1 :], rows)
-    columns, lines = _collect(path, body, max(width, len(first)), width, unit)
+    return start, first, width
+
+
+def with_rows(table: RawTable, rows: list[Row]) -> RawTable:
+    """With these rows in their places, the first at the top, and without empty rows or margins."""
+    usual = len(table.columns)
+    width = max(usual, len(rows[0][1]))
+    rows = [(line, row) for line, row in rows if len(row) == width or not is_comment(row)]
+    for line, row in rows:
+        if len(row) < usual or any(row[width:]):
+            raise InputError(
+                f"{table.path}, {table.unit} {line} has {len(row)} cells where the table has "
+                f"{usual}: {listing(row, 4)}. Complete or remove it, put quotes around any value "
+                "that holds the separator, or name the separator with --separator."
+            )
+    given = table.columns + [pd.Series([""] * table.rows, dtype=str)] * (width - usual)
+    added = zip(*((row + [""] * width)[:width] for _, row in rows), strict=True)
+    pairs = zip(added, given, strict=True)
+    columns = [pd.concat([pd.Series(new, dtype=str), old], ignore_index=True) for new, old in pairs]
     for side in (0, -1):  # margins, and the empty column after a final separator
         while (columns[side] == "").all():
             columns.pop(side)
-    marks = decimal_marks(islice(chain.from_iterable(row[1] for row in sample[start:]), 50_000))
-    return RawTable(path, columns, lines, None, unit, separator, marks)
+    lines = np.concatenate([[line for line, _ in rows], table.lines])
+    empty = np.flatnonzero(columns[0] == "")
+    for column in columns[1:]:
+        empty = empty[(column.iloc[empty] == "").to_numpy()]
+    order = np.argsort(lines, kind="stable")
+    return replace(table, columns=columns, lines=lines).sliced(order[~np.isin(order, empty)])
 
 
 def _without_comment_mark(cells: list[str], width: int) -> list[str]:
@@ -75,7 +90,6 @@ def _headings(cells: list[str]) -> int:
 def _first_row(sample: list[Row], width: int, separator: str) -> int:
     """Where the table starts: at the header or, without one, at the first row of data."""
     rows = [cells for _, cells in sample]
-
     used = max(_used(cells) for cells in rows if len(cells) == width)
 
     def is_title(index: int) -> bool:
@@ -111,42 +125,6 @@ def _first_row(sample: list[Row], width: int, separator: str) -> int:
         if len(cells) == width and clearer and not any(map(words.is_number, cells[:1])):
             return index
     return start
-
-
-def _collect(
-    path: Path, rows: Iterable[Row], width: int, usual_width: int, unit: str
-) -> tuple[list[pd.Series], Array]:
-    pieces: list[list[pd.Series]] = [[] for _ in range(width)]
-    line_pieces = []
-    lines: list[int] = []
-    cells: list[str] = []
-
-    def flush() -> None:
-        for position, column in enumerate(pieces):
-            column.append(pd.Series(list(map(str.strip, cells[position::width])), dtype=str))
-        line_pieces.append(np.array(lines, dtype=np.int64))
-        cells.clear()
-        lines.clear()
-
-    batch = max(_CELLS_AT_ONCE // width, 5000)
-    for line, row in rows:
-        if len(row) != width:
-            if is_comment(row):
-                continue
-            if len(row) < usual_width or "".join(row[width:]).strip():
-                raise InputError(
-                    f"{path}, {unit} {line} has {len(row)} cells where the table has "
-                    f"{usual_width}: {listing(row, 4)}. Complete or remove it, and put quotes "
-                    "around any value that holds the separator."
-                )
-            row = (row + [""] * width)[:width]
-        cells.extend(row)
-        lines.append(line)
-        if len(lines) == batch:
-            flush()
-    flush()
-    columns = [pd.concat(pieces.pop(0), ignore_index=True) for _ in range(width)]
-    return columns, np.concatenate(line_pieces)
 
 
 def settle_header(table: RawTable, is_data: Callable[[list[str]], bool], notes: Notes) -> RawTable:

@@ -7,7 +7,7 @@ from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.notes import Notes
 from graphward.graph.tables import words
-from graphward.graph.tables.cells import Coded, read_ids
+from graphward.graph.tables.cells import Coded, positions_in, read_ids
 from graphward.graph.tables.table import RawTable
 
 
@@ -23,7 +23,7 @@ def could_hold_ids(table: RawTable, column: int) -> bool:
 
 
 def coverage(ids: Coded, wanted: pd.Index) -> float:
-    return float(np.mean(ids.values.get_indexer(wanted) >= 0)) if len(wanted) else 1.0
+    return float(np.mean(positions_in(ids.values, wanted) >= 0)) if len(wanted) else 1.0
 
 
 def choose_ids(
@@ -114,7 +114,7 @@ def check_no_gaps(table: RawTable) -> None:
 
 def distinct_ids(table: RawTable, column: int, ids: Coded) -> pd.Index:
     """Each row's id, which must be there and be that row's alone."""
-    if "" in ids.values:
+    if (ids.values == "").any():
         row = ids.first_row(ids.values == "")
         raise InputError(f"{table.place(column, row)} has no id. Fill it in, or remove the row.")
     if len(ids.values) < table.rows:
@@ -129,7 +129,7 @@ def distinct_ids(table: RawTable, column: int, ids: Coded) -> pd.Index:
 
 def node_numbers(table: RawTable, column: int, ids: Coded, nodes: pd.Index, origin: str) -> Array:
     """The position in `nodes` of each row's id. `origin` says where `nodes` came from."""
-    positions = nodes.get_indexer(ids.values)
+    positions = positions_in(nodes, ids.values)
     if (unknown := positions < 0).any():
         row = ids.first_row(unknown)
         text, place = ids.text(row), table.place(column, row)

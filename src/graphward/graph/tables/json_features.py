@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import unicodedata
 from collections import Counter
 from itertools import chain
@@ -15,12 +16,14 @@ from scipy import sparse
 from graphward.core.errors import InputError
 from graphward.graph.limits import check_size, reading
 from graphward.graph.notes import Notes
-from graphward.graph.tables.text import open_text
+from graphward.graph.tables.cells import PLAIN
+from graphward.graph.tables.text import decoded
 
 Names = tuple[str, ...] | None
+_EXAMPLE = 'Write it as {"node id": [feature id, ...], ...}.'
 
 
-def _load_json(path: Path, notes: Notes) -> Any:
+def load_json(path: Path, encoding: str | None, notes: Notes) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         pairs = [(unicodedata.normalize("NFC", key.strip()), value) for key, value in pairs]
         if len(content := dict(pairs)) < len(pairs):
@@ -28,35 +31,47 @@ def _load_json(path: Path, notes: Notes) -> Any:
             raise InputError(f"{path} has the key {key!r} twice. Keep one.")
         return content
 
-    with reading(path, "JSON", RecursionError, ValueError), open_text(path, notes) as file:
+    with reading(path, "JSON", RecursionError, ValueError):
         try:
-            return json.load(file, object_pairs_hook=without_repeats)
+            content = json.loads(decoded(path, encoding, notes), object_pairs_hook=without_repeats)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{path}, line {error.lineno}, character {error.colno} is not valid JSON: "
                 f"{error.msg}. Correct it there."
             ) from None
-
-
-def read_json(path: Path, notes: Notes) -> tuple[Any, Names, list[str] | None]:
-    """The matrix, its columns' names, and its rows' node ids where the file gives any."""
-    content = _load_json(path, notes)
-    example = 'Write it as {"node id": [feature id, ...], ...}.'
     if not isinstance(content, dict | list) or not content:
-        raise InputError(f"{path} holds no features. {example}")
+        raise InputError(f"{path} holds no features. {_EXAMPLE}")
+    return content
+
+
+def as_matrix(path: Path, content: Any, notes: Notes) -> tuple[Any, Names]:
+    """A row for each entry, and the columns' names."""
     entries = content if isinstance(content, dict) else dict(enumerate(content))
     for key, entry in entries.items():
         if entry is None:
             entries[key] = []
         elif not isinstance(entry, list | dict):
-            raise InputError(f"{path}, node {key!r}: {entry!r} is not a list. {example}")
-    if _are_vectors(list(entries.values())):
+            raise InputError(f"{path}, node {key!r}: {entry!r} is not a list. {_EXAMPLE}")
+    same_length = len(set(map(len, entries.values()))) == 1
+    numeric = entries
+    if same_length and all(isinstance(entry, list) for entry in entries.values()):
+        numeric = {key: list(map(_unquoted, entry)) for key, entry in entries.items()}
+    if _are_vectors(list(numeric.values())):
         notes.say(f"{path.name}: each list was read as a node's feature values.")
-        x, names = _vectors(path, entries), None
+        return _vectors(path, numeric), None
+    sentence = f"{path.name}: each entry was read as the ids of the features that a node has."
+    if numeric is entries:
+        notes.say(sentence)
     else:
-        notes.say(f"{path.name}: each entry was read as the ids of the features that a node has.")
-        x, names = _feature_sets(path, entries, notes)
-    return x, names, list(content) if isinstance(content, dict) else None
+        notes.warn(f"{sentence} If the lists hold values, write them as 1.0, or as a table.")
+    return _feature_sets(path, entries, notes)
+
+
+def _unquoted(value: Any) -> Any:
+    """The number that a text such as "0.7" spells. Any other value stays as it is."""
+    if not isinstance(value, str) or not re.fullmatch(f"{PLAIN}|", text := value.strip()):
+        return value
+    return int(text) if text.isdigit() and len(text) < 20 else float(text or "nan")
 
 
 def _are_vectors(entries: list[Any]) -> bool:
@@ -99,6 +114,7 @@ def _feature_sets(path: Path, entries: dict[Any, Any], notes: Notes) -> tuple[An
     sizes = []
     for key, entry in entries.items():
         if isinstance(entry, dict):
+            entry = {name: _unquoted(value) for name, value in entry.items()}
             for value in entry.values():
                 _check_value(path, key, value)
         else:
@@ -110,23 +126,25 @@ def _feature_sets(path: Path, entries: dict[Any, Any], notes: Notes) -> tuple[An
         raise InputError(f"{path} lists no feature for any node. Add some, or remove the file.")
     repeats = sum(map(len, entries.values())) - len(ids)
     notes.count("repeated_feature_ids", repeats, "Feature ids repeated within a node: {n}.")
-    columns, distinct = pd.factorize(pd.Index(ids, dtype=str), sort=True)
-    names, width = tuple(distinct), len(distinct)
-    numbered = distinct.str.fullmatch(r"[0-9]{1,100}")
-    is_numbered = bool(numbered.all())
-    if not is_numbered and np.mean(numbered[columns]) > 0.9:
-        stray = int(np.argmin(numbered[columns]))
-        key = list(entries)[np.searchsorted(np.cumsum(sizes), stray, side="right")]
+    rows, named = np.repeat(np.arange(len(sizes)), sizes), pd.Index(ids, dtype=str)
+    if 0.9 < np.mean(numbered := named.str.fullmatch(r"[0-9]{1,100}")) < 1:
+        stray = int(np.argmin(numbered))
         raise InputError(
-            f"{path}, node {key!r}: {ids[stray]!r} stands among numbered feature ids. Give it a "
-            "number too, or remove it."
+            f"{path}, node {list(entries)[rows[stray]]!r}: {ids[stray]!r} stands among numbered "
+            "feature ids. Give it a number too, or remove it."
         )
-    if is_numbered:
+    return entries_matrix(path, rows, named, values, len(sizes))
+
+
+def entries_matrix(path: Path, rows: Any, ids: Any, values: Any, nodes: int) -> tuple[Any, Names]:
+    """A sparse matrix. Numbered feature ids are its columns; others name them, in sorted order."""
+    columns, distinct = pd.factorize(ids, sort=True)
+    names, width = tuple(distinct), len(distinct)
+    if is_numbered := distinct.str.fullmatch(r"[0-9]{1,100}").all():
         width = max(map(int, distinct)) + 1
         check_size(path, features=width)
         columns = distinct.to_numpy().astype(np.int64)[columns]
-    rows = np.repeat(np.arange(len(sizes)), sizes)
-    x = sparse.csr_array((values, (rows, columns)), shape=(len(sizes), width), dtype=np.float32)
+    x = sparse.csr_array((values, (rows, columns)), shape=(nodes, width), dtype=np.float32)
     return x, None if is_numbered else names
 
 

@@ -9,7 +9,8 @@ from graphward.graph.limits import MOST
 from graphward.graph.notes import Notes, listing
 from graphward.graph.splits import POOL, TEST, TRAIN, VALIDATION, Masks
 from graphward.graph.tables import words
-from graphward.graph.tables.cells import Coded, coded, read_numbers
+from graphward.graph.tables.cells import Coded, coded
+from graphward.graph.tables.numbers import read_numbers
 from graphward.graph.tables.table import RawTable
 
 _PARTS = {
@@ -66,8 +67,14 @@ def read_labels(table: RawTable, column: int, notes: Notes) -> tuple[Array, tupl
     folded = labels.values.str.casefold()
     missing = np.asarray(folded.isin(words.MISSING))
     numbers, other = read_numbers(table, column)
+    # 9 and 9.0 are one class, but 1.1 and 1.10, or 1 and 01, are codes for two.
+    spellings = labels.values[~missing].str.replace(r"[.,]0+$", "", regex=True).nunique()
+    are_codes = not other.any() and spellings > len(np.unique(numbers[~np.isnan(numbers)]))
     if folded[~missing].isin(["true", "false"]).all():
         labels = labels.mapped(np.where(missing, "", folded.str.capitalize()))
+    elif are_codes and not folded.isin(words.TRUTH).any():
+        labels = labels.mapped(np.where(missing, "", labels.values))
+        notes.warn(f"{table.place(column)} spells a number in two ways, which are two classes.")
     elif not other.any() and not folded.isin(words.TRUTH).any():
         return _numeric_classes(table, column, numbers, labels, notes)
     else:

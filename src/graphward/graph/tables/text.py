@@ -1,146 +1,162 @@
-"""Delimited text in any common encoding, compressed or not."""
+"""Delimited text. Libraries unpack it, decode it, name its separator and split it into cells."""
 
-import bz2
-import codecs
 import csv
-import gzip
-import io
-import lzma
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
-from importlib.util import find_spec
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+from clevercsv import Detector
 
 from graphward.core.errors import InputError
-from graphward.graph.limits import check_memory, reading
+from graphward.graph.limits import MOST, check_lines, check_memory, check_size, reading, unpacked
 from graphward.graph.notes import Notes
-from graphward.graph.tables.grid import SAMPLE_ROWS, Row, build_table, is_comment
+from graphward.graph.options import ReadOptions
+from graphward.graph.tables.grid import SAMPLE_ROWS, Row, find_start, is_comment, with_rows
 from graphward.graph.tables.table import RawTable
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
-_OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_SEPARATORS = "\t;|,"  # a comma comes last, since it may be a decimal comma
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_EVERY_LINE = {"newlines_in_values": True, "ignore_empty_lines": False}
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+csv.field_size_limit(max(csv.field_size_limit(), MOST["characters"]))
 
 
-def _open_bytes(path: Path) -> IO[bytes]:
-    with path.open("rb") as file:
-        start = file.read(8)
-    opener = next((known for magic, known in _OPENERS.items() if start.startswith(magic)), open)
-    return opener(path, "rb")
-
-
-def open_text(path: Path, notes: Notes) -> IO[str]:
-    """Open a text file, once a pass over it has shown its encoding and that it fits in memory."""
-    with _open_bytes(path) as file:
-        start = file.read(4096)
-    if start.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x93NUMPY")):
-        raise InputError(
-            f"{path} is not text. Give it the ending of its format, such as .xlsx or .parquet."
-        )
-    encodings = [name for mark, name in _MARKS.items() if start.startswith(mark)][:1]
-    if not encodings and start.count(0) > len(start) / 4:
-        encodings = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
-    bad_lines = []
-    for encoding in encodings or ["utf-8-sig", "cp1252"]:
-        if (line := _first_bad_line(path, encoding)) is None:
-            if encoding == "cp1252":
-                notes.say(f"{path.name} is not UTF-8, so it was read as Windows-1252.")
-            return io.TextIOWrapper(_open_bytes(path), encoding=encoding, newline="")
-        bad_lines.append(line)
-    raise InputError(
-        f"{path}, line {bad_lines[0]} is not text in UTF-8, UTF-16 or Windows-1252. Save the file "
-        "as UTF-8."
-    )
-
-
-def _first_bad_line(path: Path, encoding: str) -> int | None:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    cell_bytes = 20 if find_spec("pyarrow") else 70  # pandas packs text only with pyarrow
-    needed, line = 0, 1
-    with _open_bytes(path) as file:
-        while True:
-            block = file.read(1 << 24)
-            needed += 2 * len(block) + cell_bytes * sum(map(block.count, b"\n\t,;| "))
-            check_memory(path, needed)
-            try:
-                decoder.decode(block, final=not block)
-            except UnicodeDecodeError as error:
-                return line + block.count(b"\n", 0, error.start)
-            if not block:
-                return None
-            line += block.count(b"\n")
-
-
-def read_text(path: Path, notes: Notes) -> RawTable:
-    with reading(path, "a table"), open_text(path, notes) as file:
-        lines = (line.replace("\0", "").replace("\ufeff", "") for line in file)
-        sample = list(islice(lines, SAMPLE_ROWS))
-        if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0], re.IGNORECASE)):
-            separator, sample[0] = declared[1], "\n"
-        else:
-            separator = _separator(sample)
-        rows = _rows(path, chain(sample, lines), separator)
-        return build_table(path, rows, notes, separator=separator)
-
-
-def _reader(lines: Iterable[str], separator: str) -> Any:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    # A quote that is never closed would swallow the rest of the file, and this last line with it.
-    reader = _reader(chain(lines, ["\0\n"]), separator)
-    line = 1
+def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
+    """A file's text, with plain line ends."""
+    content = unpacked(path)
+    if content.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x93NUMPY")):
+        raise InputError(f"{path} is not text. Give it the ending of its format, such as .xlsx.")
+    if encoding is None:
+        possible = _NARROW + _WIDE * (b"\0" in content)  # a wide separator has a zero byte
+        found = from_bytes(content, threshold=9, cp_isolation=possible, preemptive_behaviour=False)
+        # Nearly any bytes pass for Windows-1252, so it comes last.
+        encoding = min((match.encoding for match in found), key="cp1252".__eq__, default="utf_8")
+        if encoding == "cp1252":
+            notes.warn(f"{path.name} was read as Windows-1252. If it is not, pass --encoding.")
     try:
-        for cells in reader:
-            if cells and "\0" in cells[-1]:
-                if cells != ["\0"]:
-                    raise csv.Error("a quote opens and never closes")
-                return
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path}, line {line} cannot be split into cells: {error}. Check its quotes."
+            f"{path}, line {line} is not text in {encoding}. Name its encoding with --encoding."
         ) from None
+    text = text.replace("\0", "").replace("\ufeff", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _separator(sample: list[str]) -> str:
-    """The separator that splits the most lines into the same number of cells."""
-    lines = [line for line in sample if line.strip() and not is_comment([line])]
+def read_text(path: Path, notes: Notes, options: ReadOptions) -> RawTable:
+    with reading(path, "a table", csv.Error, pa.ArrowException):
+        text = decoded(path, options.encoding, notes)
+        check_lines(path, text)
+        if declared := re.match(r'(?im)"?sep=(.)"?[ \t,;]*$', text):
+            text = text[declared.end() :]
+        separator = options.separator or (declared[1] if declared else _separator(path, text))
+        has_quotes = text.rfind('"') > text.find("\n") or ' "' in text[: text.find("\n")]
+        if separator == " " or has_quotes:
+            lines = _unpadded(text.split("\n"), separator)
+            text = "\n".join(_without_stray_quotes(path, lines, separator, notes))
+        sample = list(islice(_rows(path, text, separator), SAMPLE_ROWS))
+        start, first, width = find_start(path, sample, notes, "line", separator)
+        above = (
+            sample[start + 1][0] - 1
+            if start + 1 < len(sample)
+            else text.count("\n") + (text[-1] != "\n")
+        )
+        text += "\n" if text.endswith("\n") else "\n\n"
+        table, ragged = _split(path, text, above, separator, width, notes)
+        return with_rows(table, [(sample[start][0], first), *ragged])
 
-    @cache
-    def agreement(separator: str) -> int:
-        try:
-            # The wrong separator cuts through quoted text, and leaves quotes unpaired.
-            widths = Counter(
-                len(cells)
-                for cells in _reader(lines, separator)
-                if len(cells) > 1 and not any(cell.count('"') % 2 for cell in cells)
-            )
-        except csv.Error:
-            return 0
-        return max(widths.values(), default=0)
 
-    best = max(_SEPARATORS, key=agreement)
-    spaced = agreement(" ")
-    by_spaces = spaced > 2 * agreement(best) and 2 * spaced >= len(lines)
-    # In `1 2 0,5` the comma is a decimal one.
-    only_decimal = (
-        bool(lines) and best == "," and not re.search(r"(?<!\d),|,(?!\d)", "".join(lines))
-    )
-    if only_decimal and spaced >= agreement(best) and len(lines[-1].split()) > 2:
-        return " "
-    return " " if by_spaces else best
+def _lines(text: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
+
+
+def _separator(path: Path, text: str) -> str:
+    # The detector sees the shape of the first lines: no titles in comments, wording or padding.
+    filled = (line.rstrip("\n") for line in _lines(text) if line.strip() and not is_comment([line]))
+    shape = re.sub(r'(?:"[^"]*"|[^\t;|, \n\d.])++', "a", "\n".join(islice(filled, 50)))
+    shape = re.sub(r"\d+", "1", re.sub(r"(?m)^ | $| ?([\t;|,]) ?", r"\1", re.sub(" +", " ", shape)))
+    dialect = Detector().detect(shape[:200_000], delimiters=list("\t;|, "), method="consistency")
+    if dialect is None:
+        raise InputError(f"Cannot tell what separates the cells of {path}. Pass --separator.")
+    return str(dialect.delimiter or ",")
+
+
+def _unpadded(lines: list[str], separator: str) -> list[str]:
+    """Without the blanks that would pass for empty cells, or hide a quote that opens one."""
+    if separator == " ":
+        padding = re.compile(rf" +(?= )|({_QUOTED})")
+        spaced = (line.replace("\t", " ").strip() for line in lines)
+        return [padding.sub(r"\1", line) if "  " in line else line for line in spaced]
+    padding = re.compile(rf'(?<![^{re.escape(separator)}]) *+({_QUOTED}|")')
+    return [padding.sub(r"\1", line) if ' "' in line else line for line in lines]
+
+
+def _without_stray_quotes(path: Path, lines: list[str], separator: str, notes: Notes) -> list[str]:
+    """Where every line is a whole row, a quote that is left open is text, and joins no lines."""
+    opening = re.compile(rf'(?<![^{re.escape(separator)}])"[^"]*$')
+    odd = [i for i, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    if odd := [i for i in odd if opening.search(re.sub(_QUOTED, "a", lines[i]))]:
+        rest = (line for line in lines[max(odd[0] - 1, 0) :] if line.strip())
+        if len({re.sub(_QUOTED, "", line).count(separator) for line in rest}) == 1:
+            for i in odd:
+                lines[i] = "".join(lines[i].rsplit('"', 1))
+            notes.warn(f"{path}, line {odd[0] + 1}: ignored a quote that its line does not close.")
+    return lines
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
+    reader, number = csv.reader(_lines(text), delimiter=separator), 1
+    for cells in reader:
+        if len(cells) > MOST["columns"]:
+            check_size(f"{path}, line {number}", columns=len(cells))
+        if any(cells := [cell.strip() for cell in cells]):
+            yield number, cells
+        number = reader.line_num + 1
+
+
+def _split(
+    path: Path, text: str, above: int, separator: str, width: int, notes: Notes
+) -> tuple[RawTable, list[Row]]:
+    """The table below line `above`, and the rows of another width."""
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        ragged[row.number - 1] = row.text
+        return "skip" if len(ragged) < 100_000 else "error"
+
+    skipped = len("".join(islice(_lines(text), above)).encode())
+    body, names = text.encode(), list(map(str, range(width)))
+    lines = body.count(b"\n", skipped)
+    check_memory(path, 3 * len(body) + lines * (80 + 12 * width))
+    columns = pyarrow.csv.read_csv(
+        pa.py_buffer(body).slice(skipped),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **_EVERY_LINE),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    ).columns
+    heights = np.ones(len(columns[0]) + len(ragged), dtype=np.int64)
+    regular = np.delete(np.arange(len(heights)), list(ragged))
+    if len(heights) < lines:  # some cell spans lines
+        heights[regular] += sum(pc.count_substring(c, "\n").to_numpy() for c in columns)
+        heights[list(ragged)] += np.array([row.count("\n") for row in ragged.values()], dtype=int)
+    numbers = above + 1 + np.cumsum(heights) - heights
+    if heights[-1] > 1:  # the empty last line is a row, unless a quote swallows it
+        raise InputError(f"{path}, line {numbers[-1]}: a quote opens and never closes. Remove it.")
+    if len(tall := numbers[heights > 1]):
+        widths = np.array([line.count(separator) + 1 for line in text.split("\n")])
+        if width > 1 and len(joined := tall[widths[tall] == width]):
+            notes.warn(f"{path}: quotes join line {joined[0]} to the next, which looks like a row.")
+    if not text.isascii() or any(
+        body.find(c, skipped) >= 0 for c in set(b' \t"') - {ord(separator)}
+    ):
+        columns = list(map(pc.utf8_trim_whitespace, columns))
+    table = RawTable(path, [c.to_pandas() for c in columns], numbers[regular], separator=separator)
+    rows = [(numbers[i], c) for i in ragged for _, c in _rows(path, ragged[i], separator)]
+    return table.sliced(slice(-1)), rows
