@@ -62,7 +62,7 @@ def _likely_ends(
     rest = [column for column in free if column not in aside]
     rest = rest if len(rest) >= 2 else free
     able = [column for column in rest if len(rest) == 2 or holds_nodes(column)]
-    roles = [c for c in able if set(words.parts(table.name(c))) & set(words.ROLES)]
+    roles = [c for c in able if set(words.parts(table.name(c))) & words.ROLES]
     # A column that numbers the edges may happen to hold node ids too, but it never repeats one.
     is_key = len(able) > 2 and [table.columns[c].is_unique for c in able[:3]] == [1, 0, 0]
     likely = roles if len(roles) == 2 else able[is_key and bool(table.names) :]
@@ -93,7 +93,8 @@ def read_edges(table: RawTable, ends: tuple[int, int], index: Array, notes: Note
             notes.warn(f"{table.place(column)} has units, and was left out. Keep only the numbers.")
     if ignored := [column for column in others if column not in values]:
         notes.say(f"Edge columns left out, since they hold text or ids: {table.listing(ignored)}.")
-    order = np.lexsort((*values.values(), index[0] * (index.max() + 1) + index[1]))
+    pairs = index[0] * (index.max() + 1) + index[1]
+    order = np.lexsort((*values.values(), pairs)) if values else np.argsort(pairs)
     weight = values.pop(weights[0]) if weights else None
     attributes = np.stack(list(values.values()), axis=1) if values else None
     if weights:

@@ -60,7 +60,7 @@ def _proofs(cells: Any) -> dict[str, int]:
     """For each mark, the cells that are no number without it: `0,5` is one, `1,234` is not."""
     point, comma = (_matches(cells, pattern) for pattern in _NUMBER.values())
     counts = {".": np.sum(point & ~comma), ",": np.sum(comma & ~point)}
-    return {mark: count for mark, count in counts.items() if count}
+    return {mark: int(count) for mark, count in counts.items() if count}
 
 
 def _sample(table: RawTable, column: int) -> list[str]:

@@ -11,8 +11,8 @@ SPLIT = ("split", "set", "subset", "partition", "fold", "mask")
 WEIGHT = ("weight", "weights", "edgeweight", "edgeweights", "w")
 SOURCE = ("source", "src", "from", "start", "head", "sender", "origin", "citing")
 TARGET = ("target", "dst", "dest", "destination", "tgt", "to", "end", "tail", "receiver", "cited")
-ROLES = ("payer", "payee", "buyer", "seller", "follower", "followee", "caller", "callee")
-ROLES += ("parent", "child", "user", "item", "recipient", *SOURCE, *TARGET)
+ROLES = {"payer", "payee", "buyer", "seller", "follower", "followee", "caller", "callee"}
+ROLES |= {"parent", "child", "user", "item", "recipient", *SOURCE, *TARGET}
 NUMBERED_ENDS = (("id1", "id2"), ("node1", "node2"), ("nodeid1", "nodeid2"), ("u", "v"))
 # Names that mark a row as the header. Short ones, such as `u` and `to`, could be node ids.
 HEADINGS = frozenset((*ID, *LABEL, *WEIGHT, "split", "source", "src", "dst", "from")) - {"y", "w"}
