@@ -1,9 +1,10 @@
 """What a deployment offers its callers, and so which attackers an audit has to count."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from graphward.access.service import Query
 from graphward.core.errors import InputError, unknown
+from graphward.reporting.audit.words import listed
 from graphward.targets.subject import Subject
 
 # Each exposure, as the end of "if callers could ...".
@@ -68,3 +69,9 @@ def why_closed(attacker: str, exposes: Exposes) -> str | None:
     if needed in exposes:
         return None
     return f"Not exposed. It would be if callers could {MEANINGS[needed]} (--exposes {needed})."
+
+
+def not_exposed(attackers: Mapping[str, str]) -> list[str]:
+    """A sentence on the attackers that are shut out, each under its description."""
+    parts = (f"{who} (opened by {OPENED_BY[attacker]})" for attacker, who in attackers.items())
+    return [f"Not exposed, and so not tried: {listed(parts)}. See --exposes."] if attackers else []

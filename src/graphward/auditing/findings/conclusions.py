@@ -122,9 +122,7 @@ def conclude(
     theft = leakage = defenses = ownership = None
     if "theft" in request.questions:
         thefts = [*of("theft"), *(outcome for outcome in borrowed if outcome.step.threat)]
-        theft = summarise_theft(
-            thefts, exposes, dict(target) if "privacy" in subject.params else None
-        )
+        theft = summarise_theft(thefts, exposes, dict(target) if subject.heritage.privacy else None)
         findings.append(theft_finding(theft, target))
     if "leakage" in request.questions:
         leaks = [*of("leakage"), *(outcome for outcome in borrowed if outcome.step.attacker)]

@@ -1,5 +1,6 @@
 """The finding on leakage, in words."""
 
+from graphward.auditing.exposes import not_exposed
 from graphward.auditing.findings.leakage import WHO, floor, gain, margin, seriousness
 from graphward.auditing.steps import ATTACKERS
 from graphward.reporting.audit.summary import Exposure, Finding, Leakage
@@ -15,7 +16,7 @@ def _hits(exposure: Exposure, share: float | None) -> str:
 def _sentence(exposure: Exposure, edges: int) -> str:
     who = f"Someone who {WHO[str(exposure.attacker)]}"
     if exposure.guesses is None:
-        return f"{who}: {'not measured. ' * exposure.exposed}{exposure.reason}"
+        return f"{who}: not measured. {exposure.reason}"
     precision, without = exposure.precision_at_edges, exposure.no_model.precision_at_edges
     share = with_spread(precision, exposure.spread.get("precision_at_edges"), share=True)
     if span := interval(exposure.intervals.get("precision_at_edges")):
@@ -57,7 +58,10 @@ def _sentence(exposure: Exposure, edges: int) -> str:
 def leakage_finding(leakage: Leakage, edges: int) -> Finding:
     everyone = [getattr(leakage, attacker) for attacker in ATTACKERS]
     measured = [exposure for exposure in everyone if exposure.guesses is not None]
-    sentences = [_sentence(exposure, edges) for exposure in everyone]
+    sentences = [_sentence(exposure, edges) for exposure in everyone if exposure.exposed]
+    sentences += not_exposed(
+        {e.attacker: f"someone who {WHO[e.attacker]}" for e in everyone if not e.exposed}
+    )
     if not measured:
         headline = "Leakage was not measured."
         return Finding(question="leakage", level="unknown", headline=headline, sentences=sentences)

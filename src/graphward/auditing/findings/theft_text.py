@@ -2,10 +2,18 @@
 
 from collections.abc import Iterator
 
+from graphward.auditing.exposes import not_exposed
 from graphward.auditing.findings.theft import FEWEST_QUERIES
 from graphward.reporting.audit.summary import Copy, Finding, Route, Target, Theft
 from graphward.reporting.audit.words import counted, decimal, interval, percent, with_spread
 from graphward.tasks.agreement import WORKING_COPY_KAPPA
+
+_THIEVES = {
+    "scores": ("With your features and edges, from scores", "a thief who gets scores"),
+    "labels": ("With your features and edges, from the predicted class alone", ""),
+    "features_only": ("With your features but none of your edges", ""),
+    "no_data": ("With none of your data", "a thief with none of your data"),
+}
 
 
 def _queries(count: int | None) -> str:
@@ -19,7 +27,7 @@ def _kappa(copy: Copy) -> str:
 
 def _route_sentence(opening: str, route: Route) -> str:
     if route.queries is None:
-        return f"{opening}: {'not measured. ' * route.exposed}{route.reason}"
+        return f"{opening}: not measured. {route.reason}"
     most = _queries(route.queries)
     result = f"agrees with the model on {percent(route.fidelity)} of test nodes ({_kappa(route)})"
     if route.queries_to_copy is None:
@@ -30,11 +38,16 @@ def _route_sentence(opening: str, route: Route) -> str:
     return f"{opening}, {fewest} are enough for a working copy. After {most} it {result}."
 
 
-def _no_data_sentence(route: Route) -> str:
-    sentence = _route_sentence("With none of your data", route)
-    if route.queries is not None and route.queries_to_copy is None:
-        sentence += " A thief who can guess your features' usual values may do much better."
-    return sentence
+def _thieves(theft: Theft) -> Iterator[str]:
+    routes = {name: getattr(theft, name) for name in _THIEVES}
+    for name, route in routes.items():
+        if route.exposed:
+            has_failed = route.queries is not None and route.queries_to_copy is None
+            hint = " A thief who can guess your features' usual values may do much better."
+            yield _route_sentence(_THIEVES[name][0], route) + hint * (
+                has_failed and name == "no_data"
+            )
+    yield from not_exposed({n: _THIEVES[n][1] for n, route in routes.items() if not route.exposed})
 
 
 def _control_sentence(theft: Theft) -> str:
@@ -101,10 +114,7 @@ def theft_finding(theft: Theft, target: Target) -> Finding:
         why = [theft.reason or ""]
         return Finding(question="theft", level=theft.level, headline=headline, sentences=why)
     sentences = [
-        _route_sentence("With your features and edges, from scores", theft.scores),
-        _route_sentence("With them, from the predicted class alone", theft.labels),
-        _route_sentence("With your features but none of your edges", theft.features_only),
-        _no_data_sentence(theft.no_data),
+        *_thieves(theft),
         _control_sentence(theft),
         *_flagged_sentence(theft, target),
         "No thief knows a true label. Every copy is tested on your graph.",

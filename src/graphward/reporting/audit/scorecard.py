@@ -16,6 +16,7 @@ from graphward.reporting.audit.words import (
 
 HEADINGS = ("Question", "Level", "Figure", "Control", "Change", "What to do")
 _NOTHING = "Nothing."
+_ACCEPT = "Accept the risk, expose less, or raise the limits on cost."
 
 
 class ScoreRow(NamedTuple):
@@ -75,6 +76,13 @@ def _remedy(summary: Summary, risk: str) -> str | None:
 
 def _target(summary: Summary) -> Cells:
     target = summary.target
+    if target.auc is not None:  # with a rare class, accuracy says little
+        return {
+            "badge": "Usable",
+            "figure": f"AUC {decimal(target.auc)}, {percent(target.flagged_recall)} recall",
+            "control": "AUC 0.500 by chance",
+            "change": _change(summary, "target.auc"),
+        }
     return {
         "badge": "Usable",
         "figure": f"{percent(target.accuracy)} accuracy",
@@ -136,7 +144,7 @@ def _defenses(summary: Summary) -> Cells:
             else "None helps"
             if is_needed
             else "Not needed",
-            "action": f"{closings[0].advice}." if closings else _NOTHING,
+            "action": f"{closings[0].advice}." if closings else _ACCEPT if is_needed else _NOTHING,
         }
     risk = max(chosen.removed, key=chosen.removed.__getitem__)
     changed = f"{percent(chosen.changed_decisions)} of decisions changed"
