@@ -19,6 +19,32 @@ from graphward.models.base import Model, Stored
 
 FORMAT = 2  # 1 had no threshold and no preprocessing in `about`, and no --call or --model-arg
 _FIX = "Restore the folder from a copy, or write it again."
+_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    SafetensorError,
+)
+
+
+def _config_checksum(description: Mapping[str, Any]) -> str:
+    """Covers all that decides the answers. `origin` only says where a user's code was."""
+    config = {name: value for name, value in description["config"].items() if name != "origin"}
+    deciding = [description["kind"], config, description["parts"], description["sha256"]]
+    return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
+
+
+def _check_config(description: Mapping[str, Any]) -> None:
+    threshold = description["config"].get("threshold")
+    if threshold is not None and not (isinstance(threshold, float) and 0 < threshold < 1):
+        raise ValueError("its threshold is not between 0 and 1")
+    # Folders from before release 0.3 have no such checksum.
+    checksum = _config_checksum(description)
+    if description.get("config_sha256", checksum) != checksum:
+        raise ValueError("model.json was changed after it was saved")
 
 
 def save_model(model: Model, folder: Path, about: Mapping[str, Any] | None = None) -> None:
@@ -36,6 +62,7 @@ def save_model(model: Model, folder: Path, about: Mapping[str, Any] | None = Non
         "sha256": hashlib.sha256(weights).hexdigest(),
         "about": dict(about or {}),
     }
+    description["config_sha256"] = _config_checksum(json.loads(json.dumps(description)))
     write_json(folder / "model.json", description, private=stored.is_secret)
 
 
@@ -102,10 +129,11 @@ def load_model(folder: Path, kinds: Mapping[str, str], code: Any = None) -> Mode
             raise ValueError(f"its kind {description['kind']!r} is unknown to this release")
         if not all(name.isidentifier() for name in description["parts"]):
             raise ValueError("a part has an invalid name")
+        _check_config(description)
         parts = {name: load_model(folder / name, kinds, code) for name in description["parts"]}
         stored = Stored(description["config"], load(weights), parts, code=code)
         return pkgutil.resolve_name(kinds[description["kind"]]).restore(stored)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
+    except _DAMAGE as error:
         if isinstance(error, InputError) and ". " in str(error):
             raise  # it names its own fix
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")

@@ -83,4 +83,6 @@ class KeyedModel(Model):
     def restore(cls, stored: Stored) -> Self:
         smoothing = restore_rows(stored.arrays)
         rule = stored.config["keeps_classes"], stored.config["threshold"]
+        if not isinstance(rule[0], bool):
+            raise ValueError("keeps_classes is neither true nor false")
         return cls(stored.parts["unmarked"], Mark(smoothing, stored.arrays["directions"], *rule))

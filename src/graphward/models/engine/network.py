@@ -109,7 +109,10 @@ class Network(WhiteBox):
     def restore(cls, stored: Stored) -> Self:
         scaling = Scaling(stored.arrays["shift"], stored.arrays["scale"])
         recipe = Recipe().changed(stored.config["recipe"])
-        return cls(recipe, int(stored.config["classes"]), scaling, stored.arrays)
+        network = cls(recipe, int(stored.config["classes"]), scaling, stored.arrays)
+        if unused := stored.arrays.keys() - network.stored().arrays.keys():
+            raise ValueError(f"its recipe has no use for the weight {min(unused)}")
+        return network
 
 
 class SingleTraining(Training):

@@ -57,4 +57,6 @@ class KernelModel(Model):
     def restore(cls, stored: Stored) -> Self:
         arrays = stored.arrays
         lift = Lift(stored.config["lift"], arrays["lift"]) if "lift" in arrays else None
+        if lift and lift.filter not in FILTERS:
+            raise ValueError(f"its filter {lift.filter!r} is unknown")
         return cls(Scaling(arrays["shift"], arrays["scale"]), arrays, lift)
