@@ -155,7 +155,22 @@ def mirror(tmp_path, monkeypatch):
     return mirror
 
 
-def test_a_download_is_cached(mirror, capsys):
+def test_a_download_is_held_to_its_checksums(data_folder, mirror, tmp_path):
+    shutil.copytree(data_folder / "Airports/brazil/raw", mirror, dirs_exist_ok=True)
+    edges = mirror / "brazil-airports.edgelist"
+    whole = edges.read_bytes()
+    edges.write_bytes(whole[: whole.index(b"\n", 999) + 1])
+    with pytest.raises(InputError, match="edgelist does not have the checksum"):
+        load_graph("brazil")
+    edges.write_bytes(whole)
+    assert load_graph("brazil").inputs.edges.shape == (2, 1003)
+    next((tmp_path / "graphward").rglob(edges.name)).write_bytes(whole[:999])
+    with pytest.raises(InputError, match=r"checksum of its source\. Remove that folder"):
+        load_graph("brazil")
+
+
+def test_a_download_is_cached(mirror, capsys, monkeypatch):
+    monkeypatch.setattr("graphward.graph.named.store.known_checksums", lambda data_set: {})
     (mirror / "labels-brazil-airports.txt").write_text("node label\n40 0\n30 1\n20 0\n10 1\n")
     assert load_graph("brazil").inputs.edges.T.tolist() == [[0, 2], [1, 3]]
     shutil.rmtree(mirror)

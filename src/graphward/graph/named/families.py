@@ -121,7 +121,7 @@ def read_tu(folder: Path, name: str) -> Draft:
 
 def read_geom_gcn(folder: Path, name: str) -> Draft:
     """Actor lists the ids of a node's features, and Texas lists their values."""
-    lines = (folder / "out1_node_feature_label.txt").read_text().splitlines()[1:]
+    lines = (folder / "out1_node_feature_label.txt").read_text("utf-8").splitlines()[1:]
     rows = sorted((line.split("\t") for line in lines), key=lambda row: int(row[0]))
     values = [list(map(int, row[1].split(","))) for row in rows]
     x = _multi_hot(values) if name == "Actor" else np.array(values)

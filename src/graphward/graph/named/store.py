@@ -1,10 +1,12 @@
 """Find a named set in $GRAPHWARD_DATA or the user's cache, or download it, and read it."""
 
+import hashlib
 import os
 import pickle
 import sys
 import zlib
 from contextlib import redirect_stdout, suppress
+from importlib import resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
@@ -43,12 +45,33 @@ def read_named(name: str) -> Draft:
         ) from error
 
 
+def known_checksums(data_set: DataSet) -> dict[str, str]:
+    """SHA-256 by file name. It is empty where the source's are not known."""
+    text = resources.files(__package__).joinpath("checksums.txt").read_text("utf-8")
+    rows = (line.split() for line in text.splitlines() if not line.startswith("#"))
+    return {Path(path).name: sha for sha, path in rows if path.startswith(f"{data_set.folder}/")}
+
+
+def _altered_file(data_set: DataSet, folder: Path) -> str | None:
+    """Only downloads are checked: what is in $GRAPHWARD_DATA is the user's own choice."""
+    for name, expected in known_checksums(data_set).items():
+        path = folder / name
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != expected:
+            return name
+    return None
+
+
 def _locate(data_set: DataSet) -> Path:
     root = os.environ.get("GRAPHWARD_DATA")
     if root and (folder := Path(root).expanduser() / data_set.folder).is_dir():
         return folder
     folder = user_cache_path("graphward") / "data" / data_set.folder
     if folder.is_dir():
+        if altered := _altered_file(data_set, folder):
+            raise InputError(
+                f"{folder / altered} does not have the checksum of its source. Remove that folder "
+                "to have it downloaded again."
+            )
         return folder
     where = f"$GRAPHWARD_DATA ({root})" if root else "$GRAPHWARD_DATA, which is not set"
     absent = f"{data_set.name} is not in {where}"
@@ -85,4 +108,6 @@ def _download(data_set: DataSet, folder: Path) -> None:
     with TemporaryDirectory(dir=folder.parent) as staging:
         with suppress(_DownloadedError), redirect_stdout(sys.stderr):
             downloader(str(Path(staging, data_set.family)), *filter(None, [data_set.key]))
+        if altered := _altered_file(data_set, Path(staging, data_set.folder)):
+            raise ValueError(f"{altered} does not have the checksum of its source")
         Path(staging, data_set.folder).rename(folder)
