@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SITE := -c 'import site; print(site.getsitepackages()[0])'
 
-.PHONY: audit test lint
+.PHONY: audit test test-lowest lint
 
 audit: .venv/.installed
 	$(BIN)/graphward audit demo --out out/demo --overwrite
@@ -11,6 +11,16 @@ test: .venv/.dev .venv-mlserver/.installed .venv-kserve/.installed
 	GRAPHWARD_KSERVE_PYTHON=$(CURDIR)/.venv-kserve/bin/python \
 	GRAPHWARD_MLSERVER_PYTHON=$(CURDIR)/.venv-mlserver/bin/python \
 		$(BIN)/pytest -q -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+# Each ">=" of the package's own dependencies becomes "==". Those in NOT_LOWEST stay as tested.
+NOT_LOWEST ?= none
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed -n '/^dependencies/,/^dev = /p' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' \
+		| sed 's/>=/==/' | grep -vE '^($(NOT_LOWEST))==' > .venv-lowest/lowest.txt
+	grep -E '^($(NOT_LOWEST))==' constraints.txt >> .venv-lowest/lowest.txt || true
+	.venv-lowest/bin/pip install -q -c .venv-lowest/lowest.txt -e '.[dev]'
+	.venv-lowest/bin/pytest -q -n 2 --dist loadfile $(PYTEST_FLAGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

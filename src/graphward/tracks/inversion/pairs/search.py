@@ -9,6 +9,7 @@ from scipy import sparse
 
 from graphward.attacks.inversion.scores import Listed, PairScores, Product, SameGroup
 from graphward.core.arrays import Array, Features, unit_rows
+from graphward.tracks.inversion.pairs.cells import nearest_cells
 from graphward.tracks.inversion.pairs.space import (
     TILE_SIDE,
     Limits,
@@ -99,16 +100,10 @@ def _sketch(scores: PairScores, rng: Generator) -> Array | None:
 
 def _nearby_tiles(sketch: Array, space: PairSpace, rng: Generator) -> Iterator[tuple[Array, Array]]:
     """An inverted file: each source meets the targets in the few cells nearest to it."""
-    import faiss
-
     targets = np.flatnonzero(space.is_target)
     vectors = sketch[targets] if len(targets) < len(sketch) else sketch
     cells = max(len(targets) // _CELL_NODES, 1)
-    sampling = {"min_points_per_centroid": 1, "max_points_per_centroid": 40}
-    seed = int(rng.integers(2**31))
-    kmeans = faiss.Kmeans(sketch.shape[1], cells, niter=8, spherical=True, seed=seed, **sampling)
-    kmeans.train(vectors)
-    nearest = kmeans.index.search(vectors, min(_CELLS_SEARCHED, cells))[1]
+    nearest = nearest_cells(vectors, cells, min(_CELLS_SEARCHED, cells), rng)
 
     def by_cell(nodes: Array, homes: Array) -> list[Array]:
         order = np.lexsort((rng.random(len(nodes)), homes))
