@@ -1,5 +1,6 @@
 """The command line: a thin module per command, with a function `command` and an `EXAMPLE`."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -55,6 +56,10 @@ for _name in _COMMANDS:
 
 
 def main() -> None:
+    # A pipe on Windows has the system's code page, which lacks "κ" and users' own names.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # On a large graph, faulting in fresh small pages for each tensor takes half of an epoch.
     if sys.platform == "linux" and os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -14,7 +14,7 @@ def total_bytes() -> int:
     limits = [psutil.virtual_memory().total]
     for name in _CONTAINER_LIMITS:
         try:
-            limits.append(int(Path(name).read_text()))
+            limits.append(int(Path(name).read_bytes()))
         except (OSError, ValueError):
             continue
     return min(limits)

@@ -24,7 +24,11 @@ _LIBRARIES = ("graphward", "torch", "torch-geometric", "numpy", "scipy", "scikit
 def _environment(device_name: str) -> dict[str, Any]:
     processor = platform.processor() or platform.machine()
     if (cpuinfo := Path("/proc/cpuinfo")).exists():
-        names = [line for line in cpuinfo.read_text().splitlines() if line.startswith("model name")]
+        names = [
+            line
+            for line in cpuinfo.read_text("utf-8").splitlines()
+            if line.startswith("model name")
+        ]
         processor = names[0].partition(":")[2].strip() if names else processor
     facts = {"cpu": processor, "cores": os.cpu_count(), "system": platform.system()}
     if device_name != "cpu":

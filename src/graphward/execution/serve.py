@@ -27,7 +27,7 @@ def serve(pipe: Connection, threads: int, given: Any, other_end: Connection | No
         other_end.close()
     # What a method prints must not end up inside --json, nor wait on a progress bar's lock.
     os.dup2(2, 1)
-    sys.stdout = sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
+    sys.stdout = sys.stderr = open(2, "w", 1, "utf-8", closefd=False)  # noqa: SIM115
     batches: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(pipe, batches), daemon=True).start()
 

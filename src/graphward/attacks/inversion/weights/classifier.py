@@ -29,7 +29,7 @@ _DENSE_UP_TO = 64
 
 @cache
 def fitted() -> dict[str, Tensor]:
-    stored = json.loads(resources.files(__package__).joinpath("classifier.json").read_text())
+    stored = json.loads(resources.files(__package__).joinpath("classifier.json").read_bytes())
     return {name: torch.tensor(values) for name, values in stored["parameters"].items()}
 
 
