@@ -43,5 +43,5 @@ def test_a_second_device_gives_the_results_of_the_cpu(device):
         "verify",
         "joint",
         "guards",
-        "privacy",
+        "canaries",
     }
