@@ -33,7 +33,8 @@ _DAMAGE = (
 def _config_checksum(description: Mapping[str, Any]) -> str:
     """Covers all that decides the answers. `origin` only says where a user's code was."""
     config = {name: value for name, value in description["config"].items() if name != "origin"}
-    deciding = [description["kind"], config, description["parts"], description["sha256"]]
+    threshold = description["about"].get("threshold")
+    deciding = [config, threshold, *(description[key] for key in ("kind", "parts", "sha256"))]
     return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
 
 
@@ -41,7 +42,8 @@ def _check_config(description: Mapping[str, Any]) -> None:
     threshold = description["config"].get("threshold")
     if threshold is not None and not (isinstance(threshold, float) and 0 < threshold < 1):
         raise ValueError("its threshold is not between 0 and 1")
-    # Folders from before release 0.3 have no such checksum.
+    if description["format"] == 1:
+        return
     checksum = _config_checksum(description)
     if description.get("config_sha256", checksum) != checksum:
         raise ValueError("model.json was changed after it was saved")

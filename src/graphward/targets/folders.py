@@ -101,6 +101,5 @@ def read_model(
         )
     if heritage.threshold is not None and model.classes != 2:
         raise InputError(f"{whose} has a threshold but not two classes. Restore it from a copy.")
-    said = (heritage.privacy or {}).get("notes") or []
-    notes.said += map(str, said if isinstance(said, list) else [said])
+    notes.said += map(str, (heritage.privacy or {}).get("notes") or ())
     return model, heritage
