@@ -124,9 +124,8 @@ def _from_long(
     key, *value = rest = sorted(rest, key=lambda c: c in table.named(["value"]))
     features = read_ids(table, key)
     is_repeated = pd.Index(ids.codes * len(features.values) + features.codes).has_duplicates
-    numbers, other = (
-        read_numbers(table, value[0], notes) if value else (np.ones(table.rows), np.False_)
-    )
+    ones = np.ones(table.rows)
+    numbers, other = read_numbers(table, value[0], notes) if value else (ones, ones == 0)
     is_measured = features.values.str.fullmatch(r"-?\d*[.,]\d+|").any()
     if is_repeated or is_measured or np.mean(other) > 0.5:
         return None

@@ -1,6 +1,6 @@
 """An edge list, a node table and perhaps a file of features become one draft."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -183,12 +183,13 @@ def _settle_headers(nodes: RawTable, edges: RawTable, notes: Notes) -> tuple[Raw
     nodes = settle_header(nodes, lambda cells: _mentions(ends, cells[:1]), notes)
     if not nodes.rows:
         raise InputError(f"{nodes.path} lists no node, so the graph is empty. Add a row for each.")
-    likely = [nodes.columns[c] for c in nodes.positions if c == 0 or could_hold_ids(nodes, c)]
+    likely = (nodes.columns[c] for c in nodes.positions if c == 0 or could_hold_ids(nodes, c))
     return nodes, _settle_edges(edges, likely, notes)
 
 
-def _settle_edges(edges: RawTable, ids: Sequence[Any], notes: Notes) -> RawTable:
-    edges = settle_header(edges, lambda cells: _mentions(ids, cells[:2]), notes)
+def _settle_edges(edges: RawTable, ids: Iterable[Any], notes: Notes) -> RawTable:
+    columns = cache(lambda: list(ids))  # a clear header spares the search
+    edges = settle_header(edges, lambda cells: _mentions(columns(), cells[:2]), notes)
     if not edges.rows:
         raise InputError(f"{edges.path} lists no edge, so the graph is empty. Add a row for each.")
     if edges.names is None and edges.separator == "," and edges.row(0) == ["0", "1"]:

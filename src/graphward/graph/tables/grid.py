@@ -65,7 +65,7 @@ def with_rows(table: RawTable, rows: list[Row]) -> RawTable:
             columns.pop(side)
     lines = np.concatenate([[line for line, _ in rows], table.lines])
     empty = np.flatnonzero(columns[0] == "")
-    for column in columns[1:]:
+    for column in columns[1:] if len(empty) else ():
         empty = empty[(column.iloc[empty] == "").to_numpy()]
     order = np.argsort(lines, kind="stable")
     return replace(table, columns=columns, lines=lines).sliced(order[~np.isin(order, empty)])
