@@ -3,13 +3,15 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from graphward.core.arrays import Array, Features, digest, stack_rows
+from graphward.core.arrays import Array, Features, as_features, digest, stack_rows
 from graphward.graph.extras import Extras, Layout, digest_of, padded
+from graphward.graph.kinds import Kinds, RelationKey
 
 T = TypeVar("T")
 _OF_EDGES_ALONE = ("edge_index", "adjacency", "degrees", "normalised", "mean_of_neighbours")
@@ -60,12 +62,15 @@ class Inputs:
         given: The edges as the user gave them, which a user's model receives. Without them, it
             receives both directions of `edges`.
         extras: The graph's other attributes, for a user's model. None on a made-up graph.
+        kinds: The types and relations, where there are several kinds of node. `x` then has a block
+            of columns for each type, and `edges` is the union of the relations.
     """
 
     x: Features
     edges: Array = field(default_factory=lambda: np.empty((2, 0), dtype=np.int64))
     given: GivenEdges | None = None
     extras: Extras | None = None
+    kinds: Kinds | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -111,7 +116,8 @@ class Inputs:
     def fingerprint(self) -> str:
         given = self.given
         values = () if given is None else (given.index, given.weight, given.attributes)
-        return digest(self.x, self.edges, *values)
+        kinds = () if self.kinds is None else (self.kinds.fingerprint,)
+        return digest(self.x, self.edges, *values, *kinds)
 
     @cached_property
     def extra_digests(self) -> tuple[str, ...]:
@@ -143,27 +149,56 @@ class Inputs:
             index = position[given.index]
             given = replace(given, index=index).select(index.min(axis=0) >= 0)
         kept = undirected(edges[:, (edges >= 0).all(0)], len(nodes))
-        return Inputs(self.x[nodes], kept, given, self.extras and self.extras.select(nodes))
+        extras = self.extras and self.extras.select(nodes)
+        return Inputs(self.x[nodes], kept, given, extras, self.kinds and self.kinds.select(nodes))
 
     def with_features(self, x: Features) -> "Inputs":
-        changed = Inputs(
-            x, self.edges, self.given, self.extras if x.shape[0] == self.nodes else None
-        )
+        extras, kinds = (self.extras, self.kinds) if x.shape[0] == self.nodes else (None, None)
+        if kinds is not None and x.shape[1] != self.features:
+            kinds = kinds.sharing_columns(x.shape[1])
+        changed = Inputs(x, self.edges, self.given, extras, kinds)
         if changed.nodes == self.nodes:
             vars(changed).update({k: v for k, v in vars(self).items() if k in _OF_EDGES_ALONE})
         return changed
 
     def with_edges(self, pairs: Array) -> "Inputs":
         """The same nodes with other edges, in any order and direction."""
-        return Inputs(self.x, undirected(pairs, self.nodes), extras=self.extras)
+        edges = undirected(pairs, self.nodes)
+        if self.kinds is None:
+            return Inputs(self.x, edges, extras=self.extras)
+        edges = edges[:, self.kinds.allows(edges)]
+        return Inputs(self.x, edges, extras=self.extras, kinds=self.kinds.with_edges(edges))
 
     def without_edges(self) -> "Inputs":
-        return Inputs(self.x, extras=self.extras)
+        return Inputs(self.x, extras=self.extras, kinds=self.kinds and self.kinds.without_edges())
 
     def without_extras(self) -> "Inputs":
         if not self.extra_digests:
             return self
-        return Inputs(self.x, self.edges, self.given and replace(self.given, extras={}))
+        given = self.given and replace(self.given, extras={})
+        return Inputs(self.x, self.edges, given, kinds=self.kinds)
+
+
+def typed_inputs(nodes: Mapping[str, Features | int], edges: Mapping[RelationKey, Array]) -> Inputs:
+    """Inputs with several kinds of node.
+
+    Args:
+        nodes: For each type its features or, where it has none, its count of nodes.
+        edges: For each (source type, name, destination type), (2, E) nodes numbered within types.
+
+    Example:
+        >>> rated = {("user", "rates", "item"): np.array([[0, 1], [2, 0]])}
+        >>> typed_inputs({"user": 2, "item": 3}, rated).edges.tolist()
+        [[0, 1], [4, 2]]
+    """
+    blocks = {
+        name: sparse.csr_array((x, 0) if isinstance(x, Integral) else x, dtype=np.float32)
+        for name, x in nodes.items()
+    }
+    counts, widths = ({name: x.shape[axis] for name, x in blocks.items()} for axis in (0, 1))
+    kinds = Kinds.of(counts, widths, edges)
+    x = as_features(sparse.block_diag(list(blocks.values()), format="csr"))
+    return Inputs(x, undirected(kinds.all_edges, x.shape[0]), kinds=kinds)
 
 
 def disjoint_union(parts: Sequence[Inputs]) -> Inputs:
