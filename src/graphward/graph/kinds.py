@@ -36,6 +36,10 @@ class Relation:
         """As `--relation` takes it."""
         return ",".join(self.key)
 
+    def holds(self, pairs: Array, nodes: int) -> Array:
+        """For each of (2, P) pairs, whether it is one of these edges, either way."""
+        return np.isin(_codes(pairs, nodes), _codes(self.index, nodes))
+
 
 def _codes(index: Array, nodes: int) -> Array:
     return index.min(axis=0) * nodes + index.max(axis=0)
@@ -125,13 +129,17 @@ class Kinds:
         relations = [part for r in self.relations for part in (r.key, r.index)]
         return digest(self.types, self.type_of, *relations)
 
-    def allows(self, pairs: Array, relations: Sequence[Relation] | None = None) -> Array:
-        """For each of (2, P) pairs, whether one of the relations could join it, either way."""
+    def joined(self, relations: Sequence[Relation] | None = None) -> Array:
+        """For each two types, whether one of the relations runs between them, either way."""
         joined = np.zeros((len(self.types), len(self.types)), dtype=bool)
         for relation in self.relations if relations is None else relations:
             source, destination = (self.names.index(name) for name in relation.key[::2])
             joined[source, destination] = joined[destination, source] = True
-        return joined[self.type_of[pairs[0]], self.type_of[pairs[1]]]
+        return joined
+
+    def allows(self, pairs: Array, relations: Sequence[Relation] | None = None) -> Array:
+        """For each of (2, P) pairs, whether one of the relations could join it."""
+        return self.joined(relations)[self.type_of[pairs[0]], self.type_of[pairs[1]]]
 
     def select(self, nodes: Array) -> "Kinds":
         """Of the subgraph that distinct `nodes` induce, numbered in their order."""

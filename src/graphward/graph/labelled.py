@@ -5,6 +5,7 @@ from functools import cached_property
 
 from graphward.core.arrays import Array, digest
 from graphward.graph.inputs import Inputs
+from graphward.graph.kinds import Relation, RelationKey
 from graphward.graph.preparation import Preparation
 
 UNLABELLED = -1
@@ -35,6 +36,15 @@ class Graph:
     counts: dict[str, int] = field(default_factory=dict)  # the numbers behind the notes
     preparation: Preparation | None = None  # what --preprocess did
     is_from_memory: bool = False  # then its owner may have prepared it already
+    node_type: str | None = None  # the labelled one, where there are several kinds of node
+    relation: RelationKey | None = None  # the private one, if not all are
+
+    @property
+    def private_relations(self) -> tuple[Relation, ...]:
+        """The relations that edge attacks are scored on. A graph of one kind has none."""
+        if (kinds := self.inputs.kinds) is None:
+            return ()
+        return (kinds.relation(self.relation),) if self.relation else kinds.distinct_relations
 
     @property
     def classes(self) -> int:
@@ -45,4 +55,7 @@ class Graph:
         """Changes with anything about the graph that can change a result."""
         split = self.split
         parts = (split.train, split.validation, split.test, split.pool)
-        return digest(self.inputs.fingerprint, self.y, self.classes, self.is_benchmark, *parts)
+        chosen = [choice for choice in (self.node_type, self.relation) if choice is not None]
+        return digest(
+            self.inputs.fingerprint, self.y, self.classes, self.is_benchmark, *parts, *chosen
+        )

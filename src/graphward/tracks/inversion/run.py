@@ -87,7 +87,7 @@ def _score(scores: PairScores, graph: Graph, space: PairSpace, limits: Limits, s
 
 def quick_auc(scores: PairScores, graph: Graph, seed: int = 0) -> float:
     """The AUC from about a million pairs, for curves of many points."""
-    return _score(scores, graph, PairSpace(scores), _GLANCE, seed).metrics["auc"]
+    return _score(scores, graph, PairSpace.on(graph, scores), _GLANCE, seed).metrics["auc"]
 
 
 def _control(
@@ -105,7 +105,7 @@ def _control(
 
     def scored() -> Scored:
         scores = build()
-        if not space.is_within(PairSpace(scores)):
+        if not space.is_within(PairSpace.on(subject.graph, scores)):
             raise NotApplicableError("It covered other pairs than the attack did.")
         return _score(scores, subject.graph, space, limits, seed)
 
@@ -135,7 +135,12 @@ def _sampling_notes(space: PairSpace, scored: Scored) -> list[str]:
             f"The attack covered the pairs {among} {space.sources:,} of {space.nodes:,} nodes, "
             f"which hold {scored.edges:,} edges. Its controls are scored on the same pairs."
         )
-    if space.excluded.size:
+    if space.is_restricted:
+        others = f" {space.excluded.shape[1]:,} known edges are left out." * bool(
+            space.excluded.size
+        )
+        notes.append(f"Only the pairs that a private relation allows are scored.{others}")
+    elif space.excluded.size:
         notes.append(f"The attacker's {space.excluded.shape[1]:,} known edges are not scored.")
     if scored.sample:
         notes.append(
@@ -181,7 +186,7 @@ def run_inversion(
         view = inversion_view(graph, subject.model, knows, seed)
         with measure() as cost:
             scores = _run(attack, view, endpoint, seed)
-        space = PairSpace(scores, view.known_edges)
+        space = PairSpace.on(graph, scores, view.known_edges)
         alone = scored = _score(scores, graph, space, limits, seed)
         if view.release is not None:
             scores, scored = _best_reading(

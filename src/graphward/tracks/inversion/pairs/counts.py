@@ -17,7 +17,6 @@ from graphward.tracks.inversion.pairs.space import (
     Limits,
     PairSpace,
     read_pairs,
-    read_tile,
 )
 from graphward.tracks.inversion.pairs.tally import Tally
 
@@ -52,6 +51,17 @@ def _pair_groups(pairs: Array, order: Array, groups: Array) -> Array:
     return groups[order[place[pairs].min(axis=0)]]
 
 
+def _partners_after(space: PairSpace, order: Array, classes: Array) -> Array:
+    """For each node of `order`, the later ones of its class that it may be joined to."""
+    by_class = np.argsort(classes[order], kind="stable")
+    ranked, types = classes[order][by_class], space.allowed.type_of[order][by_class]
+    last, later = np.searchsorted(ranked, ranked, "right") - 1, np.zeros(len(order))
+    for kind, is_partner in enumerate(space.allowed.joined):
+        so_far = np.cumsum(types == kind)
+        later[by_class] += is_partner[types] * (so_far[last] - so_far)
+    return later
+
+
 def _count_listed(
     scores: Listed, graph: Graph, space: PairSpace, order: Array, tallies: tuple[Tally, Tally]
 ) -> None:
@@ -70,11 +80,7 @@ def _count_listed(
         listed, of_listed = inside[: len(values)], of_accounted[: len(values)]
         for group in range(count):
             tally.add(group, values[listed & (of_listed == group)])
-        # A row pairs with the nodes of its class that come after it.
-        by_class = np.argsort(classes[order], kind="stable")
-        ranked, later = classes[order][by_class], np.empty(len(order))
-        later[by_class] = np.searchsorted(ranked, ranked, "right") - np.arange(len(order)) - 1
-        rows = slice(space.sources)
+        later, rows = _partners_after(space, order, classes), slice(space.sources)
         spanned = np.bincount(groups[order[rows]], later[rows], count)
         tally.add_zeros(spanned - np.bincount(of_accounted[inside], minlength=count))
 
@@ -94,7 +100,7 @@ def _count_tiles(
     codes, found = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
     for number, tile in enumerate(space.tiles(order, sample)):
         rows, columns = tile.rows, tile.columns
-        values = read_tile(scores, rows, columns)
+        values = space.read(scores, rows, columns)
         corner, repeats = tile.repeats()
         values[corner][repeats] = -np.inf
         at = graph.inputs.adjacency[rows][:, columns].nonzero()
@@ -134,9 +140,9 @@ def count_pairs(
     values, cut = read_pairs(scores, edges), None
     read = limits.sampled_pairs if is_sampled else space.size
     if read > limits.unthinned_pairs and not is_listed:
-        ends = rng.choice(order[: space.sources], 50_000), rng.choice(order, 50_000)
-        pilot = read_pairs(scores, np.stack(ends)[:, ends[0] != ends[1]])
-        cut = np.quantile(pilot, max(1 - _TAIL - 2 * in_space / space.size, 0), method="lower")
+        ends = np.stack([rng.choice(order[: space.sources], 50_000), rng.choice(order, 50_000)])
+        if len(pilot := read_pairs(scores, ends[:, space.allows(ends)])):
+            cut = np.quantile(pilot, max(1 - _TAIL - 2 * in_space / space.size, 0), method="lower")
     for _ in range(2):
         levels, level = np.unique(values, return_inverse=True)
         groups = 1 if is_exact else GROUPS

@@ -135,7 +135,17 @@ def _curves(counts: Counts, graph: Graph) -> dict[str, Any]:
     scale = counts.edges_in_space / len(found)
     bands = np.ceil(np.log2(graph.inputs.degrees[counts.edges])).astype(np.int64)
     names = ["1", "2", *(f"{2**band + 1}–{2 ** (band + 1)}" for band in range(1, bands.max()))]
+    by_relation = [
+        {
+            "name": relation.label,
+            "edges": round(own.sum() * scale),
+            "recall": found[own].mean().item(),
+        }
+        for relation in graph.private_relations
+        if (own := relation.holds(counts.edges, graph.inputs.nodes)).any()
+    ]
     return {
+        **({"exposure_by_relation": by_relation} if by_relation else {}),
         "roc": {"fpr": rates.tolist(), "tpr": [ranking.mean(ranking.found_at(r)) for r in rates]},
         "exposure_by_class": _exposure(graph.y[counts.edges], [*graph.class_names], found, scale),
         "exposure_by_degree": _exposure(bands, names, found, scale),

@@ -15,7 +15,6 @@ from graphward.tracks.inversion.pairs.space import (
     Limits,
     PairSpace,
     read_pairs,
-    read_tile,
 )
 
 _SKETCH_WIDTH = 128
@@ -52,7 +51,7 @@ class _Best:
             self.settle()
 
     def add_tile(self, scores: PairScores, rows: Array, columns: Array) -> None:
-        values, floor = read_tile(scores, rows, columns).ravel(), self.floor
+        values, floor = self.space.read(scores, rows, columns).ravel(), self.floor
         # A tile can hold a pair twice, self-pairs, and pairs that are not scored.
         enough = 2 * (self.count + self.space.excluded.shape[1]) + len(rows)
         if floor == -np.inf and len(values) > enough and not self.space.is_partial:
