@@ -373,3 +373,9 @@ def test_arguments_are_read_as_people_type_them():
     for wrong in (["hidden"], ["a=1", "a=2"]):
         with pytest.raises(InputError, match="NAME=VALUE"):
             read_arguments(wrong)
+
+
+def test_a_matrix_of_another_meaning_is_not_taken_for_the_edges():
+    data = user_zoo.small_data()
+    data.similarity = torch.rand(NODES, NODES).to_sparse()
+    assert not opened(user_zoo.Gcn(), data)[2]

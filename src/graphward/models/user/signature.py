@@ -112,6 +112,7 @@ class Offer:
         taker, given = edges_parameter(names, self.held), self.inputs.given
         ways = [self._bound(parameters, "edge_index", None)]
         saved = [*self.matrices, *(self.inputs.extras.layouts if self.inputs.extras else ())]
+        saved = [name for name in saved if name == taker or names_a_matrix(name)]
         if taker is not None and saved:
             name = taker if taker in saved else saved[0]
             layouts: list[Layout | None] = [None, "csr"]
