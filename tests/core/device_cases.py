@@ -17,6 +17,7 @@ from graphward.core import registry
 from graphward.core.settings import Settings
 from graphward.execution.record_file import read_records
 from graphward.models.recipe import ARCHITECTURES
+from graphward.tracks.ownership.protect import Protection
 
 RELEASE = Path(__file__).parents[1] / "formats" / "release-0.2"
 GRAPH, MODELS = RELEASE / "graph", RELEASE / "models"
@@ -114,6 +115,7 @@ if __name__ == "__main__":
         for name in registry.entries(kind):
             registry._load_class(kind, name)
     shorten_loops()
+    Protection.took = True  # in so few steps no mark takes, and protect would write nothing
     cases = all_cases()
     found = {name: [outcome(case, at) for at in (device, "cpu")] for name, case in cases.items()}
     print(json.dumps(found))
