@@ -4,7 +4,11 @@ import sys
 import time
 
 import numpy as np
+import torch
+import torch.nn.functional as F
 from common import SEEDS, graph_named, one_thread, print_header, print_row, train_plain
+from torch_geometric.nn import GCNConv
+from torch_geometric.utils import to_torch_csr_tensor
 
 from graphward.core.seeds import stream
 from graphward.models.engine.fitting import Supervision, fit_many
@@ -30,6 +34,24 @@ def train_ours(graph, arch, seeds, epochs=200):
     return seconds / len(seeds), np.mean(right)
 
 
+def train_careful(graph, seed):
+    """PyG as a careful user runs it: cached layers, and sparse features and edges."""
+    torch.manual_seed(seed)
+    inputs, train, y = graph.inputs, torch.tensor(graph.split.train), torch.tensor(graph.y)
+    x = torch.tensor(inputs.x.toarray()).to_sparse_csr()
+    edges = to_torch_csr_tensor(torch.tensor(inputs.edge_index), size=inputs.nodes)
+    started = time.process_time()
+    first, last = GCNConv(inputs.features, 16, cached=True), GCNConv(16, graph.classes, cached=True)
+    optimiser = torch.optim.Adam([*first.parameters(), *last.parameters()], 0.01, weight_decay=5e-4)
+    for _ in range(200):
+        optimiser.zero_grad()
+        logits = last(F.dropout(first(x, edges).relu(), 0.5), edges)
+        F.cross_entropy(logits[train], y[train]).backward()
+        optimiser.step()
+    right = last(first(x, edges).relu(), edges).argmax(1) == y
+    return time.process_time() - started, right[graph.split.test].float().mean().item()
+
+
 def default_gcn():
     cora = graph_named("Cora")
     train_plain(cora, epochs=2), train_ours(cora, "gcn", [0], epochs=2)
@@ -37,10 +59,10 @@ def default_gcn():
     for seed in SEEDS:
         alone, batch = [seed], range(BATCH * seed, BATCH * (seed + 1))
         ours = [train_ours(cora, "gcn", seeds) for seeds in (alone, batch)]
-        runs.append([train_plain(cora, seed=seed), *ours])
+        runs.append([train_plain(cora, seed=seed), train_careful(cora, seed), *ours])
     means = np.mean(runs, axis=0)
     print_header("200 epochs of the default GCN on Cora", "Seconds a model", "Speed-up", "Accuracy")
-    names = ("Plain `GCNConv`", "Alone", f"In a batch of {BATCH}")
+    names = ("Plain `GCNConv`", "Cached and sparse `GCNConv`", "Alone", f"In a batch of {BATCH}")
     for name, (seconds, accuracy) in zip(names, means, strict=True):
         print_row(name, f"{seconds:.3f}", f"{means[0, 0] / seconds:.1f}×", f"{accuracy:.3f}")
 

@@ -21,8 +21,8 @@ BUDGETS = (0.05, 0.25, 1.00)
 TWELVE = [name for name in registry.entries("extraction") if name != "kernel"][:12]
 
 
-def records(dataset, attack, **threat):
-    method = registry.create("extraction", attack)
+def records(dataset, attack, settings=None, **threat):
+    method = registry.create("extraction", attack, settings)
     subjects = {seed: subject_named(dataset, seed) for seed in SEEDS}
     return [
         run_extraction(subject, method, Threat(**threat), seed, independent=False).record
@@ -54,6 +54,14 @@ def heterophily(*datasets):
         print_row(dataset, f"{ours:.3f}", f"`{best}`", f"{kappas[best]:.3f}")
 
 
+def rivals():
+    """Cora at budget 0.25, where each rival that can learn from scores is told to."""
+    print_header("Attack", "Fidelity")
+    for attack in ["kernel", *TWELVE]:
+        settings = {"soft": True} if "soft" in registry.create("extraction", attack).flat() else {}
+        print_row(f"`{attack}`", f"{mean('Cora', attack, settings=settings, budget=0.25):.3f}")
+
+
 def cost():
     """CPU time on Cora at budget 0.25, as a share of one plain-PyG training of the target."""
     train_plain(graph_named("Cora"), epochs=2)
@@ -69,7 +77,7 @@ def cost():
 
 if __name__ == "__main__":
     one_thread()
-    tables = {table.__name__: table for table in (regimes, heterophily, cost)}
+    tables = {table.__name__: table for table in (regimes, heterophily, rivals, cost)}
     if len(sys.argv) < 2 or sys.argv[1] not in tables:
         sys.exit(f"Name a table: {', '.join(tables)}")
     tables[sys.argv[1]](*sys.argv[2:])

@@ -51,6 +51,9 @@ class Relay(Service):
     def lookup(self, nodes):
         return self.answer(digest(nodes), lambda: self.service.lookup(nodes))
 
+    def embed(self, nodes):
+        return self.answer(digest(nodes), lambda: self.service.embed(nodes))
+
     def submit(self, inputs):
         return self.answer(inputs.fingerprint, lambda: self.service.submit(inputs))
 

@@ -9,6 +9,7 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.scores import PairScores, cosine
 from graphward.core.arrays import Array
+from graphward.core.errors import NotApplicableError
 
 
 def whitened(rows: Array, cutoff: float) -> Array:
@@ -36,6 +37,8 @@ class Embeddings(InversionAttack):
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
         nodes = np.sort(rng.permutation(view.nodes)[: endpoint.remaining])
+        if len(nodes) < 2:
+            raise NotApplicableError("The method needs at least two queries. Raise --max-queries.")
         seen = whitened(endpoint.lookup(nodes), self.cutoff)
         rows = np.zeros((view.nodes, seen.shape[1]), np.float32)
         rows[nodes] = seen
