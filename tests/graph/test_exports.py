@@ -218,6 +218,11 @@ def test_a_damaged_file_gives_a_sentence(tmp_path, name):
         load_graph(tmp_path / name)
 
 
+def test_accents_and_symbols_in_utf8_are_no_mojibake(read):
+    graph = read(nodes_csv="id,v,label\na,−1,é\nb,2,Ã\nc,3,é\n", edges_csv="a,b")
+    assert graph.inputs.x.ravel().tolist() == [-1, 2, 3] and not graph.warnings
+
+
 def test_separator_and_encoding(read):
     files = {
         "nodes_csv": "id:label\nа:да\nб:нет\nв:да\n".encode("cp1251"),

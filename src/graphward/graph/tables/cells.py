@@ -1,6 +1,7 @@
 """The cells of a column as exact text: ids, classes and categories."""
 
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,9 +50,14 @@ def is_typed(column: Any) -> bool:
 
 
 def coded(column: Any) -> Coded:
+    if not is_typed(column):
+        with suppress(pa.ArrowInvalid):  # plain whole numbers hash faster than their text
+            whole = _arrow(column).cast(pa.int64())
+            if pc.all(pc.equal(whole.cast(pa.large_string()), _arrow(column))).as_py():
+                column = whole.to_pandas()
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     if column.dtype.kind in "iu":
-        return Coded(codes, pd.Index(distinct.to_numpy().astype(str), dtype=str))
+        return Coded(codes, pd.Index(pa.array(distinct).cast(pa.string()).to_pandas(), dtype=str))
     if not is_typed(column) and pc.all(pc.string_is_ascii(_arrow(distinct))).as_py():
         return Coded(codes, pd.Index(distinct, dtype=str))
     texts = ["" if value != value else str(value) for value in distinct.to_numpy()]

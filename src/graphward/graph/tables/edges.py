@@ -94,7 +94,9 @@ def read_edges(table: RawTable, ends: tuple[int, int], index: Array, notes: Note
     if ignored := [column for column in others if column not in values]:
         notes.say(f"Edge columns left out, since they hold text or ids: {table.listing(ignored)}.")
     pairs = index[0] * (index.max() + 1) + index[1]
-    order = np.lexsort((*values.values(), pairs)) if values else np.argsort(pairs)
+    if not values:
+        return GivenEdges(np.stack(np.divmod(np.sort(pairs), index.max() + 1)))
+    order = np.lexsort((*values.values(), pairs))
     weight = values.pop(weights[0]) if weights else None
     attributes = np.stack(list(values.values()), axis=1) if values else None
     if weights:

@@ -10,13 +10,14 @@ import pandas as pd
 
 from graphward.core.errors import InputError, unknown
 from graphward.graph.draft import Draft
+from graphward.graph.feature_files import matching
 from graphward.graph.labelled import UNLABELLED
 from graphward.graph.layout import Files
 from graphward.graph.limits import check_memory, check_size
 from graphward.graph.notes import Notes
 from graphward.graph.options import ReadOptions
 from graphward.graph.splits import Masks
-from graphward.graph.tables import features, words
+from graphward.graph.tables import words
 from graphward.graph.tables.cells import coded, is_typed, natural_order, read_ids
 from graphward.graph.tables.columns import encode_columns
 from graphward.graph.tables.edges import choose_ends, read_edges
@@ -104,7 +105,7 @@ def join_tables(
 
     ends = choose_ends(edges, options, holds_nodes, notes)
     end_ids = [read_ids(edges, column) for column in ends]
-    used_ids = end_ids[0].values.append(end_ids[1].values).unique()
+    used_ids = pd.Index(end_ids[0].values.append(end_ids[1].values).array.unique())
 
     masks, taken = read_split(nodes, options.split_column, notes)
     flag = options.label_column
@@ -135,12 +136,12 @@ def join_tables(
         x, feature_names = encode_columns(nodes, rest, notes)
     else:
         id_name = "" if id_column is None else nodes.name(id_column)
-        content = features.open_features(feature_file, nodes, options, notes)
+        content = matching.open_features(feature_file, nodes, options, notes)
         if isinstance(content, RawTable):
-            content = features.settle_features(content, ids, notes)
+            content = matching.settle_features(content, ids, notes)
             dropped |= drop_columns(content, options)
         _check_dropped(dropped, options, nodes, edges)
-        x, feature_names = features.match_features(
+        x, feature_names = matching.match_features(
             feature_file, content, ids, id_name, origin, notes
         )
         if rest:

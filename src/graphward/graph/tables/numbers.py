@@ -136,8 +136,8 @@ def read_numbers(table: RawTable, column: int, notes: Notes | None = None) -> tu
         return series.to_numpy(), other
     cells = pa.array(series, pa.large_string())
     with suppress(pa.ArrowInvalid):  # plain numbers, which nearly all are
-        gaps = pc.equal(cells, "")
-        filled = pc.if_else(gaps, "nan", cells) if pc.any(gaps).as_py() else cells
+        has_gaps = pc.min(pc.binary_length(cells)).as_py() == 0
+        filled = pc.if_else(pc.equal(cells, ""), "nan", cells) if has_gaps else cells
         numbers = np.asarray(pc.cast(filled, pa.float64()))
         points = [cell for cell in _sample(table, column) if "." in cell]
         is_proved = table.decimal != "," and not all(map(_DOUBTFUL.fullmatch, points))

@@ -22,7 +22,6 @@ from graphward.graph.tables.grid import SAMPLE_ROWS, Row, find_start, is_comment
 from graphward.graph.tables.table import RawTable
 
 _NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_EVERY_LINE = {"newlines_in_values": True, "ignore_empty_lines": False}
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 csv.field_size_limit(max(csv.field_size_limit(), MOST["characters"]))
 
@@ -53,22 +52,18 @@ def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
 def read_text(path: Path, notes: Notes, options: ReadOptions) -> RawTable:
     with reading(path, "a table", csv.Error, pa.ArrowException):
         text = decoded(path, options.encoding, notes)
+        text += "" if text.endswith("\n") else "\n"
         check_lines(path, text)
         if declared := re.match(r'(?im)"?sep=(.)"?[ \t,;]*$', text):
             text = text[declared.end() :]
         separator = options.separator or (declared[1] if declared else _separator(path, text))
         has_quotes = text.rfind('"') > text.find("\n") or ' "' in text[: text.find("\n")]
         if separator == " " or has_quotes:
-            lines = _unpadded(text.split("\n"), separator)
+            lines = [*_unpadded(text.split("\n"), separator), ""]
             text = "\n".join(_without_stray_quotes(path, lines, separator, notes))
         sample = list(islice(_rows(path, text, separator), SAMPLE_ROWS))
         start, first, width = find_start(path, sample, notes, "line", separator)
-        above = (
-            sample[start + 1][0] - 1
-            if start + 1 < len(sample)
-            else text.count("\n") + (text[-1] != "\n")
-        )
-        text += "\n" if text.endswith("\n") else "\n\n"
+        above = sample[start + 1][0] - 1 if start + 1 < len(sample) else text.count("\n")
         table, ragged = _split(path, text, above, separator, width, notes)
         return with_rows(table, [(sample[start][0], first), *ragged])
 
@@ -135,11 +130,14 @@ def _split(
     body, names = text.encode(), list(map(str, range(width)))
     lines = body.count(b"\n", skipped)
     check_memory(path, 3 * len(body) + lines * (80 + 12 * width))
+    has_quotes = body.find(b'"', skipped) >= 0
+    spans = {"newlines_in_values": has_quotes, "ignore_empty_lines": False}
+    types = dict.fromkeys(names, pa.large_string())
     columns = pyarrow.csv.read_csv(
-        pa.py_buffer(body).slice(skipped),
+        pa.py_buffer(body).slice(min(skipped, len(body) - 1)),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **_EVERY_LINE),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **spans),
+        pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
     ).columns
     heights = np.ones(len(columns[0]) + len(ragged), dtype=np.int64)
     regular = np.delete(np.arange(len(heights)), list(ragged))
@@ -153,10 +151,9 @@ def _split(
         widths = np.array([line.count(separator) + 1 for line in text.split("\n")])
         if width > 1 and len(joined := tall[widths[tall] == width]):
             notes.warn(f"{path}: quotes join line {joined[0]} to the next, which looks like a row.")
-    if not text.isascii() or any(
-        body.find(c, skipped) >= 0 for c in set(b' \t"') - {ord(separator)}
-    ):
+    blanks = set(b" \t") - {ord(separator)}
+    if has_quotes or not text.isascii() or any(body.find(c, skipped) >= 0 for c in blanks):
         columns = list(map(pc.utf8_trim_whitespace, columns))
     table = RawTable(path, [c.to_pandas() for c in columns], numbers[regular], separator=separator)
     rows = [(numbers[i], c) for i in ragged for _, c in _rows(path, ragged[i], separator)]
-    return table.sliced(slice(-1)), rows
+    return table, rows

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from graphward.core.errors import InputError
+from graphward.graph.feature_files.json_features import as_matrix, entries_matrix, load_json
 from graphward.graph.layout import TABLES, ending
 from graphward.graph.notes import Notes
 from graphward.graph.options import ReadOptions
@@ -24,7 +25,6 @@ from graphward.graph.tables.ids import (
     distinct_ids,
     node_numbers,
 )
-from graphward.graph.tables.json_features import as_matrix, entries_matrix, load_json
 from graphward.graph.tables.numbers import read_numbers, without_strays
 from graphward.graph.tables.table import RawTable
 from graphward.graph.values import check_matrix
