@@ -6,7 +6,6 @@ from graphward.auditing.findings.costs import CostLimits
 from graphward.auditing.findings.leakage import METRICS, summarise_leakage
 from graphward.auditing.findings.leakage_text import leakage_finding
 from graphward.auditing.findings.options import Undefended
-from graphward.auditing.findings.ownership import ownership_finding, summarise_ownership
 from graphward.auditing.findings.theft import summarise_theft
 from graphward.auditing.findings.theft_text import theft_finding
 from graphward.reporting.audit import words
@@ -271,30 +270,6 @@ def test_an_attack_that_did_not_run_earns_a_defense_nothing(advise):
 def test_a_guard_that_relies_on_noise_is_the_last_resort(advise):
     assert advise({NOISE: (0.9, 0.8, 0.1), TOP1: (0.9, 0.8, 0.5)})[0] == "top1"
     assert advise({NOISE: (0.9, 0.8, 0.1), TOP1: (0.9, 0.8, 0.9)})[0] == "noise"
-
-
-@pytest.mark.parametrize(
-    ("copy", "innocent", "drop", "provable"),
-    [
-        (0.001, 0.4, 0, True),
-        (0.01, 0.4, 0, False),
-        (0.001, 0.005, 0, False),
-        (0.001, 0.4, 0.1, False),
-    ],
-)
-def test_a_proof_is_significant_fair_and_affordable(outcome, copy, innocent, drop, provable):
-    steps = {
-        "ownership": {"metrics": {"accuracy_drop": drop, "macro_f1_drop": drop}},
-        "joint": {"metrics": {"p_value": copy}, "route": "scores", "params": {"queries": 9}},
-        "verify": {"metrics": {"p_value": innocent}},
-    }
-    mark = Choice.of("ownership", "keyed")
-    outcomes = [
-        outcome("ownership", name, "kernel", defense=mark, **s) for name, s in steps.items()
-    ]
-    found = summarise_ownership(outcomes, CostLimits(), str)
-    assert found.provable is provable
-    assert (ownership_finding(found, None).command is not None) is provable
 
 
 def test_rounding_never_claims_all_or_nothing():

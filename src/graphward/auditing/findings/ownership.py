@@ -2,57 +2,94 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from graphward.auditing.findings.catch_rates import catch_rates
 from graphward.auditing.findings.costs import CostLimits, cost_of, cost_phrase
 from graphward.auditing.steps import Outcome, why_missing
 from graphward.defenses.ownership.base import LEVEL
-from graphward.reporting.audit.summary import Finding, Option, Ownership, Proof
-from graphward.reporting.audit.words import counted, listed, p_value
+from graphward.reporting.audit.summary import CatchRate, Finding, Option, Ownership, Proof
+from graphward.reporting.audit.words import counted, interval, listed, p_value
 from graphward.reporting.statistics import grouped
 from graphward.tracks.experiment import Choice
+
+_SOURCES = {"scores": "scores", "labels": "the predicted class alone"}
+_ROUTES = {"node ids": "if it takes node ids", "submitted graphs": "if it takes only graphs"}
+
+
+def _by_ids(rates: Sequence[CatchRate], answers: str | None = None) -> list[CatchRate]:
+    """The tests by node ids, of copies from `answers` or from any."""
+    return [r for r in rates if r.asked_by == "node ids" and answers in (None, r.answers)]
+
+
+def _all_reliable(rates: Sequence[CatchRate]) -> bool | None:
+    verdicts = {rate.reliable for rate in rates}
+    return False if False in verdicts else True if verdicts == {True} else None
+
+
+def _reliability(rates: Sequence[CatchRate]) -> bool | None:
+    """Against a thief who takes the most that the service gives: scores, where it has them."""
+    scores, labels = (_by_ids(rates, answers) for answers in _SOURCES)
+    # A mark that is meant for labels is judged by them, unless its one copy from scores escaped.
+    is_for_labels = sum(rate.keys for rate in labels) > sum(rate.keys for rate in scores)
+    if is_for_labels and _all_reliable(scores) is not False:
+        return _all_reliable(labels)
+    return _all_reliable(scores)
 
 
 def _proof(
     mark: Choice, outcomes: Sequence[Outcome], limits: CostLimits, command: str | None
 ) -> Proof:
-    done = {(o.step.track.name, o.step.route): o.record for o in outcomes if o.ok}
-    accusations = [record for (track, _), record in done.items() if track == "joint"]
-    if ("ownership", None) not in done or not accusations:
+    done = grouped((o for o in outcomes if o.ok), lambda outcome: outcome.step.track.name)
+    marked = [outcome.record for outcome in done.get("ownership", ())]
+    rates = list(catch_rates(outcomes))
+    if not marked or not rates:
         return Proof(name=str(mark), reason=why_missing(outcomes, "Not measured."))
-    p_values = {key: record.metrics.get("p_value") for key, record in done.items()}
-    marked = done["ownership", None]
-    cost = cost_of([marked])
+    at_largest = {rate.answers: rate.p_value for rate in _by_ids(rates)}
+    innocent = [outcome.record.metrics.get("p_value") for outcome in done.get("verify", ())]
+    cost = cost_of(marked)
     return Proof(
         name=str(mark),
         **dict(cost),
         affordable=limits.admit(cost),
-        queries=accusations[0].params["queries"],
-        scores_p_value=p_values.get(("joint", "scores")),
-        labels_p_value=p_values.get(("joint", "labels")),
-        independent_p_value=p_values.get(("verify", None)),
-        null=marked.details.get("null"),
+        over_limits=list(limits.excesses(cost)),
+        queries=max(rate.queries for rate in rates),
+        scores_p_value=at_largest.get("scores"),
+        labels_p_value=at_largest.get("labels"),
+        independent_p_value=innocent[0] if innocent else None,
+        null=marked[0].details.get("null"),
         command=command,
+        keys=len(marked),
+        keys_that_took=sum(bool(record.metrics.get("took", True)) for record in marked),
+        reliable=_reliability(rates),
+        rates=rates,
     )
 
 
-def _is_evidence(value: float | None) -> bool:
-    return value is not None and value < LEVEL
-
-
 def _strongest(proof: Proof) -> float | None:
-    """The p-value for the most that the service gives a thief: scores, where it has them."""
     return proof.labels_p_value if proof.scores_p_value is None else proof.scores_p_value
 
 
-def _proves(proof: Proof) -> bool:
+def _proves(proof: Proof) -> bool | None:
+    """None where the rehearsal was too weak to tell."""
     # A test that also accuses the innocent model proves nothing.
     is_fair = proof.independent_p_value is not None and proof.independent_p_value >= LEVEL
-    return is_fair and bool(proof.affordable) and _is_evidence(_strongest(proof))
+    return is_fair and bool(proof.affordable) and proof.reliable
 
 
-def _merit(proof: Proof) -> tuple[bool, bool, float, float]:
-    cost = max(proof.accuracy_drop or 0, 0)
-    from_labels = _is_evidence(proof.labels_p_value) and bool(proof.affordable)
-    return _proves(proof), from_labels, -cost if _proves(proof) else 0, -(_strongest(proof) or 1)
+def _from_labels(proof: Proof) -> bool:
+    return bool(_all_reliable(_by_ids(proof.rates, "labels")))
+
+
+def _catches_only_at_largest(proof: Proof) -> bool:
+    at_largest = [rate for rate in proof.rates if rate.queries == proof.queries]
+    return proof.reliable is False and bool(_reliability(at_largest))
+
+
+def _merit(proof: Proof) -> tuple[float, ...]:
+    proves, rates = _proves(proof), _by_ids(proof.rates)
+    caught = sum(rate.caught for rate in rates) / sum(rate.keys for rate in rates)
+    if proves:
+        return 2, _from_labels(proof), -(proof.changed_decisions or 0), caught
+    return proves is None, bool(proof.affordable), caught, -(_strongest(proof) or 1)
 
 
 def summarise_ownership(
@@ -60,34 +97,47 @@ def summarise_ownership(
 ) -> Ownership:
     by_mark = grouped(outcomes, lambda outcome: outcome.step.remedy)
     methods = [_proof(mark, own, limits, command(mark)) for mark, own in by_mark.items() if mark]
-    best = max((proof for proof in methods if _strongest(proof)), key=_merit, default=None)
+    best = max((proof for proof in methods if proof.rates), key=_merit, default=None)
     if best is None:
         return Ownership(methods=methods)
     return Ownership(provable=_proves(best), p_value=_strongest(best), best=best, methods=methods)
 
 
+def _share(rate: CatchRate) -> str:
+    error = f" ({interval(rate.interval)})" if rate.keys > 1 else ""
+    return f"{rate.caught} of {counted(rate.keys, 'key')}{error}"
+
+
 def _evidence(best: Proof) -> Iterator[str]:
-    copies = {"scores": best.scores_p_value, "the predicted class alone": best.labels_p_value}
-    for source, value in copies.items():
-        if value is not None:
-            verdict = "is caught" if _is_evidence(value) else "leaves too little evidence"
-            yield f"A copy made from {source} {verdict} (p = {p_value(value)})."
+    if missed := (best.keys or 0) - (best.keys_that_took or 0):
+        yield f"With {counted(missed, 'key')} the mark did not take, which counts as a miss."
+    for (answers, queries), own in grouped(best.rates, lambda r: (r.answers, r.queries)).items():
+        shares = [f"{_share(rate)} {_ROUTES[rate.asked_by]}" for rate in own]
+        yield (
+            f"A copy made from {_SOURCES[answers]} with {counted(queries, 'query', 'queries')} "
+            f"is caught by {', and by '.join(shares)}."
+        )
     if (innocent := best.independent_p_value) is not None:
-        verdict = "is wrongly accused" if _is_evidence(innocent) else "is not accused"
+        verdict = "is wrongly accused" if innocent < LEVEL else "is not accused"
         yield (
             f"For comparison, an innocent model trained on the same data {verdict} "
             f"(p = {p_value(innocent)}). Evidence means a p-value below {LEVEL}."
         )
 
 
-def _misses(ownership: Ownership, best: Proof) -> Iterator[str]:
-    others = (proof for proof in ownership.methods if proof != best and proof.labels_p_value)
-    missing = [proof.name for proof in others if not _is_evidence(proof.labels_p_value)]
-    if missing and _is_evidence(best.labels_p_value):
-        yield (
-            "The choice of mark matters: a thief who uses only the predicted class escaped "
-            f"{listed(missing)}{' with its defaults' if missing == ['keyed'] else ''}."
-        )
+def _limits(ownership: Ownership, best: Proof) -> Iterator[str]:
+    if best.over_limits:
+        yield f"The mark {listed(best.over_limits)}, which is beyond your limits."
+    if _catches_only_at_largest(best):
+        yield "The mark is unreliable against a thief who stops early. Try a stronger one."
+    by_graph = [r for r in best.rates if r.asked_by != "node ids" and r.keys == best.keys]
+    if best.reliable and by_graph and not _all_reliable(by_graph):
+        yield "Do not rely on the mark against a suspect that takes only graphs, and no node ids."
+    costly = [p.name for p in ownership.methods if not p.affordable and _from_labels(p)]
+    if costly and not (ownership.provable and _from_labels(best)):
+        yield f"A copy of the predicted class is caught by {listed(costly)}, beyond your limits."
+    if ownership.provable:
+        yield "This is evidence for you. Others need the stricter verify --as-arbiter."
 
 
 def _beside(defense: Option | None, best: Proof) -> Iterator[str]:
@@ -96,10 +146,24 @@ def _beside(defense: Option | None, best: Proof) -> Iterator[str]:
         return
     if defense.kind == "privacy":
         yield f"The mark was tried on this model, not on the one that {defense.name} retrains."
-    elif _is_evidence(best.labels_p_value):
+    elif _from_labels(best):
         yield f"To have {defense.name} too, mark the model first, then guard the marked model."
     else:
         yield f"Behind {defense.name} a thief gets no exact scores, so this mark may not show."
+
+
+def _headline(ownership: Ownership, best: Proof) -> str:
+    if ownership.provable is None:
+        return "The rehearsal was too weak to tell whether a mark would catch a copy."
+    if ownership.provable and _from_labels(best):
+        return "Yes, if you give the model a secret mark before it ships."
+    if ownership.provable:
+        return "Only a copy of its scores, and only if you mark the model before it ships."
+    if best.affordable and _catches_only_at_largest(best):
+        return f"Only a copy made with some {best.queries:,} queries: a cheaper one may escape."
+    if best.affordable and best.reliable is False and any(rate.caught for rate in best.rates):
+        return "Marks are unreliable on this model: some copies escape."
+    return "No mark that was tried proves a copy within your limits."
 
 
 def ownership_finding(ownership: Ownership, recommended: Option | None) -> Finding:
@@ -108,25 +172,18 @@ def ownership_finding(ownership: Ownership, recommended: Option | None) -> Findi
         reasons = list(dict.fromkeys(proof.reason for proof in ownership.methods if proof.reason))
         headline = "Ownership was not measured."
         return Finding(question="ownership", level="unknown", headline=headline, sentences=reasons)
-    if not ownership.provable:
-        headline = "No mark that was tried proves a copy within your limits."
-    elif _is_evidence(best.labels_p_value):
-        headline = "Yes, if you give the model a secret mark before it ships."
-    else:
-        headline = "Only a copy of its scores, and only if you mark the model before it ships."
-    queries = counted(best.queries or 0, "query", "queries")
     rehearsal = (
-        f"In one rehearsal the model was marked by {best.name}, which "
-        f"{cost_phrase(best)}, and then stolen with {queries}."
+        f"The model was marked by {best.name}, which {cost_phrase(best)}, with "
+        f"{counted(best.keys or 0, 'throwaway key')} in turn, and stolen each time."
     )
     return Finding(
         question="ownership",
-        level="info",
-        headline=headline,
+        level="unknown" if ownership.provable is None else "info",
+        headline=_headline(ownership, best),
         sentences=[
             rehearsal,
             *_evidence(best),
-            *_misses(ownership, best),
+            *_limits(ownership, best),
             *_beside(recommended if ownership.provable else None, best),
         ],
         command=best.command if ownership.provable else None,

@@ -1,18 +1,32 @@
-"""The steps of the fourth question: mark the model, steal it, and test the copy."""
+"""The steps of the fourth question: mark the model with several keys, steal it, test the copies."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from graphward.auditing.planning.effort import Scope
 from graphward.auditing.steps import Step, thief
-from graphward.tracks.experiment import track
+from graphward.tracks.experiment import Choice, track
+
+_FEWEST_KEYS = 3
+
+
+def _with_key(mark: Choice, key: int, budgets: Sequence[int], seed: int) -> Iterator[Step]:
+    place: dict[str, Any] = {"question": "ownership", "seed": seed, "defense": mark}
+    joint = track("joint", removals=(), submitted=True, key=key)
+    yield Step(track=track("ownership", key=key), **place)
+    for route in ("scores", "labels"):
+        # Answers that the mark is not meant for get the cheapest theft, and only once.
+        is_meant = route in mark.create().marked_answers
+        for queries in budgets if is_meant else budgets[: 0 if key else 1]:
+            yield Step(track=joint, **thief("kernel", route, queries), **place)
+    if not key:
+        yield Step(track=track("verify"), **place)
 
 
 def rehearsals(scope: Scope, budgets: Sequence[int], seed: int) -> Iterator[Step]:
-    joint = track("joint", removals=())
-    for mark in scope.marks:
-        place: dict[str, Any] = {"question": "ownership", "seed": seed, "defense": mark.choice()}
-        yield Step(track=track("ownership"), **place)
-        for route in ("scores", "labels"):
-            yield Step(track=joint, **thief("kernel", route, budgets[-1]), **place)
-        yield Step(track=track("verify"), **place)
+    """Each mark is stolen at each of the rising `budgets`, with more keys at a greater effort."""
+    for named in scope.marks:
+        mark = named.choice()
+        keys = _FEWEST_KEYS if mark.create().retrains else max(_FEWEST_KEYS, 2 * scope.seeds - 1)
+        for key in range(keys):
+            yield from _with_key(mark, key, budgets, seed)

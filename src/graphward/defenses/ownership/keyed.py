@@ -37,6 +37,8 @@ _BEYOND_DOUBT = 1e-9  # a p-value
 _PROBES = 1000
 _PROBE_DEGREE = 2
 _NARROW = 64  # dimensions of the secret matrix
+# Whitened rows follow the task less, so they disturb its ranking more, and are easier to read back.
+_WHITENED_STRENGTH = 0.5
 _SERVE_ONLY = "A keyed model holds the secret matrix. Serve it, and never hand it out."
 
 
@@ -145,6 +147,8 @@ class Keyed(OwnershipDefense):
         if self.answers == "labels":
             scores = decision_logits(logits, owner.threshold)
             strength = _strength_for(self.disagreement, rows, scores)
+        elif isinstance(source, Whitening):
+            strength *= _WHITENED_STRENGTH
         taking = self._share_that_takes(rows, logits, strength, owner.threshold)
         arrays |= {"strength": np.array([strength]), "share_that_takes": np.array([taking])}
         directions = strength * directions_of(secret, rows.width, model.classes)

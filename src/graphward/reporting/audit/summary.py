@@ -191,6 +191,20 @@ class Defenses(SummaryModel):
     recommended: Option | None = None
 
 
+class CatchRate(SummaryModel):
+    """The keys of one mark that caught one kind of copy."""
+
+    answers: str  # what the thief was given: scores or labels
+    queries: int
+    asked_by: str  # how the copy was tested: node ids or submitted graphs
+    keys: int
+    caught: int
+    rate: float
+    interval: tuple[float, float]
+    p_value: float  # the worst key's
+    reliable: bool | None = None  # None where the keys were too few, or too near the line, to tell
+
+
 class Proof(Cost):
     """One ownership method against copies made from scores and from labels."""
 
@@ -201,6 +215,11 @@ class Proof(Cost):
     labels_p_value: float | None = None
     independent_p_value: float | None = None  # the control: a model that copied nothing
     null: str | None = None
+    over_limits: list[str] = []
+    keys: int | None = None
+    keys_that_took: int | None = None
+    reliable: bool | None = None  # by node ids, at every budget
+    rates: list[CatchRate] = []
     command: str | None = None
     reason: str | None = None
 
