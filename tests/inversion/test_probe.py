@@ -114,7 +114,7 @@ def test_a_sample_of_sources_shares_its_pairs_with_both_controls(subject_of, att
 def test_a_model_that_reads_no_edge_is_cleared_in_a_few_probes(subject_of, attack):
     record = run(subject_of(NODES, arch="mlp"), attack).record
     assert record.metrics["auc"] == 0.5
-    assert record.cost["queries"] < 80 * NODES
+    assert record.cost["queries"] < 130 * NODES
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,11 @@ def replace_rows(matrix: Features, rows: Array, values: Features) -> Features:
     return stack_rows([matrix, values.astype(matrix.dtype)])[source]
 
 
+def column_range(matrix: Features) -> tuple[Array, Array]:
+    """The least and the greatest value of each column."""
+    return dense(matrix.min(axis=0)).ravel(), dense(matrix.max(axis=0)).ravel()
+
+
 def row_norms(matrix: Features) -> Array:
     if sparse.issparse(matrix):
         return np.sqrt(matrix.multiply(matrix).sum(axis=1))

@@ -1,6 +1,7 @@
 """What the attacks that supply features share: reading how far each node's answer moves."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from graphward.access.endpoint import Endpoint
 from graphward.attacks.inversion.scores import Listed, PairScores
 from graphward.core.arrays import Array, Features, dense
-from graphward.core.errors import NotApplicableError
+from graphward.core.errors import BudgetExceededError, InputError, NotApplicableError, RunError
 from graphward.models.base import Edit
 
 DEFAULT_QUERIES = 100_000_000
@@ -76,14 +77,30 @@ class Meter:
 
     def change_to(self, x: Features) -> Array:
         """The change of every node's answer when all the features are replaced."""
-        [answers] = self.endpoint.probe(x, [Edit(np.zeros(1, np.int64), x[:1])])
-        return self._logs(answers) - self.base
+        return self._logs(answers_to(self.endpoint, x)) - self.base
 
     def others_moved(self, edit: Edit, least: float = 0) -> int:
         """How many nodes outside the edit move by more than noise would move them."""
         [(moved, change)] = self.changes([edit])
         moved = moved[sizes(change) > max(1.5 * self.noise, least)]
         return int((~np.isin(moved, edit.nodes)).sum())
+
+
+@contextmanager
+def unless_refused() -> Iterator[None]:
+    """Give up on features that the model cannot answer for. A service that is down fails again."""
+    try:
+        yield
+    except BudgetExceededError:
+        raise
+    except (InputError, RunError):
+        pass
+
+
+def answers_to(endpoint: Endpoint, x: Features) -> Array:
+    """One probe that changes nothing in `x`."""
+    [answers] = endpoint.probe(x, [Edit(np.zeros(1, np.int64), x[:1])])
+    return answers
 
 
 def sizes(changes: Array) -> Array:
@@ -98,14 +115,19 @@ def typical_row(x: Features, rng: Generator) -> Array:
     return dense(x[rng.choice(filled, 8)]).mean(axis=0)
 
 
+def repeated(row: Array, factors: Array, as_sparse: bool) -> Features:
+    factors = factors.astype(np.float32)[:, None]
+    return sparse.csr_array(factors) @ sparse.csr_array(row[None]) if as_sparse else factors * row
+
+
 def largest_edit(x: Features) -> int:
     return max(_EDIT_ENTRIES // x.shape[1], 1)
 
 
-def pilot_nodes(x: Features, rng: Generator) -> Array:
+def pilot_nodes(x: Features, rng: Generator, times: int = 1) -> Array:
     """Nodes to calibrate on, so few that their neighbourhoods seldom meet."""
     nodes = x.shape[0]
-    count = min(max(nodes // 200, min(4, nodes // 8), 1), 200, largest_edit(x))
+    count = min(max(times * nodes // 200, min(4 * times, nodes // 8), 1), 200, largest_edit(x))
     return rng.choice(nodes, count, replace=False)
 
 

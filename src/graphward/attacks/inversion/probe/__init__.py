@@ -1,97 +1,119 @@
 """Probe: with LinkTeller's access, recover the graph itself. docs/inversion.md has the method."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
-from scipy import sparse
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
-from graphward.attacks.inversion.influence import DEFAULT_QUERIES, Allowance, both_ways
+from graphward.attacks.inversion.influence import (
+    DEFAULT_QUERIES,
+    Allowance,
+    answers_to,
+    both_ways,
+    unless_refused,
+)
 from graphward.attacks.inversion.linkteller import LinkTeller
-from graphward.attacks.inversion.probe import packing, ranking, roots
-from graphward.attacks.inversion.probe.instrument import Instrument, calibrate
-from graphward.attacks.inversion.scores import Listed, PairScores
+from graphward.attacks.inversion.probe import flips, linear, packing
+from graphward.attacks.inversion.probe.boundary import find_boundary
+from graphward.attacks.inversion.probe.calibration import calibrate
+from graphward.attacks.inversion.probe.factoring import by_square_root
+from graphward.attacks.inversion.probe.instrument import Instrument
+from graphward.attacks.inversion.scores import PairScores
 from graphward.core.arrays import Array, Features
 
 _FEWEST_PROBES = 20  # with fewer, calibrating would leave next to none for the graph
-_LANCZOS_STEPS = 40
-_POOR_FIT = 0.5
+_FEWEST_FOR_BOUNDARY = 120
+_BOUNDARY_PROBES = 110  # about what finding one and choosing a ladder take
+_COARSE_LEVELS = 100
+_EXACT_DECIMALS = 6
 
 
-def _symmetric(matrix: Features) -> Features:
-    """The geometric mean of both directions, which turns attention's D⁻¹A into Â."""
-    matrix = matrix.astype(np.float64)
-    both = matrix.multiply(matrix.T).sqrt()
-    either = matrix.maximum(matrix.T)
-    return sparse.csr_array(both + (either - either.multiply(both > 0)))
+def _is_coarse(answers: Array) -> bool:
+    """Whether the answers are one-hot, or on a grid too wide to show a small change."""
+    return len(np.unique(answers.round(_EXACT_DECIMALS))) <= min(len(answers) / 4, _COARSE_LEVELS)
 
 
-def _whole_graph(matrix: Features, rng: Generator) -> PairScores:
-    nodes, symmetric = matrix.shape[0], _symmetric(matrix)
-    ranked = ranking.by_own_response(matrix)
-    solution = roots.solve_sums(matrix, rng)
-    if solution is None or solution.residual > _POOR_FIT:
-        found = roots.spectrum(symmetric)
-        by_degree = ranking.by_degree(found.matrix, found.degrees)
-        upper = sparse.triu(by_degree + by_degree.T, k=1, format="coo")
-        best = np.argsort(-upper.data, kind="stable")[: round((found.degrees - 1).sum() / 2)]
-        solution = roots.solve(found, np.stack([upper.row[best], upper.col[best]]), rng)
-        ranked = by_degree if solution.residual <= _POOR_FIT else ranked
-    facts = {"residual": solution.residual, "solved": solution.residual < roots.EXPLAINED}
-    if solution.residual > _POOR_FIT:
-        note = "No graph that was tried explains the probes, so pairs rank by normalised influence."
-        return both_ways(ranked, np.arange(nodes)).noting(note, **facts)
-    entries = sparse.coo_array(ranked)
-    pairs = np.concatenate([np.stack([entries.row, entries.col]), solution.edges], axis=1)
-    values = np.concatenate([entries.data / 2, np.ones(solution.edges.shape[1])])
-    note = (
-        f"A graph of {solution.edges.shape[1]:,} edges, read through {solution.depth} layers, "
-        f"explains all but {solution.residual:.2%} of the probes. Its edges score above 1."
-    )
-    return Listed(nodes, pairs, values).noting(note, **facts)
+def _is_rounded(answers: Array) -> bool:
+    """Whether many different answers have the same least probability."""
+    least = np.unique(answers[:10_000], axis=0).min(axis=1)
+    return len(np.unique(np.log(least + 1e-300).round(5))) < 0.5 * len(least)
 
 
-def _sampled_graph(matrix: Features, sources: Array, vector: Array, value: float) -> PairScores:
-    returns, reach = matrix.diagonal(), np.diff(matrix.indptr)
-    if np.cov(returns[sources], np.log1p(reach[sources]), bias=True)[0, 1] > 0:
-        ranked = matrix  # Hubs hear themselves most, so messages are summed and need no scaling.
-    elif np.std(vector) < 0.02 * np.mean(vector):
-        ranked = ranking.by_own_response(matrix)  # Messages are averaged, which hides the degrees.
-    else:
-        degrees, is_whole = ranking.sampled_degrees(vector, returns / value, sources)
-        two_layers = is_whole and abs(np.mean((degrees * returns)[sources]) / value - 1) < 0.1
-        ranked = ranking.by_degree(matrix / value, degrees, two_layers=two_layers)
-    note = (
-        "Solving for the graph takes a probe of every node, so pairs rank by normalised influence."
-    )
-    return both_ways(ranked, sources).noting(note, solved=False)
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    """One run's choice among the tactics, which it makes from the answers alone."""
 
+    allowance: Allowance
+    x: Features
+    order: Array  # of the sources
+    rng: Generator
+    # A stream of its own makes the reading of labels the same, whatever was tried before it.
+    label_rng: Generator
 
-def _recover(tool: Instrument, allowance: Allowance, order: Array, rng: Generator) -> PairScores:
-    nodes, eigenpair = len(order), None
-    if tool.reading is None and allowance.probes < nodes:
-        eigenpair = ranking.top_eigenvector(tool, nodes, min(allowance.probes // 5, _LANCZOS_STEPS))
-    found, crowded = packing.measure(tool, allowance, order, rng)
-    matrix, sources = found.matrix(), found.sources
-    if eigenpair is None and len(sources) < nodes and allowance.probes:
-        eigenpair = ranking.top_eigenvector(tool, nodes, min(allowance.probes, _LANCZOS_STEPS))
-    if tool.reading is not None:
-        note = "One direction of the answers moves for neighbours alone, and shows them directly."
-        scores = both_ways(ranking.by_own_response(matrix), sources).noting(note)
-    elif len(sources) == nodes:
-        scores = _whole_graph(matrix, rng)
-    elif eigenpair is None:
-        scores = both_ways(ranking.by_own_response(matrix), sources)
-    else:
-        scores = _sampled_graph(matrix, sources, *eigenpair)
-    if len(crowded):
-        scores.noting(
-            f"{len(crowded):,} nodes were near too many probed nodes at once to tell them apart. "
-            "Some of their edges are missed, so the figures err low."
+    def best(self) -> PairScores:
+        allowance, endpoint = self.allowance, self.allowance.endpoint
+        if allowance.probes < _FEWEST_PROBES:
+            return self.as_linkteller()
+        served, tool = answers_to(endpoint, self.x), None
+        is_exact = is_noised = False
+        if endpoint.answers == "scores" and not _is_coarse(served):
+            is_noised = not np.allclose(served, answers_to(endpoint, self.x), rtol=1e-4, atol=1e-9)
+            is_exact = not is_noised and not _is_rounded(served)
+            tool = calibrate(allowance, self.x, self.rng)
+        if tool is not None and (scores := self.at_once(tool, is_exact)) is not None:
+            return scores
+        ladder = self.ladder(endpoint.labels(served))
+        is_whole = ladder is not None and ladder.group_size(allowance.probes) > 0
+        if tool is not None and tool.is_filter and not is_whole:
+            return self.from_scores(tool, "filter")
+        if ladder is None or (is_noised and not is_whole):
+            return self.as_linkteller()
+        if is_exact and (not is_whole or allowance.probes > len(self.order) + 3):
+            with unless_refused():
+                if ladder.agrees_with(along := ladder.boundary.instrument()):
+                    return self.from_scores(along, "boundary")
+        return self.from_labels(ladder)
+
+    def ladder(self, labels: Array) -> flips.Ladder | None:
+        if self.allowance.probes < _FEWEST_FOR_BOUNDARY:
+            return None
+        boundary = find_boundary(self.allowance, self.x, labels, self.label_rng)
+        return boundary and flips.find_ladder(boundary, self.label_rng)
+
+    def at_once(self, tool: Instrument, is_exact: bool) -> PairScores | None:
+        """What the calibrated instrument gives, where no other tactic could do better."""
+        probes, nodes = self.allowance.probes, len(self.order)
+        # Groups of labels cover a graph in fewer probes than scores do, if less exactly.
+        labels_cover_more = probes < packing.probes_for_all(tool, nodes) and flips.group_size(
+            self.x, tool.reach, probes - _BOUNDARY_PROBES
         )
-    return scores
+        if tool.reading is not None or (tool.is_filter and not labels_cover_more):
+            return self.from_scores(tool, "filter")
+        if is_exact and probes >= 2 * nodes + _FEWEST_FOR_BOUNDARY and linear.may_sum(tool):
+            # Summed messages give each node a direction of its own, and can still be solved for.
+            scores = self.from_scores(tool, "filter")
+            return scores if scores.details["solved"] else None
+        return None
+
+    def from_scores(self, tool: Instrument, tactic: str) -> PairScores:
+        return linear.recover(tool, self.allowance, self.order, self.rng).noting(tactic=tactic)
+
+    def from_labels(self, ladder: flips.Ladder) -> PairScores:
+        found = flips.measure(ladder, self.allowance, self.order, self.label_rng)
+        is_whole = len(found.sources) == len(self.order)
+        ranked = by_square_root(found.matrix()) if is_whole else found.matrix()
+        note = "Influence was read from labels alone, by how hard a push must be to change them."
+        notes = (note, linear.UNSOLVED if is_whole else linear.SAMPLED)
+        return both_ways(ranked, found.sources).noting(*notes, solved=False, tactic="labels")
+
+    def as_linkteller(self) -> PairScores:
+        note = "No better reading was found, so pairs rank as they do for linkteller."
+        scores = LinkTeller().within(self.allowance, self.x, self.order, self.rng)
+        return scores.noting(note, solved=False, tactic="linkteller")
 
 
 class Probe(InversionAttack):
@@ -110,10 +132,4 @@ class Probe(InversionAttack):
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
         allowance = Allowance(endpoint, view.nodes, self.max_queries)
-        order, tool = rng.permutation(view.nodes), None
-        if endpoint.answers == "scores" and allowance.probes >= _FEWEST_PROBES:
-            tool = calibrate(allowance, view.x, rng)
-        if tool is not None:
-            return _recover(tool, allowance, order, rng)
-        note = "No linear response could be measured, so pairs rank as they do for linkteller."
-        return LinkTeller().within(allowance, view.x, order, rng).noting(note, solved=False)
+        return _Attempt(allowance, view.x, rng.permutation(view.nodes), rng, *rng.spawn(1)).best()

@@ -16,6 +16,7 @@ from graphward.core.arrays import Array
 
 QUERIES = 16  # for each batch
 _LARGEST_BATCH = 2000
+_LOAD = 0.15  # the share of all nodes that a first batch reaches
 _MOST_SOURCES = 7  # that one node's movement can be split among
 _SINGLY_UP_TO = 4000
 _ADDITIVE = 5e-3  # the bend under which responses add up
@@ -79,6 +80,13 @@ def _singly(tool: Instrument, sources: Array, found: Influence) -> None:
             progress.report("Probing nodes", done, len(sources))
 
 
+def probes_for_all(tool: Instrument, nodes: int) -> float:
+    """About how many probes `measure` takes to cover the whole graph."""
+    packs = tool.bend < _ADDITIVE and not tool.meter.noise
+    # Batches grow to about twice their first size.
+    return min(nodes, QUERIES * tool.reach / (2 * _LOAD)) if packs else nodes
+
+
 def measure(
     tool: Instrument, allowance: Allowance, order: Array, rng: Generator
 ) -> tuple[Influence, Array]:
@@ -89,7 +97,7 @@ def measure(
     nodes, probes = len(order), allowance.probes
     found, done, crowded = Influence(nodes), 0, np.zeros(0, np.int64)
     packs = tool.bend < _ADDITIVE and not tool.meter.noise and nodes > min(probes, _SINGLY_UP_TO)
-    size = 0.15 * nodes / tool.reach if packs else 0
+    size = _LOAD * nodes / tool.reach if packs else 0
     while size > QUERIES and done < nodes and allowance.probes >= QUERIES and not found.is_full:
         size = min(size, _LARGEST_BATCH, largest_edit(tool.meter.x))
         sources = order[done : done + int(size)]

@@ -1,6 +1,7 @@
 """Normalised influence: the ranking of pairs where the graph itself cannot be solved for."""
 
 import numpy as np
+from numpy.random import Generator
 from scipy import sparse
 
 from graphward.attacks.inversion.probe.instrument import Instrument
@@ -21,6 +22,28 @@ def by_own_response(matrix: Features) -> Features:
     sources, moved, amounts = _off_diagonal(matrix)
     own = np.maximum(matrix.diagonal(), matrix.max(axis=1).toarray().ravel())
     return sparse.csr_array((amounts / own[sources], (sources, moved)), shape=matrix.shape)
+
+
+def typical_influence(tool: Instrument, nodes: int, probes: int, rng: Generator) -> Array:
+    """For each node, the size of the influences on it, where each counts by its own size.
+
+    When random sets of other nodes are pushed, its movement has a variance of Σ M² and a mean of
+    Σ M, up to constants. A hub hears many small influences, and so barely varies.
+    """
+    counts, sums, squares = np.zeros((3, nodes))
+    for _ in range(probes):
+        is_still = rng.random(nodes) > 0.3
+        moved = tool.everywhere(1.0 * ~is_still) * is_still
+        counts, sums, squares = counts + is_still, sums + moved, squares + moved**2
+    means = sums / counts.clip(min=1)
+    typical = (squares / counts.clip(min=1) - means**2) / (means + 1e-30)
+    is_known = typical > 0
+    return np.where(is_known, typical, typical[is_known].mean() if is_known.any() else 1)
+
+
+def by_typical(matrix: Features, typical: Array) -> Features:
+    """Influence over the root of what is typical for the moved node, which lifts a hub's edges."""
+    return sparse.csr_array(matrix @ sparse.diags_array(typical**-0.5))
 
 
 def by_degree(matrix: Features, degrees: Array, *, two_layers: bool = False) -> Features:
