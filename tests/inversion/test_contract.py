@@ -13,8 +13,9 @@ from graphward.core.arrays import digest
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.targets.subject import Subject, local_subject
+from graphward.tracks.guards.setup import guarded, parse_guards
 from graphward.tracks.inversion.access import inversion_view
-from graphward.tracks.inversion.run import Limits, attack_scores, run_inversion
+from graphward.tracks.inversion.run import DEFAULT, Limits, attack_scores, run_inversion
 
 NODES = 60
 AMPLE_CAP = 25 * NODES  # under which every attack must apply
@@ -82,7 +83,8 @@ def scrambled(subject, attack):
     return local_subject(other, model, {})
 
 
-def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
+def replayed(subject, attack, service, limits=DEFAULT):
+    """The attack's scores, once they have come out the same from another graph and model."""
     log = []
 
     def record(query, ask):
@@ -94,11 +96,34 @@ def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
         assert query == asked
         return answers
 
-    first = attack_scores(subject, attack, 0, service=Relay(subject.service, record))
+    first = attack_scores(subject, attack, 0, service=Relay(service, record), limits=limits)
     other = scrambled(subject, attack)
-    second = attack_scores(other, attack, 0, service=Relay(other.service, replay))
+    second = attack_scores(other, attack, 0, service=Relay(other.service, replay), limits=limits)
     assert not log
     np.testing.assert_array_equal(everything(first), everything(second))
+    return first
+
+
+def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
+    replayed(subject, attack, subject.service)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "guards", "probes", "tactic"),
+    [
+        ({}, ["top1"], 700, "labels"),
+        ({}, ["clip", "round"], 300, "labels"),
+        ({}, ["noise"], 200, "linkteller"),
+        ({"arch": "gin", "layers": 3}, [], 400, "boundary"),
+    ],
+)
+def test_each_tactic_of_probe_is_chosen_from_the_answers(
+    subject_of, recipe, guards, probes, tactic
+):
+    subject, limits = subject_of(NODES, **recipe), Limits(queries=probes * NODES)
+    service = guarded(subject, parse_guards(guards), 0)
+    scores = replayed(subject, registry.create("inversion", "probe"), service, limits)
+    assert scores.details["tactic"] == tactic
 
 
 def test_view_holds_only_what_is_declared(subject, attack):

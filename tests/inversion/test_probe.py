@@ -10,6 +10,7 @@ from synthetic_graphs import synthetic_graph
 from graphward.attacks.inversion.linkteller import LinkTeller
 from graphward.attacks.inversion.probe import Probe, packing, ranking, roots
 from graphward.attacks.inversion.probe.elimination import eliminate, structure
+from graphward.attacks.inversion.probe.factoring import by_square_root
 from graphward.core.arrays import unit_rows
 from graphward.core.errors import RunError
 from graphward.models.base import Model
@@ -151,6 +152,74 @@ def test_probe_recovers_the_graph_behind_identity_features():
     leak = run(subject, Probe())
     assert leak.record.details["solved"]
     assert leak.record.metrics["precision_at_edges"] > 0.99
+
+
+@pytest.mark.parametrize("arch", ["gcn", "gat", "sage"])
+def test_labels_alone_give_the_graph_away(arch):
+    subject = default_subject(thinned(NODES), Recipe(arch=arch, epochs=30))
+    record = run(subject, Probe(), "top1").record
+    assert record.details["tactic"] == "labels"
+    assert record.metrics["precision_at_edges"] > 0.85
+
+
+def test_more_access_never_scores_less():
+    subject = default_subject(thinned(NODES), Recipe(epochs=30))
+    plain, rounded, labels = (precision(subject, Probe(), g) for g in (None, "round", "top1"))
+    assert plain >= rounded >= labels - 0.005
+
+
+@pytest.mark.parametrize(("guards", "least"), [(["clip"], 0.97), (["clip", "top1"], 0.6)])
+def test_probe_works_inside_the_real_range(guards, least):
+    subject = default_subject(thinned(NODES), Recipe(epochs=30))
+    assert precision(subject, Probe(), guards) > least
+
+
+class Residual(Model):
+    """Untrained residual layers with shifted units, which no row turns into a linear filter."""
+
+    classes, fingerprint = 2, "residual"
+
+    def __init__(self, inputs, messages, layers, seed):
+        rng, adjacency = np.random.default_rng(seed), inputs.adjacency
+        means = sparse.diags_array(1 / inputs.degrees.clip(min=1)) @ adjacency
+        self.spread = {"mean": means, "gcn": inputs.normalised, "sum": adjacency / 3}[messages]
+        self.first, self.last = rng.normal(0, 0.4, (inputs.features, 16)), rng.normal(0, 1, 16)
+        self.layers = rng.normal(0, 0.25, (layers, 2, 17, 16))
+        self.middle = np.median(self.score(inputs.x))
+
+    def score(self, x):
+        hidden = np.maximum(x @ self.first, 0)
+        for own, heard in self.layers:
+            total = hidden @ own[1:] + self.spread @ hidden @ heard[1:] + own[0]
+            hidden = hidden + np.maximum(total, 0)
+        return hidden @ self.last
+
+    def logits(self, inputs, nodes=None):
+        score = np.outer(self.score(inputs.x) - self.middle, [0, 1]).astype(np.float32)
+        return score if nodes is None else score[nodes]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("messages", "layers"), [("mean", 2), ("mean", 3), ("gcn", 3), ("sum", 2)])
+def test_probe_is_no_worse_than_linkteller_where_it_cannot_solve(messages, layers, seed):
+    graph = thinned(600, keep=2)
+    inputs = graph.inputs.with_features(np.random.default_rng(0).normal(size=(600, 8)).astype("f4"))
+    graph = replace(graph, inputs=inputs, y=graph.y % 2, class_names=("no", "yes"))
+    subject = local_subject(graph, Residual(inputs, messages, layers, seed), {})
+    limits = Limits(queries=400 * 600)
+    ours, theirs = (precision(subject, one, limits=limits) for one in (Probe(), LinkTeller()))
+    assert ours > theirs - 0.03
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_square_root_finds_the_edges_in_rough_influence(seed):
+    rng = np.random.default_rng(seed)
+    graph = structure(rng.integers(200, size=(2, 500)), 200)
+    rough = sparse.csr_array(graph.normalised @ graph.normalised)
+    rough.data *= rng.uniform(0.7, 1.4, rough.nnz)
+    scores = np.triu(by_square_root(rough).toarray())
+    best = np.argsort(-scores, axis=None)[: graph.edges.shape[1]]
+    assert graph.adjacency.toarray().ravel()[best].mean() > 0.95
 
 
 def test_packed_probes_recover_a_graph_with_more_nodes_than_probes():

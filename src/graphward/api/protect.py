@@ -14,7 +14,7 @@ from graphward.core.errors import InputError, RunError
 from graphward.core.files import check_output
 from graphward.core.records import Record
 from graphward.defenses.guards.base import Guard
-from graphward.defenses.guards.model import GuardedModel
+from graphward.defenses.guards.model import with_guard
 from graphward.defenses.ownership.base import OwnershipDefense
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
@@ -56,7 +56,7 @@ def protect(
         model: A model folder, a torch module, a factory or a FILE.py:FACTORY. None trains a
             built-in target.
         defense: A name from `methods("ownership")`, a FILE.py:CLASS or an instance. It may also be
-            the guard `round` or `top1`, which has no key.
+            the guard `clip`, `round` or `top1`, which has no key.
         out: The folder for `model/` and `key/`. With None, both are dropped.
         overwrite: Let `out` be a folder that is not empty, and replace our own earlier files.
         seed: Makes the key repeatable. Leave it out for a key that is secret.
@@ -91,7 +91,8 @@ def protect(
             subject = without_true_edges(subject)
         if isinstance(method, Guard):
             assert subject.model is not None
-            guarded = GuardedModel(subject.model, [method], subject.service.threshold)
+            x, threshold = subject.graph.inputs.x, subject.service.threshold
+            guarded = with_guard(subject.model, method, x, threshold)
             record, key = run_guards(subject, [method], seed or 0), None
             deployed = replace(subject, model=guarded)
         else:

@@ -14,7 +14,7 @@ EXAMPLE = "graphward protect demo --defense keyed --out owner"
 
 @with_flags(
     graph=required(shared.GRAPH),
-    defense=required(Option(str, "The guard round or top1, or a mark.", methods=("ownership",))),
+    defense=required(Option(str, "A mark, or clip, round or top1.", methods=("ownership",))),
     out=required(shared.OUT),
     model=shared.MODEL,
     **shared.RUN_FLAGS,

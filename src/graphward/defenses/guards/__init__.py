@@ -1,4 +1,4 @@
-"""Guards change what an endpoint answers."""
+"""Guards change what an endpoint is asked, or what it answers."""
 
 from graphward.core.methods import entry_maker
 
@@ -8,6 +8,7 @@ METHODS = {
     "noise": _entry("outputs:Noise", "Fresh Gaussian noise on every logit."),
     "round": _entry("outputs:Round", "Rounds probabilities to a coarse grid."),
     "top1": _entry("outputs:TopLabel", "Answers with the predicted class alone."),
+    "clip": _entry("clip:Clip", "Holds callers' features to the range of the real ones."),
     "rate-limit": _entry("rate_limit:RateLimit", "Caps how fast each client is answered."),
     "prada": _entry("prada:Prada", "Noises a client whose queries are unnaturally spaced."),
     "misinformation": _entry(
@@ -20,4 +21,7 @@ METHODS = {
     ),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".
-MODEL_KINDS = {"guarded": f"{__name__}.model:GuardedModel"}
+MODEL_KINDS = {
+    "guarded": f"{__name__}.model:GuardedModel",
+    "clipped": f"{__name__}.clip:ClippedModel",
+}

@@ -127,6 +127,8 @@ class Queries:
 
 # See `Guard.start`.
 Filter: TypeAlias = Callable[[Queries, Array], Array]
+# See `Guard.feature_filter`.
+FeatureFilter: TypeAlias = Callable[[Features], Features]
 
 
 class Guard(Method):
@@ -154,6 +156,18 @@ class Guard(Method):
 
     gives_scores: ClassVar[bool] = True
     is_random: ClassVar[bool] = True
+
+    def feature_filter(self, site: Site) -> FeatureFilter | None:
+        """What changes submitted and probed features before the model or any guard sees them.
+
+        Args:
+            site: What the owner has at hand.
+
+        Returns:
+            None, by default, or a function from dense or sparse rows to as many rows. It must
+            treat each row on its own, and leave its argument unchanged.
+        """
+        return None
 
     @abstractmethod
     def start(self, site: Site, client: Client) -> Filter:

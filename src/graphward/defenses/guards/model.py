@@ -5,15 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, Features, column_range
 from graphward.core.errors import InputError
 from graphward.defenses.guards.base import Guard
+from graphward.defenses.guards.clip import Clip, ClippedModel, FeatureRange
 from graphward.defenses.guards.outputs import Round, TopLabel
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Model, Stored, as_probabilities
 
+_ON_ANSWERS: dict[str, type[Round] | type[TopLabel]] = {"round": Round, "top1": TopLabel}
 # The other guards draw fresh noise, remember clients or need labels, and so live in a server.
-STORABLE: dict[str, type[Round] | type[TopLabel]] = {"round": Round, "top1": TopLabel}
+STORABLE = frozenset({*_ON_ANSWERS, "clip"})
 
 
 class GuardedModel(Model):
@@ -23,10 +25,10 @@ class GuardedModel(Model):
         self.inner, self.threshold, self.classes = inner, threshold, inner.classes
         self.guards: list[Round | TopLabel] = []
         for guard in guards:
-            if not isinstance(guard, Round | TopLabel) or type(guard) not in STORABLE.values():
+            if not isinstance(guard, Round | TopLabel) or type(guard) not in _ON_ANSWERS.values():
                 raise InputError(
-                    "Of the guards, a model folder can hold round and top1. For the others, wrap "
-                    "the model in your server with graphward.Guarded(model, graph, guards)."
+                    "Of the guards, a model folder can hold clip, round and top1. For the others, "
+                    "wrap the model in your server with graphward.Guarded(model, graph, guards)."
                 )
             self.guards.append(guard)
         self.gives_scores = inner.gives_scores and all(guard.gives_scores for guard in guards)
@@ -50,12 +52,19 @@ class GuardedModel(Model):
         return GuardedModel(self.inner.for_own_graphs(), self.guards, self.threshold)
 
     def stored(self) -> Stored:
-        names = {kind: name for name, kind in STORABLE.items()}
+        names = {kind: name for name, kind in _ON_ANSWERS.items()}
         guards = [[names[type(guard)], guard.flat()] for guard in self.guards]
         return Stored({"guards": guards, "threshold": self.threshold}, parts={"inner": self.inner})
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        guards = [STORABLE[name]().changed(own) for name, own in stored.config["guards"]]
+        guards = [_ON_ANSWERS[name]().changed(own) for name, own in stored.config["guards"]]
         threshold = stored.config["threshold"]
         return cls(stored.parts["inner"], guards, None if threshold is None else float(threshold))
+
+
+def with_guard(model: Model, guard: Guard, x: Features, threshold: float | None) -> Model:
+    """The model with a guard built in, for an owner whose real features are `x`."""
+    if type(guard) is Clip:
+        return ClippedModel(model, FeatureRange(*column_range(x)))
+    return GuardedModel(model, [guard], threshold)

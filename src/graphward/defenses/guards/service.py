@@ -37,19 +37,28 @@ class GuardedService(Service):
         self.client.answered += len(answers)
         return answers
 
+    def _admitted(self, x: Features) -> Features:
+        for guard in self.guards:
+            if (apply := guard.feature_filter(self.site)) is not None:
+                x = apply(x)
+        return x
+
     def lookup(self, nodes: Array) -> Array:
         return self.guard(Queries(self.site.x[nodes]), self.inner.lookup(nodes))
 
     def submit(self, inputs: Inputs) -> Array:
+        if (x := self._admitted(inputs.x)) is not inputs.x:
+            inputs = inputs.with_features(x)
         return self.guard(Queries(inputs.x), self.inner.submit(inputs))
 
     def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
+        x = self._admitted(x)
         unanswered: deque[Edit] = deque()
         shared: dict[Hashable, Array] = {}
 
         def noted() -> Iterator[Edit]:
-            for edit in edits:
-                unanswered.append(edit)
+            for nodes, rows in edits:
+                unanswered.append(edit := Edit(nodes, self._admitted(rows)))
                 yield edit
 
         return (

@@ -82,7 +82,7 @@ class _Attempt:
         if self.allowance.probes < _FEWEST_FOR_BOUNDARY:
             return None
         boundary = find_boundary(self.allowance, self.x, labels, self.label_rng)
-        return boundary and flips.find_ladder(boundary, self.label_rng)
+        return flips.find_ladder(boundary, self.label_rng) if boundary else None
 
     def at_once(self, tool: Instrument, is_exact: bool) -> PairScores | None:
         """What the calibrated instrument gives, where no other tactic could do better."""
