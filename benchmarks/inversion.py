@@ -25,12 +25,14 @@ ATTACKS = [
 ]
 
 
-def over_seeds(subject_for, attack, guard=None, edge_free=False):
+def over_seeds(subject_for, attack, guard=None, edge_free=False, limits=DEFAULT):
     records = []
     for seed in SEEDS:
         subject = subject_for(seed)
-        service = guard and guarded(subject, parse_guards(guard), seed)
-        leak = run_inversion(subject, attack, seed, service=service, edge_free=edge_free)
+        service = guard and guarded(subject, parse_guards(guard.split("+")), seed)
+        leak = run_inversion(
+            subject, attack, seed, service=service, edge_free=edge_free, limits=limits
+        )
         records.append(leak.record)
     return records
 
@@ -69,6 +71,21 @@ def guards(*texts):
         print_row(guard, *(figures(records, "auc")[0] for records in runs))
 
 
+def behind(graph="Cora", *texts):
+    """`probe` behind each guard, or several joined by +, with ample probes and with few."""
+    print_header(f"precision_at_edges on {graph}", "probe", "probe, 500 probes")
+    few, attack = (
+        replace(DEFAULT, queries=500 * graph_named(graph).inputs.nodes),
+        create("inversion", "probe"),
+    )
+    for guard in texts or ("", "clip", "top1", "round", "noise", "clip+top1"):
+        runs = [
+            over_seeds(lambda s: subject_named(graph, s), attack, guard, limits=limits)
+            for limits in (DEFAULT, few)
+        ]
+        print_row(guard or "none", *(figures(records, "precision_at_edges")[0] for records in runs))
+
+
 def scale(nodes="1000000"):
     """Seed 0 under the quick limits. The target trains briefly, which changes no cost here."""
     subject = default_subject(synthetic_graph(int(nodes)), Recipe(epochs=10))
@@ -103,5 +120,5 @@ def search(nodes="30000"):
 if __name__ == "__main__":
     one_thread()
     table, *arguments = sys.argv[1:] or ["attacks"]
-    tables = {one.__name__: one for one in (attacks, architectures, guards, scale, search)}
+    tables = {one.__name__: one for one in (attacks, architectures, guards, behind, scale, search)}
     tables[table](*arguments)

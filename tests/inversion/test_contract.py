@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from residual_model import Residual
 
 from graphward.access.service import LocalService, Service
 from graphward.core import registry
@@ -109,21 +110,21 @@ def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "guards", "probes", "tactic"),
-    [
-        ({}, ["top1"], 700, "labels"),
-        ({}, ["clip", "round"], 300, "labels"),
-        ({}, ["noise"], 200, "linkteller"),
-        ({"arch": "gin", "layers": 3}, [], 400, "boundary"),
-    ],
+    ("guards", "probes", "tactic"),
+    [(["top1"], 700, "labels"), (["clip", "round"], 300, "labels"), (["noise"], 200, "linkteller")],
 )
-def test_each_tactic_of_probe_is_chosen_from_the_answers(
-    subject_of, recipe, guards, probes, tactic
-):
-    subject, limits = subject_of(NODES, **recipe), Limits(queries=probes * NODES)
-    service = guarded(subject, parse_guards(guards), 0)
+def test_probe_chooses_its_tactic_from_the_answers(subject, guards, probes, tactic):
+    service, limits = guarded(subject, parse_guards(guards), 0), Limits(queries=probes * NODES)
     scores = replayed(subject, registry.create("inversion", "probe"), service, limits)
     assert scores.details["tactic"] == tactic
+
+
+def test_probe_checks_an_unsolved_model_by_the_answers(subject):
+    inputs, probe, tactics = subject.graph.inputs, registry.create("inversion", "probe"), set()
+    for seed in range(4):
+        service = LocalService(Residual(inputs, "gcn", 3, seed), inputs)
+        tactics.add(replayed(subject, probe, service).details["tactic"])
+    assert "boundary" in tactics
 
 
 def test_view_holds_only_what_is_declared(subject, attack):

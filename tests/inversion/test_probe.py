@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from residual_model import Residual
 from scipy import sparse
 from synthetic_graphs import synthetic_graph
 
@@ -174,31 +175,6 @@ def test_probe_works_inside_the_real_range(guards, least):
     assert precision(subject, Probe(), guards) > least
 
 
-class Residual(Model):
-    """Untrained residual layers with shifted units, which no row turns into a linear filter."""
-
-    classes, fingerprint = 2, "residual"
-
-    def __init__(self, inputs, messages, layers, seed):
-        rng, adjacency = np.random.default_rng(seed), inputs.adjacency
-        means = sparse.diags_array(1 / inputs.degrees.clip(min=1)) @ adjacency
-        self.spread = {"mean": means, "gcn": inputs.normalised, "sum": adjacency / 3}[messages]
-        self.first, self.last = rng.normal(0, 0.4, (inputs.features, 16)), rng.normal(0, 1, 16)
-        self.layers = rng.normal(0, 0.25, (layers, 2, 17, 16))
-        self.middle = np.median(self.score(inputs.x))
-
-    def score(self, x):
-        hidden = np.maximum(x @ self.first, 0)
-        for own, heard in self.layers:
-            total = hidden @ own[1:] + self.spread @ hidden @ heard[1:] + own[0]
-            hidden = hidden + np.maximum(total, 0)
-        return hidden @ self.last
-
-    def logits(self, inputs, nodes=None):
-        score = np.outer(self.score(inputs.x) - self.middle, [0, 1]).astype(np.float32)
-        return score if nodes is None else score[nodes]
-
-
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("messages", "layers"), [("mean", 2), ("mean", 3), ("gcn", 3), ("sum", 2)])
 def test_probe_is_no_worse_than_linkteller_where_it_cannot_solve(messages, layers, seed):
@@ -207,8 +183,10 @@ def test_probe_is_no_worse_than_linkteller_where_it_cannot_solve(messages, layer
     graph = replace(graph, inputs=inputs, y=graph.y % 2, class_names=("no", "yes"))
     subject = local_subject(graph, Residual(inputs, messages, layers, seed), {})
     limits = Limits(queries=400 * 600)
-    ours, theirs = (precision(subject, one, limits=limits) for one in (Probe(), LinkTeller()))
-    assert ours > theirs - 0.03
+    ours = run(subject, Probe(), limits=limits).record
+    # Both draw the same sources first, so this compares them on nearly the same pairs.
+    same = Limits(queries=(ours.details["sources"] + 16) * 600)
+    assert ours.metrics["precision_at_edges"] > precision(subject, LinkTeller(), limits=same) - 0.03
 
 
 @pytest.mark.parametrize("seed", range(3))

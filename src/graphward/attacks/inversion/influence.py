@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from graphward.access.endpoint import Endpoint
-from graphward.attacks.inversion.scores import Listed, PairScores
+from graphward.attacks.inversion.scores import Listed
 from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import BudgetExceededError, InputError, NotApplicableError, RunError
 from graphward.models.base import Edit
@@ -166,7 +166,7 @@ class Influence:
         return matrix
 
 
-def both_ways(matrix: Features, sources: Array) -> PairScores:
+def both_ways(matrix: Features, sources: Array) -> Listed:
     """Score a pair by the mean of its directions, or by the one whose source was probed."""
     nodes, entries = matrix.shape[0], sparse.coo_array(matrix)
     shares = np.where(np.isin(entries.col, sources), 0.5, 1)
@@ -174,6 +174,6 @@ def both_ways(matrix: Features, sources: Array) -> PairScores:
     return Listed(nodes, pairs, entries.data * shares).covering(sources)
 
 
-def nothing_moves(nodes: int) -> PairScores:
+def nothing_moves(nodes: int) -> Listed:
     note = "No change to some nodes' features moved any other node's answer, so all pairs tie."
     return Listed(nodes, np.zeros((2, 0)), np.zeros(0)).noting(note)

@@ -13,7 +13,7 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion import influence
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.influence import Allowance, Influence, Meter
-from graphward.attacks.inversion.scores import PairScores
+from graphward.attacks.inversion.scores import Listed, PairScores
 from graphward.core import progress
 from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import InputError, RunError
@@ -86,7 +86,7 @@ class LinkTeller(InversionAttack):
         allowance = Allowance(endpoint, view.nodes, self.max_queries)
         return self.within(allowance, view.x, rng.permutation(view.nodes), rng)
 
-    def within(self, allowance: Allowance, x: Features, order: Array, rng: Generator) -> PairScores:
+    def within(self, allowance: Allowance, x: Features, order: Array, rng: Generator) -> Listed:
         """Probe as long a start of `order` as the allowance covers."""
         nodes, step, pilot = len(order), self.step, influence.pilot_nodes(x, rng)
         push = _Push(Meter(allowance.endpoint, x), influence.typical_row(x, rng))

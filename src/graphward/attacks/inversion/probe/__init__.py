@@ -1,6 +1,7 @@
 """Probe: with LinkTeller's access, recover the graph itself. docs/inversion.md has the method."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +12,7 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.influence import (
     DEFAULT_QUERIES,
+    FEWEST_PROBES,
     Allowance,
     answers_to,
     both_ways,
@@ -18,16 +20,19 @@ from graphward.attacks.inversion.influence import (
 )
 from graphward.attacks.inversion.linkteller import LinkTeller
 from graphward.attacks.inversion.probe import flips, linear, packing
+from graphward.attacks.inversion.probe.agreement import combined, is_contradicted, joined
 from graphward.attacks.inversion.probe.boundary import find_boundary
 from graphward.attacks.inversion.probe.calibration import calibrate
 from graphward.attacks.inversion.probe.factoring import by_square_root
 from graphward.attacks.inversion.probe.instrument import Instrument
-from graphward.attacks.inversion.scores import PairScores
+from graphward.attacks.inversion.scores import Listed, PairScores
 from graphward.core.arrays import Array, Features
 
 _FEWEST_PROBES = 20  # with fewer, calibrating would leave next to none for the graph
 _FEWEST_FOR_BOUNDARY = 120
 _BOUNDARY_PROBES = 110  # about what finding one and choosing a ladder take
+_REFERENCE_PROBES = 80
+_EVEN_SHARE = 0.4  # of the probes. The other reading also spends some on normalising.
 _COARSE_LEVELS = 100
 _EXACT_DECIMALS = 6
 
@@ -60,23 +65,47 @@ class _Attempt:
             return self.as_linkteller()
         served, tool = answers_to(endpoint, self.x), None
         is_exact = is_noised = False
-        if endpoint.answers == "scores" and not _is_coarse(served):
+        if is_fine := endpoint.answers == "scores" and not _is_coarse(served):
             is_noised = not np.allclose(served, answers_to(endpoint, self.x), rtol=1e-4, atol=1e-9)
             is_exact = not is_noised and not _is_rounded(served)
             tool = calibrate(allowance, self.x, self.rng)
         if tool is not None and (scores := self.at_once(tool, is_exact)) is not None:
             return scores
         ladder = self.ladder(endpoint.labels(served))
-        is_whole = ladder is not None and ladder.group_size(allowance.probes) > 0
+        left = allowance.probes - (_REFERENCE_PROBES if is_fine else 0)
+        is_whole = ladder is not None and ladder.group_size(left) > 0
         if tool is not None and tool.is_filter and not is_whole:
             return self.from_scores(tool, "filter")
         if ladder is None or (is_noised and not is_whole):
             return self.as_linkteller()
-        if is_exact and (not is_whole or allowance.probes > len(self.order) + 3):
+        if not is_fine:
+            return self.from_labels(ladder)
+        if is_exact and (not is_whole or left > len(self.order) + 3):
             with unless_refused():
                 if ladder.agrees_with(along := ladder.boundary.instrument()):
-                    return self.from_scores(along, "boundary")
-        return self.from_labels(ladder)
+                    share = _EVEN_SHARE if left <= len(self.order) + 3 else 0
+                    return self.checked(lambda it: it.from_scores(along, "boundary"), share)
+        return self.checked(lambda it: it.from_labels(ladder), 0 if is_whole else 0.15)
+
+    def checked(self, tactic: Callable[["_Attempt"], Listed], share: float) -> PairScores:
+        """A tactic's ranking, held against LinkTeller's from a `share` of the probes, or a few."""
+        probes = self.allowance.probes
+        few = min(_REFERENCE_PROBES, probes // 2)
+        reference = self.limited(max(int(share * probes), few)).as_linkteller()
+        # Under a cap, a short trial leaves the probes to LinkTeller if the tactic fails.
+        if share < _EVEN_SHARE or not is_contradicted(tactic(self.limited(few // 3)), reference):
+            own = tactic(self)
+            if not is_contradicted(own, reference):
+                return own if own.sources is None else combined(own, reference)
+        if reference.sources is None or self.allowance.probes < _FEWEST_PROBES:
+            return reference
+        rest = np.roll(self.order, -len(reference.sources))
+        further = self.limited(len(rest) - len(reference.sources) + _FEWEST_PROBES)
+        return joined(reference, replace(further, order=rest).as_linkteller())
+
+    def limited(self, probes: int) -> "_Attempt":
+        nodes, probes = len(self.order), min(max(probes, FEWEST_PROBES), self.allowance.probes)
+        return replace(self, allowance=Allowance(self.allowance.endpoint, nodes, nodes * probes))
 
     def ladder(self, labels: Array) -> flips.Ladder | None:
         if self.allowance.probes < _FEWEST_FOR_BOUNDARY:
@@ -99,10 +128,10 @@ class _Attempt:
             return scores if scores.details["solved"] else None
         return None
 
-    def from_scores(self, tool: Instrument, tactic: str) -> PairScores:
+    def from_scores(self, tool: Instrument, tactic: str) -> Listed:
         return linear.recover(tool, self.allowance, self.order, self.rng).noting(tactic=tactic)
 
-    def from_labels(self, ladder: flips.Ladder) -> PairScores:
+    def from_labels(self, ladder: flips.Ladder) -> Listed:
         found = flips.measure(ladder, self.allowance, self.order, self.label_rng)
         is_whole = len(found.sources) == len(self.order)
         ranked = by_square_root(found.matrix()) if is_whole else found.matrix()
@@ -110,7 +139,7 @@ class _Attempt:
         notes = (note, linear.UNSOLVED if is_whole else linear.SAMPLED)
         return both_ways(ranked, found.sources).noting(*notes, solved=False, tactic="labels")
 
-    def as_linkteller(self) -> PairScores:
+    def as_linkteller(self) -> Listed:
         note = "No better reading was found, so pairs rank as they do for linkteller."
         scores = LinkTeller().within(self.allowance, self.x, self.order, self.rng)
         return scores.noting(note, solved=False, tactic="linkteller")

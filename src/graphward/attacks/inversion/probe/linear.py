@@ -10,7 +10,7 @@ from graphward.attacks.inversion.influence import Allowance, both_ways
 from graphward.attacks.inversion.probe import packing, ranking, roots
 from graphward.attacks.inversion.probe.factoring import by_square_root
 from graphward.attacks.inversion.probe.instrument import Instrument
-from graphward.attacks.inversion.scores import Listed, PairScores
+from graphward.attacks.inversion.scores import Listed
 from graphward.core.arrays import Array, Features
 
 Ranker = Callable[[Features, Array], Features]  # of an influence matrix and its sources
@@ -35,7 +35,7 @@ def may_sum(tool: Instrument) -> bool:
     return bool(tool.bend < 0.01 and high > 2 * low)
 
 
-def _whole_graph(matrix: Features, tool: Instrument, rng: Generator) -> PairScores:
+def _whole_graph(matrix: Features, tool: Instrument, rng: Generator) -> Listed:
     nodes, solution = matrix.shape[0], roots.solve_sums(matrix, rng)
     if tool.is_filter and (solution is None or solution.residual > _POOR_FIT):
         found = roots.spectrum(_symmetric(matrix))
@@ -82,7 +82,7 @@ def _ranker(tool: Instrument, nodes: int, probes: int, rng: Generator) -> Ranker
     return lambda matrix, _: ranking.by_typical(matrix, typical)
 
 
-def recover(tool: Instrument, allowance: Allowance, order: Array, rng: Generator) -> PairScores:
+def recover(tool: Instrument, allowance: Allowance, order: Array, rng: Generator) -> Listed:
     """Measure as long a start of `order` as the allowance covers, and rank those nodes' pairs."""
     nodes, ranker = len(order), None
     if tool.reading is None and allowance.probes < nodes:
