@@ -73,7 +73,7 @@ _QUICK = Scope(
     inversion_seeds=1,
     limits=QUICK,
     side_limits=QUICK,
-    defenses=(_guard("top1"), _guard("round")),
+    defenses=(_guard("top1"), _guard("round"), _guard("clip")),
     marks=(*_marks("keyed"), Named("ownership", "keyed", (("answers", "labels"),))),
 )
 _STANDARD = Scope(

@@ -30,7 +30,7 @@ def _side_by_side(own: Listed, reference: Listed) -> tuple[Array, Array, Array]:
 
 def is_contradicted(own: Listed, reference: Listed) -> bool:
     sources, _, scores = _side_by_side(own, reference)
-    count = min(_BEST_PER_SOURCE * len(sources), np.count_nonzero(scores[1]) // 3)
+    count = min(_BEST_PER_SOURCE * len(sources), int(np.count_nonzero(scores[1])) // 3)
     first, second = np.argsort(-scores, axis=1, kind="stable")[:, :count]
     return len(np.intersect1d(first, second)) < _LEAST_SHARED * count
 
