@@ -80,7 +80,7 @@ class _Attempt:
             return self.as_linkteller()
         if not is_fine:
             return self.from_labels(ladder)
-        if is_exact and (not is_whole or left > len(self.order) + 3):
+        if is_exact and (not is_whole or 3 * left > len(self.order)):
             with unless_refused():
                 if ladder.agrees_with(along := ladder.boundary.instrument()):
                     share = _EVEN_SHARE if left <= len(self.order) + 3 else 0
