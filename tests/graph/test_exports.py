@@ -223,6 +223,21 @@ def test_accents_and_symbols_in_utf8_are_no_mojibake(read):
     assert graph.inputs.x.ravel().tolist() == [-1, 2, 3] and not graph.warnings
 
 
+@pytest.mark.parametrize(
+    ("nodes", "edges"),
+    [
+        ("Al B Cy,x y\nBo C Di,z\nCy D Ed,z\n", "Al B Cy,Bo C Di\nBo C Di,Cy D Ed\n"),
+        ("label\nx y\nz\nz\n", "0 1\n1 2\n"),
+        ("0\t1,0,0,1,1\tx y\n1\t1,0,1,1,0\tz\n2\t1,0,0,1,1\tz\n", "0 1\n1 2\n"),
+        (f"id,text,label\n0,{'1.' * 200_000},x y\n1,a,z\n2,b,z\n", "0 1\n1 2\n"),
+    ],
+    ids=["names", "one column", "lists", "long cell"],
+)
+def test_what_a_cell_holds_is_no_separator(read, nodes, edges):
+    graph = read(nodes_csv=nodes, edges_csv=edges)
+    assert graph.class_names == ("x y", "z") and graph.inputs.edges.T.tolist() == [[0, 1], [1, 2]]
+
+
 def test_separator_and_encoding(read):
     files = {
         "nodes_csv": "id:label\nа:да\nб:нет\nв:да\n".encode("cp1251"),

@@ -91,6 +91,8 @@ def read_edges(table: RawTable, ends: tuple[int, int], index: Array, notes: Note
             values[column] = _filled(table, column, numbers, other, column in weights, notes)
         elif other.any() and table.columns[column][:200].str.fullmatch(words.WITH_UNIT).all():
             notes.warn(f"{table.place(column)} has units, and was left out. Keep only the numbers.")
+        elif str(table.columns[column].iloc[0]).startswith("{'"):  # as NetworkX writes by default
+            notes.warn(f"{table.place(column)} was left out. Write values with data=['weight'].")
     if ignored := [column for column in others if column not in values]:
         notes.say(f"Edge columns left out, since they hold text or ids: {table.listing(ignored)}.")
     pairs = index[0] * (index.max() + 1) + index[1]

@@ -73,14 +73,21 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _separator(path: Path, text: str) -> str:
-    # The detector sees the shape of the first lines: no titles in comments, wording or padding.
-    filled = (line.rstrip("\n") for line in _lines(text) if line.strip() and not is_comment([line]))
-    shape = re.sub(r'(?:"[^"]*"|[^\t;|, \n\d.])++', "a", "\n".join(islice(filled, 50)))
-    shape = re.sub(r"\d+", "1", re.sub(r"(?m)^ | $| ?([\t;|,]) ?", r"\1", re.sub(" +", " ", shape)))
-    dialect = Detector().detect(shape[:200_000], delimiters=list("\t;|, "), method="consistency")
+    filled = (line for line in _lines(text) if line.strip() and not is_comment([line]))
+    shapes = list(map(_shape, islice(filled, 50)))
+    marks = "\t;|," + " " * (2 * sum(" " in shape for shape in shapes) >= len(shapes))
+    dialect = Detector().detect("\n".join(shapes)[:200_000], list(marks), method="consistency")
     if dialect is None:
         raise InputError(f"Cannot tell what separates the cells of {path}. Pass --separator.")
     return str(dialect.delimiter or ",")
+
+
+def _shape(line: str) -> str:
+    """A line for the detector, which wording, padding and lists within a cell would mislead."""
+    shape = re.sub(r'(?:"[^"]*"|[^\t;|, ])++', lambda m: "a1"[m[0][0].isdigit()], line.strip(" \n"))
+    shape = re.sub(r" ?([\t;|,]) ?", r"\1", re.sub(" +", " ", shape))
+    shape = re.sub(r"[;|,][a1]?", "", shape) if "\t" in shape else shape
+    return re.sub("a(?: a)+", "a", shape) if re.search("[\t;|,]", shape) else shape
 
 
 def _unpadded(lines: list[str], separator: str) -> list[str]:
@@ -97,6 +104,8 @@ def _without_stray_quotes(path: Path, lines: list[str], separator: str, notes: N
     """Where every line is a whole row, a quote that is left open is text, and joins no lines."""
     opening = re.compile(rf'(?<![^{re.escape(separator)}])"[^"]*$')
     odd = [i for i, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    closing = {i for i in odd if lines[i].endswith('"')}  # of a cell of two lines
+    odd = [i for i in odd if i + 1 not in closing]
     if odd := [i for i in odd if opening.search(re.sub(_QUOTED, "a", lines[i]))]:
         rest = (line for line in lines[max(odd[0] - 1, 0) :] if line.strip())
         if len({re.sub(_QUOTED, "", line).count(separator) for line in rest}) == 1:
