@@ -17,6 +17,7 @@ import pyarrow.csv
 import pyarrow.parquet
 from large_graphs import synthetic_graph, write_parquet
 
+import graphward.graph.tables.folder  # noqa: F401  (imports are timed for neither side)
 from graphward.graph.loading import load_graph
 
 

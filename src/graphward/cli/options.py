@@ -136,7 +136,7 @@ _JSON = replace(switch("Print the result as JSON, alone, to stdout.", OUTPUT), s
 _CONFIG = Option(
     Path, f"A file of options; flags win over it. Without GRAPH, ./{CONFIG_FILE}.", "FILE"
 )
-GRAPH = Argument(str, "A data set's name, a folder of tables, an .npz or a .pt.", "GRAPH", "demo")
+GRAPH = Argument(str, "A data set's name, a folder of tables, or a graph's file.", "GRAPH", "demo")
 MODEL = Option(str, "A model folder, FILE.py:FACTORY or a URL.", "MODEL", heading=OF_MODEL)
 EPSILON = Option(float, "The budget of --privacy. Lower is more private.")
 OUT = Option(Path, "The folder to write.", "DIR", heading=OUTPUT)

@@ -31,7 +31,7 @@ def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
     content = unpacked(path)
     if content.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x93NUMPY")):
         raise InputError(f"{path} is not text. Give it the ending of its format, such as .xlsx.")
-    if encoding is None:
+    if encoding is None and (b"\0" in content or not content.isascii()):
         possible = _NARROW + _WIDE * (b"\0" in content)  # a wide separator has a zero byte
         found = from_bytes(content, threshold=9, cp_isolation=possible, preemptive_behaviour=False)
         # Nearly any bytes pass for Windows-1252, so it comes last.
@@ -39,7 +39,7 @@ def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
         if encoding == "cp1252":
             notes.warn(f"{path.name} was read as Windows-1252. If it is not, pass --encoding.")
     try:
-        text = content.decode(encoding)
+        text = content.decode(encoding or "ascii")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -87,7 +87,7 @@ def _shape(line: str) -> str:
     shape = re.sub(r'(?:"[^"]*"|[^\t;|, ])++', lambda m: "a1"[m[0][0].isdigit()], line.strip(" \n"))
     shape = re.sub(r" ?([\t;|,]) ?", r"\1", re.sub(" +", " ", shape))
     shape = re.sub(r"[;|,][a1]?", "", shape) if "\t" in shape else shape
-    return re.sub("a(?: a)+", "a", shape) if re.search("[\t;|,]", shape) else shape
+    return re.sub("a(?: a)+", "a", shape) if re.search("[\t;|]|a,|,a", shape) else shape
 
 
 def _unpadded(lines: list[str], separator: str) -> list[str]:
