@@ -170,3 +170,10 @@ def test_protect_runs_from_the_file(project, cli):
     assert result.exit_code == 0, result.stderr
     assert json.loads(result.stdout)["params"]["target"] == "user"
     assert Path("x/model/model.json").is_file() and not (project / "results").exists()
+
+
+def test_table_files_need_no_graph_and_leave_with_theirs(project):
+    path = write(project, 'nodes_file = "tables/nodes.csv"\nedges_file = "tables/edges.csv"')
+    assert graphward.inspect(config=path)["nodes"] == 120
+    with pytest.warns(graphward.GraphwardWarning, match="nodes_file, edges_file"):
+        assert graphward.inspect("demo", config=path)["dataset"] == "demo"

@@ -87,3 +87,23 @@ def test_any_text_stays_text():
         values = {"graph": a, "fail_if": [b, c], "header": {a: b}}
         text = config_text(values, {**counts, "warnings": [b], "columns": {"id_column": c}})
         assert tomllib.loads(text) == {"version": 1, **values, "id_column": c}
+
+
+def test_guessed_columns_and_named_files_are_written_out(project):
+    tables = project / "tables"
+    expected = graphward.inspect(tables)["fingerprint"]
+    (tables / "nodes.csv").rename(tables / "export 1.csv")
+    (tables / "edges.csv").rename(project / "export 2.csv")
+    files = {"nodes_file": "export 1.csv", "edges_file": "project/export 2.csv"}
+    path = graphward.init("project/tables", config="project/graphward.toml", **files)
+    assert tomllib.loads(path.read_text()) == {
+        "version": 1,
+        "graph": "tables",
+        "nodes_file": "tables/export 1.csv",
+        "edges_file": "export 2.csv",
+        "id_column": "id",
+        "label_column": "label",
+        "source_column": "src",
+        "target_column": "dst",
+    }
+    assert graphward.inspect(config=path)["fingerprint"] == expected

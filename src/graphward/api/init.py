@@ -28,6 +28,8 @@ def _storable(name: str, value: Any) -> Any:
             f"{name} is an object in memory, which a file cannot name. Save it, and give its path "
             "or FILE.py:NAME."
         )
+    if name in ("exposes", "questions") and isinstance(value, str):
+        return [word.strip() for word in value.split(",")]
     return list(value) if isinstance(value, tuple) else value
 
 

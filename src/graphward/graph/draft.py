@@ -71,6 +71,7 @@ def finish(draft: Draft) -> Graph:
         notes=tuple(notes.said),
         warnings=tuple(notes.warnings),
         counts=notes.counts,
+        columns=notes.columns,
     )
 
 

@@ -33,6 +33,7 @@ class Graph:
     notes: tuple[str, ...] = ()  # what was symmetrised, dropped, filled or guessed
     warnings: tuple[str, ...] = ()  # what probably needs the user's attention
     counts: dict[str, int] = field(default_factory=dict)  # the numbers behind the notes
+    columns: dict[str, str] = field(default_factory=dict)  # by the option that would choose each
     preparation: Preparation | None = None  # what --preprocess did
     is_from_memory: bool = False  # then its owner may have prepared it already
 

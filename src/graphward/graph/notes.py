@@ -10,6 +10,7 @@ class Notes:
     said: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)  # by the option that would choose each
 
     def say(self, sentence: str) -> None:
         self.said.append(sentence)

@@ -29,6 +29,7 @@ def summarise(graph: Graph) -> dict[str, Any]:
         "max_degree": int(inputs.degrees.max()),
         "homophily": float(np.mean(ends[0] == ends[1])) if ends.size else None,
         "split": {part: len(nodes) for part, nodes in vars(graph.split).items()},
+        "columns": dict(graph.columns),
         "counts": dict(graph.counts),
         "notes": list(graph.notes),
         "warnings": list(graph.warnings),

@@ -27,7 +27,7 @@ _SUGGESTED: dict[str, tuple[str, Any]] = {
         "(change features), weights. Only the attackers whom these allow are counted.",
         ["scores"],
     ),
-    "effort": ("quick, standard or thorough.", "standard"),
+    "effort": ("How much to try: quick, standard or thorough.", "standard"),
     "baseline": (
         "The summary.json of the last release, for gates on `change`.",
         "baseline/summary.json",
@@ -83,8 +83,6 @@ def config_text(values: Mapping[str, Any], inspected: Mapping[str, Any]) -> str:
         if subject == "graph":
             lines += [*_comment(f"When this file was written: {counts}."), *warnings]
         for key in keys().values():
-            if key.subject == subject and (
-                entry := _entry(key.name, values, inspected.get("columns", {}))
-            ):
+            if key.subject == subject and (entry := _entry(key.name, values, inspected["columns"])):
                 lines += ["", *entry]
     return "\n".join(lines) + "\n"

@@ -121,6 +121,9 @@ def join_tables(
             "too. Name another with --label-column."
         )
     y, class_names = read_labels(nodes, label_column, notes)
+    notes.columns |= nodes.headings(id_column=id_column, label_column=label_column)
+    if len(ends_named := edges.headings(source_column=ends[0], target_column=ends[1])) == 2:
+        notes.columns |= ends_named
 
     # Nodes are numbered in the order of their ids, so that the order of the rows does not matter.
     check_memory(nodes.path, 8 * nodes.rows * int(ids.str.len().max()))

@@ -135,10 +135,12 @@ def read_split(table: RawTable, flag: str | None, notes: Notes) -> tuple[Masks, 
     """The split that the table gives, if any, and the columns that hold it."""
     if flag is not None:
         column = table.find(flag, "--split-column")
+        notes.columns |= table.headings(split_column=column)
         return split_in(table, column), {column}
     for column in table.named(words.SPLIT):
         if all(words.plain(value) in _PARTS for value in coded(table.columns[column]).values):
             notes.say(f"Split: column {table.name(column)!r}.")
+            notes.columns |= table.headings(split_column=column)
             return split_in(table, column), {column}
     found = [table.named(names)[:1] for names in _MASK_NAMES]
     masks = [read_numbers(table, columns[0])[0] > 0 if columns else None for columns in found]

@@ -37,6 +37,14 @@ class RawTable:
         """A column's heading or, where it has none, its number from 1."""
         return (self.names[column] if self.names else "") or str(column + 1)
 
+    def headings(self, **columns: int | None) -> dict[str, str]:
+        """The names of those among `columns` that `find` would tell by name."""
+        names = [self.name(column) for column in self.positions]
+        found = {key: self.name(column) for key, column in columns.items() if column is not None}
+        return {
+            k: name for k, name in found.items() if names.count(name) == 1 and name == name.strip()
+        }
+
     def listing(self, columns: Iterable[int]) -> str:
         return listing(map(self.name, columns))
 
