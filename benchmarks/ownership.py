@@ -26,6 +26,7 @@ from graphward.core.registry import create, entries
 from graphward.core.seeds import stream
 from graphward.defenses.ownership import METHODS
 from graphward.defenses.ownership.grove import steal_embeddings
+from graphward.graph.labelled import Split
 from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.subject import default_subject
@@ -186,6 +187,30 @@ def keyed(*names, keys=4):
                 print_row(name, answers, thief, detected, *cells)
 
 
+def grown(name="Cora", keys=10):
+    """A mark made on 80% of the nodes, in another order, and verified on all of them."""
+    graph = graph_named(name)
+    nodes = stream(0, "earlier").permutation(graph.inputs.nodes)[: int(0.8 * graph.inputs.nodes)]
+    split = Split(*(np.flatnonzero(np.isin(nodes, part)) for part in vars(graph.split).values()))
+    parts = {"inputs": graph.inputs.subgraph(nodes), "y": graph.y[nodes], "ids": graph.ids[nodes]}
+    subject = default_subject(replace(graph, **parts, split=split))
+    protections = [protect(subject, "keyed", key) for key in range(keys)]
+    copies = next(_keyed_copies(protections, "scores", 0))[1]
+    fresh = (protect(subject, "keyed", key) for key in range(PAIRS))
+    print_header("Suspects", "Pairs", "p < .01", "p < .05", "p < .5")
+    for kind, owners, suspects in (
+        ("copies", protections, copies),
+        ("innocent", fresh, innocents(graph)),
+    ):
+        claims = (replace(Claim.of(owner), graph=graph) for owner in owners)
+        found = np.array(
+            [record.metrics["p_value"] for record in map(run_verify, claims, suspects)]
+        )
+        print_row(
+            kind, len(found), *(np.count_nonzero(found < level) for level in (0.01, 0.05, 0.5))
+        )
+
+
 def bit_flips(model, rng):
     """Copies with the top bit of one weight's exponent flipped."""
     weights = model.weights()
@@ -310,7 +335,7 @@ def scale(nodes=1_000_000):
     print_row(f"{int(nodes):,}", *cells, f"{peak:,.0f}", checked.metrics["p_value"])
 
 
-TABLES = (watermarks, cost, false_accusations, arbiter, keyed, integrity, survival, scale)
+TABLES = (watermarks, cost, false_accusations, arbiter, keyed, grown, integrity, survival, scale)
 
 if __name__ == "__main__":
     one_thread()
