@@ -75,6 +75,12 @@ def test_paths_start_from_the_file(project):
     }
 
 
+def test_a_table_of_arguments_keeps_its_types_as_flags(project):
+    path = write(project, 'model_arg = { hidden = 32, act = "32", bias = false, sizes = [1, 2] }')
+    flags = ["hidden=32", "act='32'", "bias=False", "sizes=[1, 2]"]
+    assert read_config(path) == {"model_arg": flags}
+
+
 def test_names_and_urls_are_no_paths(project):
     url = "http://127.0.0.1:8080/v2/models/m"
     path = write(project, f'graph = "Cora"\nmodel = "{url}"\nheader.X-Key = "KEY"')
@@ -98,6 +104,7 @@ def test_names_and_urls_are_no_paths(project):
         (r'weights = "runs\best.pt"', "forward slashes"),
         ('fail_if = "a"\nfail-if = "b"', "fail_if is given twice"),
         ('[audit]\neffort = "quick"', r"Remove the line \[audit\]"),
+        ("model_arg.day = 2025-01-01", "model_arg holds a date"),
         ("version = 2", "Upgrade Graphward"),
         ("effort = quick", "not valid TOML.*line 2"),
     ],

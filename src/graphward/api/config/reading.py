@@ -11,6 +11,7 @@ from graphward.api.common import warn
 from graphward.core import progress
 from graphward.core.errors import InputError
 from graphward.core.toml import check_version, read_toml
+from graphward.core.user_code import read_arguments
 
 VERSION = 1
 # These describe the deployment and the owner's class, and so hold for the next model too.
@@ -18,6 +19,14 @@ _OF_ANY_MODEL = ("threshold", "code")
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+def _as_flags(arguments: Mapping[str, Any]) -> list[str]:
+    """A table as NAME=VALUE texts, which a command that the audit prints can repeat."""
+    texts = [f"{name}={value!r}" for name, value in arguments.items()]
+    if not all(map(str.isidentifier, arguments)) or read_arguments(texts) != arguments:
+        raise InputError("model_arg holds a date, inf, nan or a name unfit for Python. Change it.")
+    return texts
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -29,7 +38,10 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         check_version(table, "file", VERSION)
         table.pop("version", None)
-        return seen_from_here(checked(table), path.parent)
+        values = checked(table)
+        if isinstance(values.get("model_arg"), Mapping):
+            values["model_arg"] = _as_flags(values["model_arg"])
+        return seen_from_here(values, path.parent)
     except InputError as error:
         raise InputError(f"In {path}: {error}") from None
 
