@@ -1,6 +1,6 @@
 """Time and memory to read a synthetic graph: reading.py [NODES] [parquet|csv] [FEATURES up to 128].
 
-The last column is the time over that of pandas, which reads the same files in the same run.
+The last column is the time over that of pandas on the same files: the median of three turns.
 """
 
 import resource
@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 import pyarrow.csv
@@ -30,19 +31,28 @@ def write(folder, nodes, kind, features):
         path.unlink()
 
 
-def read(folder):
+def timed(work):
     started = time.process_time()
-    inputs = load_graph(folder).inputs
-    seconds = time.process_time() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return f"{inputs.nodes:,} | {inputs.edges.shape[1]:,} | {seconds:.1f} | {peak:.1f}", seconds
-
-
-def read_with_pandas(folder, kind):
-    started = time.process_time()
-    for path in folder.iterdir():
-        getattr(pd, f"read_{kind}")(path)
+    work()
     return time.process_time() - started
+
+
+def read(folder, kind):
+    def with_pandas():
+        for path in folder.iterdir():
+            getattr(pd, f"read_{kind}")(path)
+
+    shape = []
+
+    def with_graphward():
+        inputs = load_graph(folder).inputs
+        shape[:] = inputs.nodes, inputs.edges.shape[1]
+
+    first = timed(with_graphward)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    turns = [(timed(with_pandas), timed(with_graphward)) for _ in range(3)]
+    ratio = median(ours / theirs for theirs, ours in turns)
+    return f"{shape[0]:,} | {shape[1]:,} | {first:.1f} | {peak:.1f} | {ratio:.1f}"
 
 
 def main(nodes="1000000", kind="parquet", features="128"):
@@ -51,10 +61,9 @@ def main(nodes="1000000", kind="parquet", features="128"):
     with tempfile.TemporaryDirectory() as scratch, pool:
         folder = Path(scratch, "graph")
         pool.submit(write, folder, int(nodes), kind, int(features)).result()
-        row, seconds = pool.submit(read, folder).result()
-        ratio = seconds / pool.submit(read_with_pandas, folder, kind).result()
+        row = pool.submit(read, folder, kind).result()
         print("| Format | Nodes | Edges | CPU seconds | Peak GB | Times pandas |")
-        print(f"|---|--:|--:|--:|--:|--:|\n| {kind} | {row} | {ratio:.1f} |")
+        print(f"|---|--:|--:|--:|--:|--:|\n| {kind} | {row} |")
 
 
 if __name__ == "__main__":
