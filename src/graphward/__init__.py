@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from graphward.api.train import train
     from graphward.api.verify import verify
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "GraphwardError",
     "GraphwardWarning",

@@ -150,8 +150,8 @@ def summarise_change(now: Summary, before: Summary) -> Change:
         levels = [_level(each, question, attackers) for each in (before, now)]
         if all(level in RISKS for level in levels):
             earlier, later = (RISKS.index(str(level)) for level in levels)
-            is_real = any(s.moved for name, s in shifts.items() if name.startswith(question))
-            moved = is_real and earlier != later
+            figures = (s for name, s in shifts.items() if name.startswith(question) and s.error)
+            moved = any(s.moved and (s.now - s.before) * (later - earlier) > 0 for s in figures)
             shifts[f"{question}.level"] = Shift(before=earlier, now=later, moved=moved)
     return Change(
         **_nested(shifts),

@@ -160,9 +160,16 @@ def _ownership(summary: Summary) -> Cells:
     ownership = summary.ownership
     if ownership is None or (best := ownership.best) is None:
         return {}
+    # The rate that the verdict rests on: the most that a thief gets, at the largest budget.
+    rate = max(
+        best.rates,
+        key=lambda rate: (rate.answers == "scores", rate.asked_by == "node ids", rate.queries),
+        default=None,
+    )
+    caught = f"{rate.caught} of {counted(rate.keys, 'key')}" if rate else "No key"
     return {
         "badge": "Provable" if ownership.provable else "Not provable",
-        "figure": f"p = {p_value(ownership.p_value)} for a copy, by {best.name}",
+        "figure": f"{caught} of {best.name} catch a copy{f' from {rate.answers}' if rate else ''}",
         "control": f"p = {p_value(best.independent_p_value)} for an innocent model",
         "action": "Mark the model before it ships." if ownership.provable else "Rely on no mark.",
     }

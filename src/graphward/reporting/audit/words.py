@@ -91,4 +91,4 @@ def graph_line(graph: GraphFacts) -> str:
         counted(graph.features, "feature"),
         counted(graph.classes, "class", "classes"),
     )
-    return f"The graph, {graph.name}, has {listed(sizes)}."
+    return f"The graph “{graph.name}” has {listed(sizes)}."
