@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from residual_model import Residual
 
 from graphward.access.service import LocalService, Service
 from graphward.core import registry
@@ -13,8 +14,9 @@ from graphward.core.arrays import digest
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.targets.subject import Subject, local_subject
+from graphward.tracks.guards.setup import guarded, parse_guards
 from graphward.tracks.inversion.access import inversion_view
-from graphward.tracks.inversion.run import Limits, attack_scores, run_inversion
+from graphward.tracks.inversion.run import DEFAULT, Limits, attack_scores, run_inversion
 
 NODES = 60
 AMPLE_CAP = 25 * NODES  # under which every attack must apply
@@ -51,6 +53,9 @@ class Relay(Service):
     def lookup(self, nodes):
         return self.answer(digest(nodes), lambda: self.service.lookup(nodes))
 
+    def embed(self, nodes):
+        return self.answer(digest(nodes), lambda: self.service.embed(nodes))
+
     def submit(self, inputs):
         return self.answer(inputs.fingerprint, lambda: self.service.submit(inputs))
 
@@ -79,7 +84,8 @@ def scrambled(subject, attack):
     return local_subject(other, model, {})
 
 
-def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
+def replayed(subject, attack, service, limits=DEFAULT):
+    """The attack's scores, once they have come out the same from another graph and model."""
     log = []
 
     def record(query, ask):
@@ -91,11 +97,34 @@ def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
         assert query == asked
         return answers
 
-    first = attack_scores(subject, attack, 0, service=Relay(subject.service, record))
+    first = attack_scores(subject, attack, 0, service=Relay(service, record), limits=limits)
     other = scrambled(subject, attack)
-    second = attack_scores(other, attack, 0, service=Relay(other.service, replay))
+    second = attack_scores(other, attack, 0, service=Relay(other.service, replay), limits=limits)
     assert not log
     np.testing.assert_array_equal(everything(first), everything(second))
+    return first
+
+
+def test_result_depends_only_on_the_view_and_the_answers(subject, attack):
+    replayed(subject, attack, subject.service)
+
+
+@pytest.mark.parametrize(
+    ("guards", "probes", "tactic"),
+    [(["top1"], 700, "labels"), (["clip", "round"], 300, "labels"), (["noise"], 200, "linkteller")],
+)
+def test_probe_chooses_its_tactic_from_the_answers(subject, guards, probes, tactic):
+    service, limits = guarded(subject, parse_guards(guards), 0), Limits(queries=probes * NODES)
+    scores = replayed(subject, registry.create("inversion", "probe"), service, limits)
+    assert scores.details["tactic"] == tactic
+
+
+def test_probe_checks_an_unsolved_model_by_the_answers(subject):
+    inputs, probe, tactics = subject.graph.inputs, registry.create("inversion", "probe"), set()
+    for seed in range(4):
+        service = LocalService(Residual(inputs, "gcn", 3, seed), inputs)
+        tactics.add(replayed(subject, probe, service).details["tactic"])
+    assert "boundary" in tactics
 
 
 def test_view_holds_only_what_is_declared(subject, attack):

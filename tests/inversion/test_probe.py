@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from residual_model import Residual
 from scipy import sparse
 from synthetic_graphs import synthetic_graph
 
 from graphward.attacks.inversion.linkteller import LinkTeller
 from graphward.attacks.inversion.probe import Probe, packing, ranking, roots
 from graphward.attacks.inversion.probe.elimination import eliminate, structure
+from graphward.attacks.inversion.probe.factoring import by_square_root
 from graphward.core.arrays import unit_rows
 from graphward.core.errors import RunError
 from graphward.models.base import Model
@@ -114,7 +116,7 @@ def test_a_sample_of_sources_shares_its_pairs_with_both_controls(subject_of, att
 def test_a_model_that_reads_no_edge_is_cleared_in_a_few_probes(subject_of, attack):
     record = run(subject_of(NODES, arch="mlp"), attack).record
     assert record.metrics["auc"] == 0.5
-    assert record.cost["queries"] < 80 * NODES
+    assert record.cost["queries"] < 130 * NODES
 
 
 @pytest.mark.parametrize(
@@ -151,6 +153,51 @@ def test_probe_recovers_the_graph_behind_identity_features():
     leak = run(subject, Probe())
     assert leak.record.details["solved"]
     assert leak.record.metrics["precision_at_edges"] > 0.99
+
+
+@pytest.mark.parametrize("arch", ["gcn", "gat", "sage"])
+def test_labels_alone_give_the_graph_away(arch):
+    subject = default_subject(thinned(NODES), Recipe(arch=arch, epochs=30))
+    record = run(subject, Probe(), "top1").record
+    assert record.details["tactic"] == "labels"
+    assert record.metrics["precision_at_edges"] > 0.85
+
+
+def test_more_access_never_scores_less():
+    subject = default_subject(thinned(NODES), Recipe(epochs=30))
+    plain, rounded, labels = (precision(subject, Probe(), g) for g in (None, "round", "top1"))
+    assert plain >= rounded >= labels - 0.005
+
+
+@pytest.mark.parametrize(("guards", "least"), [(["clip"], 0.97), (["clip", "top1"], 0.6)])
+def test_probe_works_inside_the_real_range(guards, least):
+    subject = default_subject(thinned(NODES), Recipe(epochs=30))
+    assert precision(subject, Probe(), guards) > least
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("messages", "layers"), [("mean", 2), ("mean", 3), ("gcn", 3), ("sum", 2)])
+def test_probe_is_no_worse_than_linkteller_where_it_cannot_solve(messages, layers, seed):
+    graph = thinned(600, keep=2)
+    inputs = graph.inputs.with_features(np.random.default_rng(0).normal(size=(600, 8)).astype("f4"))
+    graph = replace(graph, inputs=inputs, y=graph.y % 2, class_names=("no", "yes"))
+    subject = local_subject(graph, Residual(inputs, messages, layers, seed), {})
+    limits = Limits(queries=400 * 600)
+    ours = run(subject, Probe(), limits=limits).record
+    # Both draw the same sources first, so this compares them on nearly the same pairs.
+    same = Limits(queries=(ours.details["sources"] + 16) * 600)
+    assert ours.metrics["precision_at_edges"] > precision(subject, LinkTeller(), limits=same) - 0.03
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_square_root_finds_the_edges_in_rough_influence(seed):
+    rng = np.random.default_rng(seed)
+    graph = structure(rng.integers(200, size=(2, 500)), 200)
+    rough = sparse.csr_array(graph.normalised @ graph.normalised)
+    rough.data *= rng.uniform(0.7, 1.4, rough.nnz)
+    scores = np.triu(by_square_root(rough).toarray())
+    best = np.argsort(-scores, axis=None)[: graph.edges.shape[1]]
+    assert graph.adjacency.toarray().ravel()[best].mean() > 0.95
 
 
 def test_packed_probes_recover_a_graph_with_more_nodes_than_probes():

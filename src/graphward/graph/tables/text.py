@@ -22,7 +22,6 @@ from graphward.graph.tables.grid import SAMPLE_ROWS, Row, find_start, is_comment
 from graphward.graph.tables.table import RawTable
 
 _NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_EVERY_LINE = {"newlines_in_values": True, "ignore_empty_lines": False}
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 csv.field_size_limit(max(csv.field_size_limit(), MOST["characters"]))
 
@@ -32,7 +31,7 @@ def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
     content = unpacked(path)
     if content.startswith((b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0", b"\x93NUMPY")):
         raise InputError(f"{path} is not text. Give it the ending of its format, such as .xlsx.")
-    if encoding is None:
+    if encoding is None and (b"\0" in content or not content.isascii()):
         possible = _NARROW + _WIDE * (b"\0" in content)  # a wide separator has a zero byte
         found = from_bytes(content, threshold=9, cp_isolation=possible, preemptive_behaviour=False)
         # Nearly any bytes pass for Windows-1252, so it comes last.
@@ -40,7 +39,7 @@ def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
         if encoding == "cp1252":
             notes.warn(f"{path.name} was read as Windows-1252. If it is not, pass --encoding.")
     try:
-        text = content.decode(encoding)
+        text = content.decode(encoding or "ascii")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -53,22 +52,18 @@ def decoded(path: Path, encoding: str | None, notes: Notes) -> str:
 def read_text(path: Path, notes: Notes, options: ReadOptions) -> RawTable:
     with reading(path, "a table", csv.Error, pa.ArrowException):
         text = decoded(path, options.encoding, notes)
+        text += "" if text.endswith("\n") else "\n"
         check_lines(path, text)
         if declared := re.match(r'(?im)"?sep=(.)"?[ \t,;]*$', text):
             text = text[declared.end() :]
         separator = options.separator or (declared[1] if declared else _separator(path, text))
         has_quotes = text.rfind('"') > text.find("\n") or ' "' in text[: text.find("\n")]
         if separator == " " or has_quotes:
-            lines = _unpadded(text.split("\n"), separator)
+            lines = [*_unpadded(text.split("\n"), separator), ""]
             text = "\n".join(_without_stray_quotes(path, lines, separator, notes))
         sample = list(islice(_rows(path, text, separator), SAMPLE_ROWS))
         start, first, width = find_start(path, sample, notes, "line", separator)
-        above = (
-            sample[start + 1][0] - 1
-            if start + 1 < len(sample)
-            else text.count("\n") + (text[-1] != "\n")
-        )
-        text += "\n" if text.endswith("\n") else "\n\n"
+        above = sample[start + 1][0] - 1 if start + 1 < len(sample) else text.count("\n")
         table, ragged = _split(path, text, above, separator, width, notes)
         return with_rows(table, [(sample[start][0], first), *ragged])
 
@@ -78,14 +73,21 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _separator(path: Path, text: str) -> str:
-    # The detector sees the shape of the first lines: no titles in comments, wording or padding.
-    filled = (line.rstrip("\n") for line in _lines(text) if line.strip() and not is_comment([line]))
-    shape = re.sub(r'(?:"[^"]*"|[^\t;|, \n\d.])++', "a", "\n".join(islice(filled, 50)))
-    shape = re.sub(r"\d+", "1", re.sub(r"(?m)^ | $| ?([\t;|,]) ?", r"\1", re.sub(" +", " ", shape)))
-    dialect = Detector().detect(shape[:200_000], delimiters=list("\t;|, "), method="consistency")
+    filled = (line for line in _lines(text) if line.strip() and not is_comment([line]))
+    shapes = list(map(_shape, islice(filled, 50)))
+    marks = "\t;|," + " " * (2 * sum(" " in shape for shape in shapes) >= len(shapes))
+    dialect = Detector().detect("\n".join(shapes)[:200_000], list(marks), method="consistency")
     if dialect is None:
         raise InputError(f"Cannot tell what separates the cells of {path}. Pass --separator.")
     return str(dialect.delimiter or ",")
+
+
+def _shape(line: str) -> str:
+    """A line for the detector, which wording, padding and lists within a cell would mislead."""
+    shape = re.sub(r'(?:"[^"]*"|[^\t;|, ])++', lambda m: "a1"[m[0][0].isdigit()], line.strip(" \n"))
+    shape = re.sub(r" ?([\t;|,]) ?", r"\1", re.sub(" +", " ", shape))
+    shape = re.sub(r"[;|,][a1]?", "", shape) if "\t" in shape else shape
+    return re.sub("a(?: a)+", "a", shape) if re.search("[\t;|]|a,|,a", shape) else shape
 
 
 def _unpadded(lines: list[str], separator: str) -> list[str]:
@@ -102,6 +104,8 @@ def _without_stray_quotes(path: Path, lines: list[str], separator: str, notes: N
     """Where every line is a whole row, a quote that is left open is text, and joins no lines."""
     opening = re.compile(rf'(?<![^{re.escape(separator)}])"[^"]*$')
     odd = [i for i, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    closing = {i for i in odd if lines[i].endswith('"')}  # of a cell of two lines
+    odd = [i for i in odd if i + 1 not in closing]
     if odd := [i for i in odd if opening.search(re.sub(_QUOTED, "a", lines[i]))]:
         rest = (line for line in lines[max(odd[0] - 1, 0) :] if line.strip())
         if len({re.sub(_QUOTED, "", line).count(separator) for line in rest}) == 1:
@@ -135,11 +139,14 @@ def _split(
     body, names = text.encode(), list(map(str, range(width)))
     lines = body.count(b"\n", skipped)
     check_memory(path, 3 * len(body) + lines * (80 + 12 * width))
+    has_quotes = body.find(b'"', skipped) >= 0
+    spans = {"newlines_in_values": has_quotes, "ignore_empty_lines": False}
+    types = dict.fromkeys(names, pa.large_string())
     columns = pyarrow.csv.read_csv(
-        pa.py_buffer(body).slice(skipped),
+        pa.py_buffer(body).slice(min(skipped, len(body) - 1)),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
-        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **_EVERY_LINE),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=set_aside, **spans),
+        pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
     ).columns
     heights = np.ones(len(columns[0]) + len(ragged), dtype=np.int64)
     regular = np.delete(np.arange(len(heights)), list(ragged))
@@ -153,10 +160,9 @@ def _split(
         widths = np.array([line.count(separator) + 1 for line in text.split("\n")])
         if width > 1 and len(joined := tall[widths[tall] == width]):
             notes.warn(f"{path}: quotes join line {joined[0]} to the next, which looks like a row.")
-    if not text.isascii() or any(
-        body.find(c, skipped) >= 0 for c in set(b' \t"') - {ord(separator)}
-    ):
+    blanks = set(b" \t") - {ord(separator)}
+    if has_quotes or not text.isascii() or any(body.find(c, skipped) >= 0 for c in blanks):
         columns = list(map(pc.utf8_trim_whitespace, columns))
     table = RawTable(path, [c.to_pandas() for c in columns], numbers[regular], separator=separator)
     rows = [(numbers[i], c) for i in ragged for _, c in _rows(path, ragged[i], separator)]
-    return table.sliced(slice(-1)), rows
+    return table, rows
