@@ -11,6 +11,7 @@ from graphward.access.service import ALL_QUERIES, Query, Service, not_offered
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import BudgetExceededError, NotApplicableError, RunError
 from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Edit
 from graphward.tasks.classes import decide, one_hot
 
@@ -19,7 +20,7 @@ UNLIMITED = 2**62
 
 
 class Endpoint:
-    """An attack's only way to the target. Every answered node costs one query.
+    """An attack's only way to the target. Every answered node or pair costs one query.
 
     Args:
         service: What answers.
@@ -73,6 +74,16 @@ class Endpoint:
         """The score from which the service acts on the second of two classes, if it has one."""
         return self.__service.threshold if self.__answers == "scores" else None
 
+    @property
+    def pairs(self) -> Pairs | None:
+        """Where links are predicted, the pairs that may be looked up."""
+        return self.__service.pairs
+
+    @property
+    def filters_seen(self) -> bool:
+        """Whether recommendations leave out what a source is already linked to."""
+        return self.__service.filters_seen
+
     def labels(self, answers: Array) -> Array:
         """The classes that the service would act on, for answers that it gave."""
         return decide(answers, self.threshold)
@@ -93,15 +104,47 @@ class Endpoint:
             raise NotApplicableError(f"The method needs scores, and is answered {self.__answers}.")
 
     def lookup(self, nodes: Array) -> Array:
-        """Answers for nodes of the private graph."""
+        """Answers for nodes of the private graph, or a link predictor's for pairs of them.
+
+        Embeddings are always those of nodes.
+        """
         nodes = np.array(nodes, dtype=np.int64).reshape(-1)
-        if (nodes < 0).any() or (self.__pool is not None and not np.isin(nodes, self.__pool).all()):
+        if self.pairs is not None:
+            self.__check_pairs(self.pairs, nodes)
+        elif (nodes < 0).any() or (
+            self.__pool is not None and not np.isin(nodes, self.__pool).all()
+        ):
             raise RunError("The attack looked up a node outside its pool. Use view.pool.")
         with self.__charged("lookup", len(nodes)):
-            self.looked_up.append(nodes)
+            if self.pairs is None or self.__answers != "embeddings":
+                self.looked_up.append(nodes)
             if self.__answers == "embeddings":
                 return self.__service.embed(nodes)
             return self.__reduced(self.__service.lookup(nodes))
+
+    def __check_pairs(self, pairs: Pairs, asked: Array) -> None:
+        if self.__answers == "labels":
+            raise NotApplicableError("The method needs pairs' scores, and is answered only lists.")
+        if self.__answers == "embeddings":
+            if ((asked < 0) | (asked >= pairs.nodes)).any():
+                raise RunError("The attack asked for the embedding of an unknown node.")
+        elif not pairs.allows(asked).all():
+            raise RunError("The attack looked up a pair that cannot be linked. Use view.pairs.")
+
+    def recommend(self, sources: Array, k: int) -> Array:
+        """Each source's `k` best destinations, best first, at a cost of `k` queries a source.
+
+        Served links are among them unless `filters_seen`. A short list is filled with -1.
+        """
+        if (pairs := self.pairs) is None:
+            raise NotApplicableError("The method needs recommendations, which are not offered.")
+        sources = np.array(sources, dtype=np.int64).reshape(-1)
+        if k < 1 or ((sources < pairs.sources.start) | (sources >= pairs.sources.stop)).any():
+            raise RunError("Ask for at least one recommendation, for nodes of view.pairs.sources.")
+        with self.__charged("lookup", len(sources) * k):
+            lists = self.__service.recommend(sources, k)
+            self.looked_up.append(pairs.of(sources[:, None], lists)[lists >= 0])
+            return lists
 
     def submit(self, inputs: Inputs) -> Array:
         """Answers for every node of the attacker's own graph."""

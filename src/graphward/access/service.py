@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Edit, Model, as_probabilities
 
 Query = Literal["lookup", "submit", "probe"]
@@ -31,10 +32,16 @@ class Service(ABC):
     threshold: float | None = None
     gives_scores: bool = True  # False where answers are one-hot labels whatever is asked
     cap: int | None = None  # the most nodes that it may be asked for, in all
+    pairs: Pairs | None = None  # set for a link predictor, whose lookups are of these pairs
+    filters_seen: bool = False  # whether its lists leave out a source's served links
 
     @abstractmethod
     def lookup(self, nodes: Array) -> Array:
         """Answers for nodes of the private graph."""
+
+    def recommend(self, sources: Array, k: int) -> Array:
+        """Each source's `k` best destinations, best first. A short list is filled with -1."""
+        raise NotApplicableError("This service gives no lists of recommendations.")
 
     def submit(self, inputs: Inputs) -> Array:
         """Answers for every node of the caller's own graph."""

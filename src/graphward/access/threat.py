@@ -1,6 +1,6 @@
 """What an extraction attacker knows, is answered, and may spend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any, Literal
 
@@ -10,13 +10,23 @@ REGIMES = {"both": (1.0, 1.0), "x_only": (1.0, 0.0), "a_only": (0.0, 1.0), "data
 DEFAULT_BUDGET = 0.25
 
 
+class _Unstated(str):
+    """A default that can be told from the same word given."""
+
+    def __str__(self) -> str:
+        return self  # so that it passes through the command line
+
+
+BY_TASK: str = _Unstated("both")  # for links it means x_only
+
+
 @dataclass(frozen=True, kw_only=True)
 class Threat:
     """`queries` stands in for `budget`, and each ratio for the regime's own."""
 
     budget: float | None = None
     queries: int | None = None
-    regime: str = "both"
+    regime: str = BY_TASK
     x_ratio: float | None = None
     a_ratio: float | None = None
     answers: Literal["scores", "labels"] = "scores"
@@ -34,6 +44,10 @@ class Threat:
         for name, value in zip(("x_ratio", "a_ratio"), self.ratios, strict=True):
             if not 0 <= value <= 1:
                 raise InputError(f"The {name} is {value}. Use a share from 0 to 1.")
+
+    def or_regime(self, default: str) -> "Threat":
+        """With the task's own regime, unless one was stated."""
+        return replace(self, regime=default) if isinstance(self.regime, _Unstated) else self
 
     @property
     def ratios(self) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from graphward.core.arrays import Array, Features
 from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import Pairs
 from graphward.models.base import WhiteBox
 
 
@@ -18,6 +19,7 @@ class ExtractionView:
         classes: The count of classes.
         x_ratio: The share of feature rows that is granted.
         a_ratio: The share of edges that is granted.
+        pairs: Where links are predicted, the pairs that may be looked up. `pool` is then empty.
     """
 
     graph: Inputs
@@ -26,6 +28,7 @@ class ExtractionView:
     classes: int
     x_ratio: float
     a_ratio: float
+    pairs: Pairs | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
-import numpy as np
-
-from graphward.access.threat import Threat
+from graphward.access.threat import BY_TASK, Threat
 from graphward.api.common import open_graph, warn
 from graphward.api.config.reading import configurable
 from graphward.attacks.extraction.base import ExtractionAttack
@@ -42,8 +40,10 @@ _NO_TRUE_EDGES = (
 def _layout(out: str | Path | None) -> Layout:
     return {
         **model_layout(out, "inner", "first", "second", "network"),
-        "queries.csv": beside_record(table("node")),
-        "predictions.csv": beside_record(table("node,target,surrogate")),
+        "queries.csv": beside_record(table("node", "source,destination")),
+        "predictions.csv": beside_record(
+            table("node,target,surrogate", "source,destination,target,surrogate")
+        ),
     }
 
 
@@ -52,22 +52,22 @@ def _write(
 ) -> None:
     write_text(folder / "record.json", theft.record.to_json() + "\n")
     assert theft.surrogate and theft.looked_up is not None and theft.predictions is not None
-    graph, names = subject.graph, np.array(subject.graph.class_names, dtype=object)
+    graph, level, output = subject.graph, subject.task.level, subject.task.output
     copy, heritage = theft.surrogate, subject.heritage
     if output_of_copy(subject, attack, theft.record.params["answers"]) != subject.task.output:
         heritage = replace(heritage, threshold=None)
     if is_private(subject):
         copy = NoisedGraph(copy, graph.inputs.nodes, graph.inputs.edges)
     write_model(copy, folder, graph, heritage)
-    write_csv(folder / "queries.csv", ["node"], zip(graph.ids[theft.looked_up]))
+    asked = level.named(graph, theft.looked_up)
+    write_csv(folder / "queries.csv", level.columns, zip(*asked, strict=True))
     columns = (
-        graph.ids[graph.split.test],
-        names[subject.test_predictions],
-        names[theft.predictions],
+        *level.named(graph, subject.test_examples),
+        output.written(subject.test_predictions),
+        output.written(theft.predictions),
     )
-    write_csv(
-        folder / "predictions.csv", ["node", "target", "surrogate"], zip(*columns, strict=True)
-    )
+    header = [*level.columns, "target", "surrogate"]
+    write_csv(folder / "predictions.csv", header, zip(*columns, strict=True))
 
 
 @configurable
@@ -78,7 +78,7 @@ def extract(
     attack: str | ExtractionAttack,
     budget: float | None = None,
     queries: int | None = None,
-    regime: str = "both",
+    regime: str = BY_TASK,
     x_ratio: float | None = None,
     a_ratio: float | None = None,
     answers: Literal["scores", "labels"] = "scores",
@@ -101,7 +101,7 @@ def extract(
         budget: Queries, as a multiple of the number of test nodes. 0.25 by default.
         queries: Queries as a count, in place of `budget`.
         regime: What the attacker knows of the graph: `both` features and edges, `x_only`, `a_only`
-            or `data_free`.
+            or `data_free`. For links the default is `x_only`.
         x_ratio: The share of feature rows that he knows, in place of the regime's.
         a_ratio: The share of edges that he knows, in place of the regime's.
         answers: Whether the target returns `scores` or only `labels`.

@@ -12,6 +12,7 @@ from graphward.core.records import Record
 from graphward.defenses.privacy.base import PrivateTraining
 from graphward.graph.options import GraphOptions
 from graphward.models.folder import model_layout
+from graphward.targets.defaults import defaults_for
 from graphward.targets.folders import write_model
 from graphward.tracks.privacy.derived import as_derived
 from graphward.tracks.privacy.run import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
@@ -37,7 +38,8 @@ def train(
 
     Args:
         graph: A data set's name, a folder of tables, an .npz or .pt file, or a PyG `Data`.
-        arch: `gcn`, `sage`, `gat`, `gin` or `mlp`.
+        arch: `gcn`, `sage`, `gat`, `gin` or `mlp`. For links `gcn` or `lightgcn`, which also
+            stands in for `gcn` where there are no features.
         privacy: A mechanism that protects edges, by name or as an instance.
         epsilon: The budget of `privacy`. Lower is more private.
         out: The model folder to write. None keeps no model.
@@ -62,11 +64,14 @@ def train(
         >>> record.metrics["accuracy"] > 0.7
         True
     """
-    recipe, mechanism = training_settings(privacy, epsilon, {"arch": arch, **(settings or {})})
-    parts = ("encoder", "network") if mechanism else ()
+    parts = ("encoder", "network") if privacy else ()
     check_output(out, model_layout(out, *parts), overwrite=overwrite)
     with devices.use(device):
         loaded = open_graph(graph, options)
+        changes = {"arch": arch, **(settings or {})}
+        recipe, mechanism = training_settings(
+            privacy, epsilon, changes, defaults_for(loaded).recipe
+        )
         if mechanism is None:
             record, subject = run_training(loaded, recipe, seed or 0)
         else:

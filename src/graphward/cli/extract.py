@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from graphward.access.threat import BY_TASK
 from graphward.cli import options as shared
 from graphward.cli.options import Option, flags_of, required, with_flags
 from graphward.cli.running import call, show
@@ -18,7 +19,9 @@ EXAMPLE = "graphward extract demo --attack kernel --queries 250 --guard top1"
     model=shared.MODEL,
     budget=Option(float, "Queries, as a multiple of the test nodes. 0.25 by default."),
     queries=Option(int, "Queries as a count, in place of --budget."),
-    regime=Option(str, "both, x_only, a_only or data_free.", default="both"),
+    regime=Option(
+        str, "both, x_only, a_only or data_free. For links, x_only by default.", default=BY_TASK
+    ),
     x_ratio=Option(float, "The share of feature rows known."),
     a_ratio=Option(float, "The share of edges known."),
     answers=Option(str, "scores or labels.", default="scores"),

@@ -41,6 +41,13 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         "features": f"{storage}: {_first(names)}" if names else storage,
         "classes": _first([f"{name} ({size:,})" for name, size in summary["class_sizes"].items()]),
     }
+    if links := summary.get("links"):
+        source, _, destination = links["relation"] or ("", "", "")
+        kinds = f"{source} {links['sources']:,}, {destination} {links['destinations']:,}"
+        details["nodes"] = kinds if source else "of one kind"
+        details["edges"] = f"served; {links['held_out']:,} more are held out, to be predicted"
+        details["features"] = details["features"] if summary["features"] else "none"
+        del details["classes"]
     yield summary["dataset"]
     for count, detail in details.items():
         yield f"  {count:<9}{summary[count]:>10,}  {detail}"

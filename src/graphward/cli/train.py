@@ -13,7 +13,7 @@ EXAMPLE = "graphward train demo --privacy noisy-aggregation --epsilon 4 --out pr
 @with_flags(
     graph=required(shared.GRAPH),
     out=required(shared.OUT),
-    arch=Option(str, "gcn, sage, gat, gin or mlp.", default="gcn"),
+    arch=Option(str, "gcn, sage, gat, gin or mlp. For links, gcn or lightgcn.", default="gcn"),
     privacy=Option(str, "Train with this mechanism.", methods=("privacy",)),
     epsilon=shared.EPSILON,
     **shared.RUN_FLAGS,

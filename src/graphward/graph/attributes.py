@@ -89,22 +89,31 @@ def _text(array: Array) -> Array:
 
 
 def read_attributes(
-    values: Mapping[str, Any], name: str, origin: str, options: ReadOptions
+    values: Mapping[str, Any],
+    name: str,
+    origin: str,
+    options: ReadOptions,
+    *,
+    needs_labels: bool = True,
 ) -> Draft:
     source, notes = _Source(values, origin), Notes()
     edge_key = source.required(_EDGES, "edges")
-    label_key = source.required(_LABELS, "node labels", options.label_column)
+    label_key = (
+        source.required(_LABELS, "node labels", options.label_column) if needs_labels else ""
+    )
     x, is_integer = None, False
     if (key := source.key(_FEATURES)) is not None:
         saved = source.array(key)
         x, is_integer = check_matrix(saved, source.place(key)), saved.dtype.kind in "iu"
     declared = values.get("num_nodes")
-    nodes = x.shape[0] if x is not None else (source.array(label_key).shape or (0,))[0]
+    nodes = x.shape[0] if x is not None else _count_nodes(source, label_key, edge_key)
     nodes = declared if x is None and isinstance(declared, int) else nodes
     if not nodes:
         raise InputError(f"{origin} has no nodes, so the graph is empty. Give it some.")
     check_size(origin, nodes=nodes)
-    y, class_names = _labels(source, label_key, nodes, notes)
+    y, class_names = (
+        _labels(source, label_key, nodes, notes) if label_key else (np.full(nodes, UNLABELLED), ())
+    )
     x = None if x is None or not x.shape[1] else x
     names = source.texts(source.key(("feature_names", "attr_names")))
     draft = Draft(
@@ -127,6 +136,14 @@ def read_attributes(
     draft.for_model = replace(others, has_integer_features=is_integer)
     draft.edges = replace(draft.edges, extras=of_edges)
     return draft
+
+
+def _count_nodes(source: _Source, label_key: str, edge_key: str) -> int:
+    """Where there are no features: by the labels, or else by the edges."""
+    array = source.array(label_key or edge_key)
+    if label_key or edge_key.casefold().startswith("adj") or sparse.issparse(array):
+        return (array.shape or (0,))[0]
+    return int(np.nan_to_num(array).max(initial=-1)) + 1 if array.dtype.kind in "iuf" else 0
 
 
 def _labels(source: _Source, key: str, nodes: int, notes: Notes) -> tuple[Array, tuple[str, ...]]:

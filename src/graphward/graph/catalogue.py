@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from graphward.core.registry import folded
 
-DEMO = "demo"
+DEMO, DEMO_RECOMMENDER = "demo", "demo-recommender"
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,12 @@ DATA_SETS = {
         DataSet("Facebook", "csv", "facebook_page_page"),
     )
 }
-NAMES = (DEMO, *DATA_SETS)
+MOVIELENS = DataSet("MovieLens", "MovieLens")
+LINK_SETS = (DEMO_RECOMMENDER, MOVIELENS.name)  # these have links to predict, and no labels
+NAMES = (DEMO, *DATA_SETS, *LINK_SETS)
 
 
-_SPELLINGS = {folded(DEMO): DEMO} | {
+_SPELLINGS = {folded(name): name for name in NAMES} | {
     folded(spelling): data_set.name
     for data_set in DATA_SETS.values()
     for spelling in (data_set.name, data_set.key, *data_set.aliases)

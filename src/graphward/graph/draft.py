@@ -31,6 +31,7 @@ class Draft:
     empty_cells: tuple[Array, ...] = ()  # the rows and columns of `x` that were filled in
     extras: dict[str, Any] = field(default_factory=dict)  # unread arrays, for --preprocess
     for_model: Extras = field(default_factory=Extras)  # those of them that a model can take
+    timed: tuple[Array, Array] | None = None  # edges, and the time of each
     edges_from: str = "The graph"  # for messages: the file, and the place in it
     labels_from: str | None = "The graph"  # None for an edge list alone
     notes: Notes = field(default_factory=Notes)

@@ -6,6 +6,7 @@ from functools import cached_property
 from graphward.core.arrays import Array, digest
 from graphward.graph.inputs import Inputs
 from graphward.graph.kinds import Relation, RelationKey
+from graphward.graph.links.pairs import HeldOutLinks
 from graphward.graph.preparation import Preparation
 
 UNLABELLED = -1
@@ -13,7 +14,11 @@ UNLABELLED = -1
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Four disjoint, sorted arrays of nodes. Only `pool` may hold unlabelled ones."""
+    """Four disjoint, sorted arrays of nodes. Only `pool` may hold unlabelled ones.
+
+    For links they hold pairs: the served links in `train`, and in `test` the held-out ones with
+    pairs that are not linked. The other two are empty, since any pair may be asked about.
+    """
 
     train: Array
     validation: Array
@@ -39,6 +44,7 @@ class Graph:
     is_from_memory: bool = False  # then its owner may have prepared it already
     node_type: str | None = None  # the labelled one, where there are several kinds of node
     relation: RelationKey | None = None  # the private one, if not all are
+    links: HeldOutLinks | None = None  # set where links are predicted; then no node has a label
 
     @property
     def private_relations(self) -> tuple[Relation, ...]:
@@ -56,7 +62,8 @@ class Graph:
         """Changes with anything about the graph that can change a result."""
         split = self.split
         parts = (split.train, split.validation, split.test, split.pool)
-        chosen = [choice for choice in (self.node_type, self.relation) if choice is not None]
+        chosen: list[object] = [c for c in (self.node_type, self.relation) if c is not None]
+        chosen += [] if self.links is None else [self.links.pairs, self.links.held_out]
         return digest(
             self.inputs.fingerprint, self.y, self.classes, self.is_benchmark, *parts, *chosen
         )

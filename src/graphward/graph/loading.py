@@ -9,14 +9,17 @@ import numpy as np
 
 from graphward.core.errors import InputError, unknown
 from graphward.graph.attributes import read_attributes
-from graphward.graph.catalogue import DEMO, NAMES, canonical_name
+from graphward.graph.catalogue import DEMO, DEMO_RECOMMENDER, LINK_SETS, NAMES, canonical_name
 from graphward.graph.draft import Draft, finish
 from graphward.graph.extras import Extras
 from graphward.graph.inputs import GivenEdges
 from graphward.graph.labelled import Graph
 from graphward.graph.layout import TABLES, choose_files, ending
+from graphward.graph.links.given import holding_of
+from graphward.graph.links.holding import Holding, with_held_out_links
+from graphward.graph.links.sets import demo_recommender
 from graphward.graph.matlab import read_mat
-from graphward.graph.named.store import read_named
+from graphward.graph.named.store import movielens_ratings, read_named
 from graphward.graph.notes import Notes
 from graphward.graph.ogb import raw_folder, read_ogb
 from graphward.graph.options import ReadOptions
@@ -28,7 +31,7 @@ from graphward.graph.values import fill_empty_cells, leak_warnings
 
 _READERS = {".npz": read_npz, ".pt": read_pt, ".pth": read_pt, ".mat": read_mat}
 _FILES = ("nodes_file", "edges_file", "features_file")
-_OF_TABLES = ("source_column", "target_column", "drop_column", *_FILES)
+_OF_TABLES = ("source_column", "target_column", "time_column", "drop_column", *_FILES)
 _OF_OWN_DATA = ("id_column", "label_column", "split_column", *_OF_TABLES)
 
 
@@ -43,15 +46,22 @@ def load_graph(
     options = options or ReadOptions()
     if isinstance(source, Graph) and options == ReadOptions():
         return source
+    if _predicts_links(source, options):
+        return _load_links(source, options.changed({"task": "link"}))
     draft = _read(source, options)
     if draft.labels_from is None:
         advice = (
             f"{draft.edges_from} comes with no node table. Add nodes.csv or target.csv, with an id "
-            "and a label column, or name the table with --nodes-file."
+            "and a label column, or name the table with --nodes-file. To predict its links, pass "
+            "--task link."
         )
         if needs_labels or options.preprocess is not None:
             raise InputError(advice)
         draft.notes.warn(advice)
+    return _finished(draft, source, options)
+
+
+def _finished(draft: Draft, source: Any, options: ReadOptions) -> Graph:
     if draft.x is not None and not draft.is_benchmark:
         draft.empty_cells = fill_empty_cells(draft.x, draft.feature_names, draft.notes)
     if options.preprocess is None:
@@ -64,9 +74,82 @@ def load_graph(
         preparation = Preparation.between(name_of(options.preprocess), raw, graph.inputs)
         graph = replace(graph, preparation=preparation)
     graph = replace(graph, is_from_memory=not isinstance(source, str | os.PathLike | None))
-    if draft.is_benchmark or draft.x is None:
+    if draft.is_benchmark or draft.x is None or draft.labels_from is None:
         return graph
     return replace(graph, warnings=(*graph.warnings, *leak_warnings(graph)))
+
+
+def _link_set(source: Any) -> str | None:
+    name = canonical_name(source) if isinstance(source, str) else None
+    return name if name in LINK_SETS and not _interactions_in(Path(source)) else None
+
+
+def _predicts_links(source: Any, options: ReadOptions) -> bool:
+    has_no_labels = _link_set(source) or (isinstance(source, Graph) and source.links)
+    if has_no_labels and options.task == "node":
+        raise InputError("This graph has links to predict, and no labels. Pass --task link.")
+    if has_no_labels or options.task == "link":
+        return True
+    if options.bipartite or options.time_column:
+        flag = "--bipartite" if options.bipartite else "--time-column"
+        raise InputError(f"{flag} applies only to predicting links. Add --task link.")
+    return False
+
+
+def _interactions_in(folder: Path) -> Path | None:
+    """The table of a folder such as MovieLens's, whose links.csv is no edge list."""
+    stems = {path.name.casefold().split(".")[0]: path for path in sorted(folder.glob("*.*"))}
+    return None if "edges" in stems else stems.get("ratings") or stems.get("interactions")
+
+
+def _load_links(source: Any, options: ReadOptions) -> Graph:
+    if isinstance(source, Graph) and source.links is not None:
+        if options != ReadOptions(task="link"):
+            raise InputError(
+                f"{source.name} has been read already. Give the options with its file."
+            )
+        return source
+    graph, holding = _read_links(source, options)
+    return with_held_out_links(graph, holding, options.relation)
+
+
+def _read_links(source: Any, options: ReadOptions) -> tuple[Graph, Holding]:
+    from graphward.graph.links.interactions import read_interactions  # loads pandas
+
+    notes, name = Notes(), _link_set(source)
+    table = movielens_ratings() if name not in (None, DEMO_RECOMMENDER) else None
+    if name is None and isinstance(source, str | os.PathLike):
+        path = Path(os.path.expanduser(source))
+        is_named = canonical_name(os.fsdecode(source)) and not _holds_tables(path, options)
+        if not options.edges_file and (table := _interactions_in(path)):
+            notes.say(f"Read {table.name} as the links.")
+        elif not is_named and path.exists() and not raw_folder(path):
+            is_tables = os.path.isdir(source) or (path.is_file() and ending(path) in TABLES)
+            files = choose_files(path, options, notes) if is_tables else None
+            table = files.edges if files and not files.nodes else None
+    if name or table:
+        if options.preprocess is not None:
+            raise InputError("--preprocess needs a graph with a node table. Leave it out.")
+        _refuse(
+            ("id_column", "label_column", "nodes_file", "features_file"),
+            "a table of links",
+            options,
+        )
+    if name == DEMO_RECOMMENDER:
+        _refuse(_OF_OWN_DATA, name, options)
+        return replace(demo_recommender(), is_benchmark=True), Holding()
+    if table is not None:
+        if name is not None:
+            options = options.changed({"bipartite": True})
+        title = name or Path(source).resolve().name.partition(".")[0]
+        graph, holding = read_interactions(table, title, options, notes)
+        return replace(graph, is_benchmark=name is not None), holding
+    if options.bipartite:
+        raise InputError("--bipartite reads an edge list alone. Give that file as the graph.")
+    draft = _read(source, options)
+    holding = replace(holding_of(draft.extras, len(draft.y), draft.name), timed=draft.timed)
+    draft.notes.said = [said for said in draft.notes.said if "edge_label" not in said]
+    return _finished(replace(draft, labels_from=None), source, options), holding
 
 
 def _read(source: Any, options: ReadOptions) -> Draft:
@@ -122,12 +205,18 @@ def _read_tables(path: Path, name: str, options: ReadOptions) -> Draft:
     from graphward.graph.tables.folder import read_files  # loads pandas
 
     notes = Notes()
-    return read_files(name, choose_files(path, options, notes), options, notes)
+    return read_files(
+        name,
+        choose_files(path, options, notes),
+        options,
+        notes,
+        needs_labels=options.task != "link",
+    )
 
 
 def _read_arrays(values: dict[str, Any], name: str, origin: str, options: ReadOptions) -> Draft:
     _refuse(_OF_TABLES, origin, options)
-    return read_attributes(values, name, origin, options)
+    return read_attributes(values, name, origin, options, needs_labels=options.task != "link")
 
 
 def _read_named(name: str, options: ReadOptions) -> Draft:

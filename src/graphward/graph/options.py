@@ -13,6 +13,10 @@ from graphward.core.settings import Settings
 class GraphOptions(TypedDict, total=False):
     """How to read the graph."""
 
+    task: Annotated[
+        str | None, Flag("What the model predicts: classes of nodes, or links.", "node|link")
+    ]
+    relation: Annotated[str | None, Flag("The links that are predicted.", "SRC,NAME,DST")]
     id_column: Annotated[str | None, Flag("The node table's column of ids.")]
     label_column: Annotated[str | None, Flag("The node table's column of classes.")]
     split_column: Annotated[
@@ -20,6 +24,10 @@ class GraphOptions(TypedDict, total=False):
     ]
     source_column: Annotated[str | None, Flag("The edge list's column where edges start.")]
     target_column: Annotated[str | None, Flag("The edge list's column where edges end.")]
+    time_column: Annotated[
+        str | None, Flag("The edge list's column of times. The latest links are held out.")
+    ]
+    bipartite: Annotated[bool | None, Flag("The edge list's two ends are different kinds of node.")]
     drop_column: Annotated[
         str | Sequence[str] | None, Flag("A column of any table to leave out. Repeatable.")
     ]
@@ -43,6 +51,22 @@ _FIELDS: dict[str, Any] = {name: (kind, None) for name, (kind, _) in declared(Gr
 
 class ReadOptions(create_model("GraphOptions", __base__=Settings, **_FIELDS)):  # type: ignore[misc]
     """`GraphOptions` as a checked, frozen object, whose attributes are None unless given."""
+
+    @field_validator("task")
+    @classmethod
+    def _known_task(cls, name: str | None) -> str | None:
+        name = name and name.strip().casefold().removesuffix("s")
+        if name not in (None, "node", "link"):
+            raise ValueError("give node or link")
+        return name
+
+    @field_validator("relation")
+    @classmethod
+    def _three_names(cls, text: str | None) -> str | None:
+        names = [name.strip() for name in (text or "").split(",")]
+        if text is not None and (len(names) != 3 or not all(names)):
+            raise ValueError("give three names, as in user,rates,item")
+        return text and ",".join(names)
 
     @field_validator("drop_column")
     @classmethod

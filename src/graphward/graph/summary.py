@@ -8,6 +8,20 @@ from scipy import sparse
 from graphward.graph.labelled import UNLABELLED, Graph
 
 
+def _links(graph: Graph) -> dict[str, Any]:
+    if (links := graph.links) is None:
+        return {}
+    counts = {
+        "relation": links.relation and list(links.relation),
+        "sources": len(links.pairs.sources),
+        "destinations": len(links.pairs.destinations),
+        "served": len(graph.split.train),
+        "held_out": len(links.held_out),
+        "non_links": len(graph.split.test) - len(links.held_out),
+    }
+    return {"links": counts, "classes": 0, "class_sizes": {}}
+
+
 def summarise(graph: Graph) -> dict[str, Any]:
     inputs, given = graph.inputs, graph.inputs.given
     sizes = np.bincount(graph.y[graph.y != UNLABELLED], minlength=graph.classes)
@@ -30,6 +44,7 @@ def summarise(graph: Graph) -> dict[str, Any]:
         "homophily": float(np.mean(ends[0] == ends[1])) if ends.size else None,
         "split": {part: len(nodes) for part, nodes in vars(graph.split).items()},
         "columns": dict(graph.columns),
+        **_links(graph),
         "counts": dict(graph.counts),
         "notes": list(graph.notes),
         "warnings": list(graph.warnings),

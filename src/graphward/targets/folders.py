@@ -13,12 +13,15 @@ from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes, listing
 from graphward.models.base import Model
 from graphward.models.folder import load_model, read_description, save_model
+from graphward.models.links.base import LinkModel
 from graphward.targets.heritage import Heritage
 
 
 def model_kinds() -> dict[str, str]:
     kinds = {
         "network": "graphward.models.engine.network:Network",
+        "link-network": "graphward.models.links.network:LinkNetwork",
+        "link-factors": "graphward.models.links.base:Factors",
         "user": "graphward.models.user.model:UserModel",
     }
     for package, _ in KINDS.values():
@@ -35,11 +38,29 @@ def columns_of(graph: Graph) -> dict[str, Any]:
     }
 
 
+def _links_of(graph: Graph) -> dict[str, str]:
+    return {"nodes": digest(graph.ids.astype(str)), "test": digest(graph.split.test)}
+
+
+def _check_links(made_for: Any, graph: Graph, whose: str, notes: Notes) -> None:
+    if (made_for is None) != (graph.links is None):
+        what, task = ("classes of nodes", "node") if made_for is None else ("links", "link")
+        raise InputError(f"{whose} predicts {what}. Pass --task {task}.")
+    if made_for is not None and made_for != _links_of(graph):
+        notes.warn(
+            f"{whose} was made for other nodes or other held-out links, so it may mistake one "
+            "node for another, or have been trained on the test links. Use the graph and the "
+            "--time-column that it was made with."
+        )
+
+
 def write_model(
     model: Model, folder: Path, graph: Graph, heritage: Heritage | None = None, **about: Any
 ) -> None:
     """Write a model folder that remembers what it was made for, and how to serve it."""
     facts = {**columns_of(graph), **(heritage or Heritage()).about(), **about}
+    if isinstance(model, LinkModel):
+        facts["links"] = _links_of(graph)
     if isinstance(model.unwrapped(), Release):
         # What it released is by position, so it holds for these nodes in this order only.
         facts["node_ids"] = digest(graph.ids.astype(str))
@@ -82,6 +103,7 @@ def read_model(
         folder = folder / "model"
     about, whose = read_description(folder).get("about"), f"The model in {folder}"
     about, heritage = about if isinstance(about, dict) else {}, Heritage.read(folder)
+    _check_links(about.get("links"), graph, whose, notes)
     if "node_ids" in about and about["node_ids"] != digest(graph.ids.astype(str)):
         check_columns(about, graph, whose, notes)
         raise InputError(

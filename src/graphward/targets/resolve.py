@@ -19,12 +19,13 @@ from graphward.core.errors import GraphwardWarning, InputError, readable
 from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes
 from graphward.models.base import Model
-from graphward.models.recipe import Recipe
+from graphward.targets.defaults import defaults_for
 from graphward.targets.folders import read_model
 from graphward.targets.heritage import Heritage
 from graphward.targets.options import UrlOptions
 from graphward.targets.subject import Subject, train_target
 from graphward.tasks.agreement import confusion, why_inconclusive
+from graphward.tasks.classes import Classes
 
 Options = Mapping[str, Any]  # the keys of SubjectOptions
 _SEEDED = (
@@ -99,7 +100,7 @@ def _open(model: Any, graph: Graph, options: Options, notes: Notes) -> tuple[Mod
 
 
 def served(graph: Graph, model: Model, threshold: float | None) -> LocalService:
-    service = LocalService(model, graph.inputs, threshold)
+    service = defaults_for(graph).serve(model, graph.inputs, threshold)
     if getattr(getattr(model.unwrapped(), "traits", None), "nodes", None) is not None:
         service.offers = service.offers - {"submit"}
     return service
@@ -163,6 +164,8 @@ def _doubt(subject: Subject) -> str | None:
     from graphward.targets.expected import LIKELY_CAUSES
 
     graph, predicted = subject.graph, subject.test_predictions
+    if not isinstance(subject.task.output, Classes):  # only classes can come in another order
+        return next((f"{doubt} {LIKELY_CAUSES}" for doubt in subject.doubts), None)
     truth = graph.y[graph.split.test]
     counts = confusion(truth, predicted, graph.classes)
     doubt = why_inconclusive(truth, predicted, graph.classes)
@@ -194,7 +197,7 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
         subject = _remote_subject(graph, model, options, notes)
     else:
         if model is None:
-            recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
+            recipe = defaults_for(graph).recipe({"arch": options.get("arch") or "gcn"})
             found: Model = train_target(graph, recipe, seed)
             name: str = recipe.arch
             heritage = Heritage()

@@ -5,16 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from graphward.access.service import LocalService, Query, Service
+from graphward.access.service import Query, Service
 from graphward.core.arrays import Array, digest
 from graphward.core.cache import Cache, new_cache
 from graphward.core.seeds import stream
+from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model
-from graphward.models.engine.fitting import fit
 from graphward.models.engine.network import Network
+from graphward.models.links.network import LinkNetwork
 from graphward.models.recipe import Recipe
+from graphward.targets.defaults import defaults_for
 from graphward.targets.heritage import Heritage
+from graphward.tasks.rankings import Rankings
 from graphward.tasks.task import Task, task_of
 
 
@@ -51,7 +54,8 @@ class Subject:
     def recipe(self) -> Recipe:
         """How to train a model like the target: its own recipe where that is known."""
         inner = self.model and self.model.unwrapped()
-        return inner.recipe if isinstance(inner, Network) else Recipe()
+        is_built_in = isinstance(inner, Network | LinkNetwork)
+        return vars(inner)["recipe"] if is_built_in else defaults_for(self.graph).recipe({})
 
     @cached_property
     def test_probabilities(self) -> Array:
@@ -61,6 +65,16 @@ class Subject:
     @cached_property
     def test_predictions(self) -> Array:
         return self.task.output.decide(self.test_probabilities)
+
+    @cached_property
+    def rankings(self) -> Rankings:
+        """The undefended target's lists, which the scorer alone may read."""
+        return self.task.level.rankings(self.graph, self.service.recommend)
+
+    def rankings_of(self, model: Model, inputs: Inputs) -> Rankings:
+        """Another model's lists, when it is run on `inputs`."""
+        service = defaults_for(self.graph).serve(model, inputs)
+        return self.task.level.rankings(self.graph, service.recommend)
 
     @property
     def doubts(self) -> list[str]:
@@ -90,17 +104,16 @@ def local_subject(
     threshold: float | None = None,
     notes: tuple[str, ...] = (),
 ) -> Subject:
-    service = LocalService(model, task_of(graph).level.visible(graph), threshold)
+    service = defaults_for(graph).serve(model, task_of(graph).level.visible(graph), threshold)
     heritage = Heritage(threshold, graph.preparation)
     return Subject(graph, service, model, params, model.fingerprint, notes, heritage=heritage)
 
 
-def train_target(graph: Graph, recipe: Recipe, seed: int) -> Network:
-    task = task_of(graph)
-    inputs, examples = task.level.visible(graph), task.level.split(graph).train
-    return fit(recipe, inputs, examples, task.training_answers(graph), stream(seed, "target"))
+def train_target(graph: Graph, recipe: Recipe, seed: int) -> Any:
+    """A `Network` or a `LinkNetwork`."""
+    return defaults_for(graph).train(recipe, stream(seed, "target"))
 
 
 def default_subject(graph: Graph, recipe: Recipe | None = None, seed: int = 0) -> Subject:
-    recipe = recipe or Recipe()
-    return local_subject(graph, train_target(graph, recipe, seed), {"target": recipe.arch})
+    model = train_target(graph, recipe or Recipe(), seed)
+    return local_subject(graph, model, {"target": model.recipe.arch})

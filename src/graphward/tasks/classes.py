@@ -53,6 +53,9 @@ class Classes:
     def decide(self, answers: Array) -> Array:
         return decide(answers, self.threshold)
 
+    def written(self, decisions: Array) -> list[Any]:
+        return [self.names[decision] for decision in decisions]
+
     def accepts(self, answers: Array, examples: int) -> bool:
         return answers.shape == (examples, len(self.names)) and bool(np.isfinite(answers).all())
 
@@ -95,6 +98,12 @@ class Classes:
             "agreement_by_class": by_class,
             "intervals": agreement_intervals(target, copy, len(self.names)),
         }
+
+    def target_details(self, truth: Array, decisions: Array) -> dict[str, Any]:
+        return {"target_accuracy": (decisions == truth).mean()}
+
+    def as_control(self, name: str, agreement: Mapping[str, float]) -> dict[str, float]:
+        return {name: agreement["fidelity"], f"{name}_kappa": agreement["kappa"]}
 
     @staticmethod
     def is_working_copy(agreement: Mapping[str, float]) -> bool:

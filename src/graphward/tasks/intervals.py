@@ -1,5 +1,7 @@
 """95% intervals for the figures of a finite test set."""
 
+import numpy as np
+
 from graphward.core.arrays import Array
 from graphward.tasks.agreement import confusion
 
@@ -21,3 +23,20 @@ def agreement_intervals(target: Array, copy: Array, classes: int) -> dict[str, I
     room = 1 - counts.sum(axis=0) @ counts.sum(axis=1) / len(target) ** 2
     kappa = [max(1 - (1 - end) / room, -1.0) for end in (low, high)] if room else [0.0, 1.0]
     return {"fidelity": (low, high), "kappa": (float(kappa[0]), float(kappa[1]))}
+
+
+def mean_interval(shares: Array) -> Interval:
+    """Of the mean of independent shares. Where all are equal, as if each were a hit or a miss."""
+    if not np.ptp(shares):
+        return share_interval(round(shares.sum()), len(shares))
+    half = 1.96 * shares.std(ddof=1) / np.sqrt(len(shares))
+    return float(max(shares.mean() - half, 0)), float(min(shares.mean() + half, 1))
+
+
+def spearman_interval(value: float, count: int) -> Interval:
+    """By Fisher's transform, with the variance of Bonett and Wright (2000)."""
+    if count <= 3:
+        return -1.0, 1.0
+    centre = np.arctanh(np.clip(value, -1 + 1e-15, 1 - 1e-15))
+    half = 1.96 * np.sqrt((1 + value**2 / 2) / (count - 3))
+    return float(min(np.tanh(centre - half), value)), float(max(np.tanh(centre + half), value))

@@ -1,15 +1,23 @@
 """What a model gives one answer for."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ClassVar, Protocol
+
+import numpy as np
 
 from graphward.core.arrays import Array
 from graphward.graph.inputs import Inputs
+from graphward.graph.kinds import RelationKey
 from graphward.graph.labelled import Graph, Split
+from graphward.graph.links.pairs import Pairs
+from graphward.tasks.rankings import Rankings, Recommend, recommendations
 
 
 class Level(Protocol):
     """Says what the examples of a graph are. They are integers, and each costs one query."""
+
+    default_regime: ClassVar[str]  # what a thief knows, unless the user says
+    columns: ClassVar[tuple[str, ...]]  # the headings that name an example in a table
 
     def split(self, graph: Graph) -> Split:
         """The examples to train on, to validate on, to test on and to query."""
@@ -20,10 +28,25 @@ class Level(Protocol):
     def truth(self, graph: Graph, examples: Array) -> Array:
         """The right decision for each of `examples`."""
 
+    def named(self, graph: Graph, examples: Array) -> list[Array]:
+        """The user's ids of the examples, as one array for each of `columns`."""
+
+    def unasked(self, graph: Graph, asked: Array) -> Array:
+        """For each test example, whether a copy that asked about `asked` may be scored on it."""
+
+    def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
+        """What a copy is run on, if its thief knew `known`."""
+
+    def rankings(self, graph: Graph, recommend: Recommend) -> Rankings:
+        """A model's lists, where this level has any."""
+
 
 @dataclass(frozen=True)
 class Nodes:
     """Each node is an example, and the model sees the whole graph."""
+
+    default_regime: ClassVar[str] = "both"
+    columns: ClassVar[tuple[str, ...]] = ("node",)
 
     def split(self, graph: Graph) -> Split:
         return graph.split
@@ -33,3 +56,58 @@ class Nodes:
 
     def truth(self, graph: Graph, examples: Array) -> Array:
         return graph.y[examples]
+
+    def named(self, graph: Graph, examples: Array) -> list[Array]:
+        return [graph.ids[examples]]
+
+    def unasked(self, graph: Graph, asked: Array) -> Array:
+        return ~np.isin(graph.split.test, asked)
+
+    def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
+        return graph.inputs
+
+    def rankings(self, graph: Graph, recommend: Recommend) -> Rankings:
+        return Rankings()
+
+
+@dataclass(frozen=True)
+class Links:
+    """Each pair that a relation allows is an example, and the model sees only the served links.
+
+    Attributes:
+        relation: The kinds of node and the name of the links, or None on one kind of node.
+    """
+
+    relation: RelationKey | None = None
+
+    default_regime: ClassVar[str] = "x_only"  # the edges are the labels
+    columns: ClassVar[tuple[str, ...]] = ("source", "destination")
+
+    @staticmethod
+    def pairs(graph: Graph) -> Pairs:
+        assert graph.links is not None
+        return graph.links.pairs
+
+    def split(self, graph: Graph) -> Split:
+        return graph.split
+
+    def visible(self, graph: Graph) -> Inputs:
+        return graph.inputs
+
+    def truth(self, graph: Graph, examples: Array) -> Array:
+        assert graph.links is not None
+        links = np.concatenate([graph.split.train, graph.links.held_out])
+        return np.isin(self.pairs(graph).canonical(examples), links).astype(np.int64)
+
+    def named(self, graph: Graph, examples: Array) -> list[Array]:
+        return [graph.ids[end] for end in self.pairs(graph).ends(examples)]
+
+    def unasked(self, graph: Graph, asked: Array) -> Array:
+        return ~np.isin(graph.split.test, self.pairs(graph).canonical(asked))
+
+    def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
+        """On the private edges, even an untrained copy would predict links well."""
+        return known
+
+    def rankings(self, graph: Graph, recommend: Recommend) -> Rankings:
+        return recommendations(graph, recommend)

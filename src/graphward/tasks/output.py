@@ -12,6 +12,9 @@ class Output(Protocol):
     def decide(self, answers: Array) -> Array:
         """What the owner acts on."""
 
+    def written(self, decisions: Array) -> list[Any]:
+        """The decisions as cells of a table."""
+
     def accepts(self, answers: Array, examples: int) -> bool:
         """Whether these are well-formed answers for so many examples."""
 
@@ -40,6 +43,12 @@ class Output(Protocol):
 
     def agreement_details(self, target: Array, copy: Array) -> dict[str, Any]:
         """Where the two agree, for a record's details."""
+
+    def target_details(self, truth: Array, decisions: Array) -> dict[str, Any]:
+        """How good the target is, for the details of a record about its copy."""
+
+    def as_control(self, name: str, agreement: Mapping[str, float]) -> dict[str, float]:
+        """The agreement of something that is no copy, under the keys of a record's controls."""
 
     @staticmethod
     def is_working_copy(agreement: Mapping[str, float]) -> bool:

@@ -8,7 +8,8 @@ from graphward.core.errors import NotApplicableError
 from graphward.core.methods import Method
 from graphward.graph.labelled import Graph
 from graphward.tasks.classes import Classes
-from graphward.tasks.levels import Level, Nodes
+from graphward.tasks.levels import Level, Links, Nodes
+from graphward.tasks.link_scores import LinkScores
 from graphward.tasks.output import Output
 
 
@@ -46,4 +47,6 @@ class Task:
 
 def task_of(graph: Graph, threshold: float | None = None) -> Task:
     """The task that the graph's labels set, under the owner's threshold if there is one."""
+    if graph.links is not None:
+        return Task(Links(graph.links.relation), LinkScores())
     return Task(Nodes(), Classes(graph.class_names, threshold))

@@ -17,6 +17,7 @@ METHODS = {
     "dfea1": _entry("dfea:Dfea1", "Data-free: a GCN distilled from scores.", "DFEA_I"),
     "dfea2": _entry("dfea:Dfea2", "Data-free: a GraphSAGE trained on labels.", "DFEA_II"),
     "dfea3": _entry("dfea:Dfea3", "Data-free: two surrogates trained to agree.", "DFEA_III"),
+    "distil": _entry("distil:Distil", "Fits the default model to answers on random examples."),
     "kernel": _entry(
         "kernel.attack:Kernel", "Regression on propagated features, with chosen queries."
     ),

@@ -14,7 +14,7 @@ from zipfile import BadZipFile
 from platformdirs import user_cache_path
 
 from graphward.core.errors import InputError
-from graphward.graph.catalogue import DATA_SETS, DataSet
+from graphward.graph.catalogue import DATA_SETS, MOVIELENS, DataSet
 from graphward.graph.draft import Draft
 from graphward.graph.named import families
 
@@ -43,6 +43,10 @@ def read_named(name: str) -> Draft:
             f"Cannot read {name} from {folder}: {error}. Restore its files, or remove that folder "
             "to have them downloaded."
         ) from error
+
+
+def movielens_ratings() -> Path:
+    return _locate(MOVIELENS) / "ml-latest-small" / "ratings.csv"
 
 
 def known_checksums(data_set: DataSet) -> dict[str, str]:

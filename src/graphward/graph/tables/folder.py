@@ -26,15 +26,20 @@ from graphward.graph.tables.grid import settle_header
 from graphward.graph.tables.ids import choose_ids, could_hold_ids, node_numbers
 from graphward.graph.tables.labels import choose_label, named_labels, read_labels, read_split
 from graphward.graph.tables.table import RawTable
+from graphward.graph.tables.times import take_times
 
 
-def read_files(name: str, files: Files, options: ReadOptions, notes: Notes) -> Draft:
+def read_files(
+    name: str, files: Files, options: ReadOptions, notes: Notes, *, needs_labels: bool = True
+) -> Draft:
+    if files.nodes is None:
+        return _edges_alone(name, edge_table(files.edges, options, notes), options, notes)
     edges = read_table(files.edges, notes, options)
     check_size(files.edges, edges=edges.rows)
-    if files.nodes is None:
-        return _edges_alone(name, edges, options, notes)
     nodes, edges = _settle_headers(read_table(files.nodes, notes, options), edges, notes)
-    return join_tables(name, nodes, edges, files.features, options, notes)
+    return join_tables(
+        name, nodes, edges, files.features, options, notes, needs_labels=needs_labels
+    )
 
 
 def drop_columns(table: RawTable, options: ReadOptions, *, by_number: bool = True) -> set[str]:
@@ -55,13 +60,21 @@ def _check_dropped(found: set[str], options: ReadOptions, *tables: RawTable) -> 
         raise InputError(f"--drop-column: {unknown('column', name, known)}")
 
 
-def _edges_alone(name: str, edges: RawTable, options: ReadOptions, notes: Notes) -> Draft:
-    """The nodes are the ids that the edges use, without labels or features."""
+def edge_table(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
+    """An edge list that has no node table, with its header settled and columns dropped."""
+    edges = read_table(path, notes, options)
+    check_size(path, edges=edges.rows)
     below = [column.iloc[1:] for column in edges.columns[:2]]
     edges = _settle_edges(edges, below, notes)
-    if edges.names and not edges.named([*words.HEADINGS, *words.ROLES, "id1", "node1"]):
+    is_clear = edges.named([*words.HEADINGS, *words.ROLES, "id1", "node1", "userid"])
+    if edges.names and not is_clear:
         notes.warn(f"{edges.path.name}: {edges.listing(edges.positions)} was read as the header.")
     _check_dropped(drop_columns(edges, options), options, edges)
+    return edges
+
+
+def _edges_alone(name: str, edges: RawTable, options: ReadOptions, notes: Notes) -> Draft:
+    """The nodes are the ids that the edges use, without labels or features."""
     ends = choose_ends(edges, options, lambda column: True, notes)
     found = {column: read_ids(edges, column) for column in ends}
     ids = found[ends[0]].values.union(found[ends[1]].values).drop("", errors="ignore")
@@ -87,10 +100,14 @@ def join_tables(
     feature_file: Path | None,
     options: ReadOptions,
     notes: Notes,
+    *,
+    needs_labels: bool = True,
 ) -> Draft:
     """Two tables whose headers are settled, joined by their node ids."""
     dropped = drop_columns(nodes, options, by_number=feature_file is None)
     dropped |= drop_columns(edges, options, by_number=False)
+
+    times = take_times(edges, options.time_column, notes)
 
     @cache
     def keys() -> list[Any]:
@@ -113,17 +130,20 @@ def join_tables(
     not_ids = taken | set(named_labels(nodes) if label_column is None else [label_column])
     id_column, ids = choose_ids(nodes, options.id_column, used_ids[used_ids != ""], not_ids, notes)
     taken |= set() if id_column is None else {id_column}
-    if label_column is None:
+    if label_column is None and not needs_labels:
+        taken |= set(named_labels(nodes))
+    elif label_column is None:
         label_column = choose_label(nodes, taken, notes)
     elif label_column in taken:
         raise InputError(
             f"{nodes.place(label_column)} holds the ids or the split, so it cannot hold the label "
             "too. Name another with --label-column."
         )
-    y, class_names = read_labels(nodes, label_column, notes)
     notes.columns |= nodes.headings(id_column=id_column, label_column=label_column)
     if len(ends_named := edges.headings(source_column=ends[0], target_column=ends[1])) == 2:
         notes.columns |= ends_named
+    no_labels: tuple[Any, tuple[str, ...]] = np.full(nodes.rows, UNLABELLED), ()
+    y, class_names = no_labels if label_column is None else read_labels(nodes, label_column, notes)
 
     # Nodes are numbered in the order of their ids, so that the order of the rows does not matter.
     check_memory(nodes.path, 8 * nodes.rows * int(ids.str.len().max()))
@@ -167,6 +187,7 @@ def join_tables(
         masks=Masks(*(None if mask is None else mask[order] for mask in parts)),
         edges_from=str(edges.path),
         labels_from=nodes.place(label_column),
+        timed=None if times is None else (index, times),
         notes=notes,
     )
 

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -23,6 +23,7 @@ from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.core.records import Record, heading_of
 from graphward.core.seeds import draw_seed, stream
+from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
 from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.recipe import Recipe
@@ -33,6 +34,7 @@ from graphward.tasks.task import task_of
 from graphward.tracks.extraction.controls import controls
 
 _LATENCY = Cached[float]("latency", is_portable=True)
+_FEWEST_SCORED = 20  # test examples that must be left unasked, where any were asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class ExtractionResult:
 def access_for(
     subject: Subject, threat: Threat, seed: int, service: Service | None = None
 ) -> tuple[ExtractionView, Endpoint]:
-    graph = subject.graph
+    graph, threat = subject.graph, threat.or_regime(subject.task.level.default_regime)
     view = extraction_view(graph.inputs, graph.split.pool, graph.classes, *threat.ratios, seed)
     endpoint = Endpoint(
         service or subject.service,
@@ -58,7 +60,7 @@ def access_for(
         pool=graph.split.pool,
         screen=screen_for(view, graph.split.test),
     )
-    return view, endpoint
+    return replace(view, pairs=subject.service.pairs), endpoint
 
 
 def output_of_copy(subject: Subject, attack: ExtractionAttack, answers: str) -> Output:
@@ -67,9 +69,9 @@ def output_of_copy(subject: Subject, attack: ExtractionAttack, answers: str) -> 
     return (subject.task if copies_scores else task_of(subject.graph)).output
 
 
-def _timed_answers(model: Model, subject: Subject) -> tuple[Array, float]:
+def _timed_answers(model: Model, subject: Subject, inputs: Inputs) -> tuple[Array, float]:
     started = time.perf_counter()
-    answers = model.probabilities(subject.task.level.visible(subject.graph), subject.test_examples)
+    answers = model.probabilities(inputs, subject.test_examples)
     return answers, time.perf_counter() - started
 
 
@@ -77,7 +79,7 @@ def _latencies(subject: Subject, surrogate_seconds: float) -> dict[str, float]:
     latencies = {"surrogate_latency_seconds": surrogate_seconds}
     if (model := subject.model) is not None:
         latencies["target_latency_seconds"] = _LATENCY.get(
-            subject.cache, (), lambda: _timed_answers(model, subject)[1]
+            subject.cache, (), lambda: _timed_answers(model, subject, subject.graph.inputs)[1]
         )
     return latencies
 
@@ -95,8 +97,9 @@ class Attempt:
         params: Mapping[str, Any] | None = None,
     ) -> None:
         self.subject, self.attack, self.seed = subject, attack, seed
+        threat = threat.or_regime(subject.task.level.default_regime)
         # Asked for first, so that an attack cannot spend the scorer's share of a capped service.
-        self.target = subject.test_predictions
+        self.target, self.rankings = subject.test_predictions, subject.rankings
         self.scoring_queries = getattr(subject.service, "answered", 0)
         self.view, self.endpoint = access_for(subject, threat, seed, service)
         self.rng = stream(seed, "attack")
@@ -126,16 +129,26 @@ class Attempt:
     def scored(
         self, surrogate: Model, cost: Mapping[str, float], independent: bool
     ) -> ExtractionResult:
-        subject, endpoint, target = self.subject, self.endpoint, self.target
-        output, truth = subject.task.output, subject.test_truth
-        answers, latency = _timed_answers(surrogate, subject)
-        if not output.accepts(answers, len(target)):
+        subject, endpoint, level = self.subject, self.endpoint, self.subject.task.level
+        looked_up = np.concatenate([np.zeros(0, np.int64), *endpoint.looked_up])
+        scored = level.unasked(subject.graph, looked_up)
+        if scored.sum() < min(_FEWEST_SCORED, len(scored)):
+            reason = "The attack asked about too many test examples to be scored. Lower its budget."
+            return self.not_applicable(NotApplicableError(reason))
+        output, truth, target = subject.task.output, subject.test_truth[scored], self.target[scored]
+        inputs = level.inputs_of_copy(subject.graph, self.view.graph)
+        answers, latency = _timed_answers(surrogate, subject, inputs)
+        if not output.accepts(answers, len(scored)):
             raise RunError(f"The surrogate of {self.heading['method']} gives no finite scores.")
-        copy = output_of_copy(subject, self.attack, endpoint.answers).decide(answers)
+        predictions = output_of_copy(subject, self.attack, endpoint.answers).decide(answers)
+        copy, rankings = predictions[scored], subject.rankings_of(surrogate, inputs)
+        agreement = output.agreement(target, copy) | self.rankings.agreement(rankings)
+        details = output.agreement_details(target, copy) | output.target_details(truth, target)
+        details["intervals"] |= self.rankings.intervals(rankings)
         record = Record(
             **self.heading,
-            metrics=output.agreement(target, copy) | output.quality(truth, copy),
-            controls=controls(subject, endpoint.spent, self.seed, independent),
+            metrics=agreement | output.quality(truth, copy) | rankings.quality(),
+            controls=controls(subject, endpoint.spent, self.seed, independent, scored),
             cost={
                 **self._queries(),
                 **cost,
@@ -143,14 +156,10 @@ class Attempt:
                 "train_seconds": max(cost["seconds"] - endpoint.seconds, 0),
                 **_latencies(subject, latency),
             },
-            details={
-                **output.agreement_details(target, copy),
-                "target_accuracy": (target == truth).mean(),
-            },
+            details=details,
             notes=[*subject.notes, *subject.doubts],
         )
-        looked_up = np.concatenate([np.zeros(0, np.int64), *endpoint.looked_up])
-        return ExtractionResult(record, surrogate, looked_up, copy)
+        return ExtractionResult(record, surrogate, looked_up, predictions)
 
 
 _Gathered = tuple[Attempt, TrainingSet, dict[str, float]]  # with the cost of gathering

@@ -1,7 +1,7 @@
 """Train a target under a privacy mechanism, and score it."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +25,8 @@ NOT_FOR_DEPLOYMENT = (
     "can remove it. Leave out --seed for a model to ship."
 )
 
+_DEFAULT_RECIPE = Recipe()
+
 
 def mechanism_for(
     privacy: str | PrivateTraining | None,
@@ -47,14 +49,17 @@ def mechanism_for(
 
 
 def training_settings(
-    privacy: str | PrivateTraining | None, epsilon: float | None, settings: Mapping[str, Any]
+    privacy: str | PrivateTraining | None,
+    epsilon: float | None,
+    settings: Mapping[str, Any],
+    recipe_with: Callable[[Mapping[str, Any]], Recipe] = _DEFAULT_RECIPE.changed,
 ) -> tuple[Recipe, PrivateTraining | None]:
     """The recipe and the mechanism, each with those of `settings` that are its own."""
     own = {} if privacy is None else registry.create("privacy", privacy).flat()
-    valid = {**Recipe().flat(), **own}
+    valid = {**recipe_with({}).flat(), **own}
     for name in settings.keys() - valid.keys():
         raise unknown("setting", name, valid)
-    recipe = Recipe().changed({name: settings[name] for name in settings if name not in own})
+    recipe = recipe_with({name: settings[name] for name in settings if name not in own})
     return recipe, mechanism_for(privacy, epsilon, {n: settings[n] for n in settings if n in own})
 
 

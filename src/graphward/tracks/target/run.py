@@ -16,6 +16,7 @@ def target_scores(subject: Subject) -> dict[str, float]:
         **output.quality(truth, predicted),
         **output.beyond_chance(truth, predicted),
         **output.owner_scores(truth, subject.test_probabilities, predicted, predicted),
+        **subject.rankings.quality(),
     }
 
 

@@ -1,0 +1,127 @@
+"""Hold out links for testing. What is held out never depends on a run's seed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphward.core.arrays import Array
+from graphward.core.errors import InputError, unknown
+from graphward.core.seeds import stream
+from graphward.graph.extras import Extras
+from graphward.graph.inputs import Inputs, undirected
+from graphward.graph.kinds import RelationKey
+from graphward.graph.labelled import UNLABELLED, Graph, Split
+from graphward.graph.links.pairs import HeldOutLinks, Pairs
+from graphward.graph.notes import Notes
+
+HELD_OUT_SHARE = 0.1
+ANSWERS = ("no link", "link")
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    """What the user's data says about which links to hold out. Edges are (2, E).
+
+    Attributes:
+        links: The user's own held-out links.
+        non_links: The user's own test pairs that are not linked.
+        timed: Edges, and the time of each.
+    """
+
+    links: Array | None = None
+    non_links: Array | None = None
+    timed: tuple[Array, Array] | None = None
+
+
+def _relation(inputs: Inputs, asked: str | None) -> tuple[Pairs, RelationKey | None, Array]:
+    """The pairs that may be linked, the relation that is predicted, and its edges."""
+    if (kinds := inputs.kinds) is None:
+        if asked is not None:
+            raise InputError(
+                "--relation chooses among several kinds of node, and the graph has one. Leave it "
+                "out, or pass --bipartite for an edge list whose two ends are different kinds."
+            )
+        everyone = range(inputs.nodes)
+        return Pairs(inputs.nodes, everyone, everyone), None, inputs.edges
+    labels = {relation.label: relation for relation in kinds.relations}
+    if asked is None and len(kinds.distinct_relations) > 1:
+        raise InputError(f"Choose the links to predict with --relation: {' or '.join(labels)}.")
+    if asked is not None and asked not in labels:
+        raise unknown("relation", asked, labels)
+    relation = kinds.relations[0] if asked is None else labels[asked]
+    ends = (kinds.range_of(name) for name in relation.key[::2])
+    return Pairs(inputs.nodes, *ends), relation.key, relation.index
+
+
+def _chosen(links: Array, pairs: Pairs, holding: Holding, notes: Notes) -> Array:
+    if holding.links is not None:
+        given = pairs.among(holding.links)
+        if holding.timed is not None:
+            raise InputError("The graph names its own test links, so leave --time-column out.")
+        notes.count("held_out_links", len(given), "The graph came with its held-out links: {n}.")
+        return given
+    order, how = stream(0, "held-out links").permutation(len(links)), "a fixed random sample"
+    if holding.timed is not None:
+        edges, times = holding.timed
+        first = np.full(len(links), np.inf)  # a link that is repeated was known from its first time
+        for codes in (pairs.canonical(pairs.of(*ends)) for ends in (edges, edges[::-1])):
+            known = np.isin(codes, links)
+            np.minimum.at(first, np.searchsorted(links, codes[known]), times[known])
+        order, how = order[np.argsort(-first[order], kind="stable")], "the latest"
+    count = max(round(HELD_OUT_SHARE * len(links)), 1)
+    notes.count("held_out_links", count, f"Links held out for testing, as {how}: {{n}}.")
+    return np.sort(links[order[:count]])
+
+
+def _without(inputs: Inputs, pairs: Pairs, held_out: Array) -> Inputs:
+    """No trace of the held-out links, in any direction, relation or attribute of the graph."""
+
+    def codes(edges: Array) -> Array:
+        return pairs.of(edges.min(axis=0), edges.max(axis=0))
+
+    hidden = codes(np.stack(pairs.ends(held_out)))
+    served = inputs.with_edges(inputs.edges[:, ~np.isin(codes(inputs.edges), hidden)])
+    given = inputs.given and inputs.given.select(~np.isin(codes(inputs.given.index), hidden))
+    extras = inputs.extras and Extras(
+        inputs.extras.of_nodes, has_integer_features=inputs.extras.has_integer_features
+    )
+    return replace(served, given=given, extras=extras)
+
+
+def with_held_out_links(graph: Graph, holding: Holding, relation: str | None = None) -> Graph:
+    """The graph as one of link prediction."""
+    notes = Notes(list(graph.notes), list(graph.warnings), dict(graph.counts))
+    pairs, key, edges = _relation(graph.inputs, relation)
+    links = pairs.among(undirected(edges, pairs.nodes))
+    held_out = _chosen(links, pairs, holding, notes)
+    served, known = np.setdiff1d(links, held_out), np.union1d(links, held_out)
+    if not len(served) or not len(held_out) or len(known) == pairs.count:
+        raise InputError(
+            f"{graph.name} leaves {len(served):,} links to serve, {len(held_out):,} to test on and "
+            f"{pairs.count - len(known):,} pairs with no link, and each is needed. Give a larger "
+            "graph; of RandomLinkSplit's three, give the one for testing."
+        )
+    if holding.non_links is not None and (leaked := len(links) - len(served)):
+        notes.warn(
+            f"Test links that were also in edge_index, in either direction: {leaked:,}. They are "
+            "not served, but a model that was trained on them will look better than it is."
+        )
+    non_links = np.zeros(0, np.int64)
+    if holding.non_links is not None:
+        non_links = np.setdiff1d(pairs.among(holding.non_links), known)
+    if not len(non_links):
+        non_links = pairs.sample(len(held_out), stream(0, "non-links"), known)
+        notes.say(f"Fixed random pairs with no link, tested beside them: {len(non_links):,}.")
+    none = np.zeros(0, np.int64)
+    return replace(
+        graph,
+        inputs=_without(graph.inputs, pairs, held_out),
+        y=np.full(pairs.nodes, UNLABELLED),
+        class_names=ANSWERS,
+        split=Split(served, none, np.union1d(held_out, non_links), none),
+        relation=key,
+        links=HeldOutLinks(pairs, held_out, key),
+        notes=tuple(notes.said),
+        warnings=tuple(notes.warnings),
+        counts=notes.counts,
+    )

@@ -1,0 +1,1 @@
+"""Models that score pairs of nodes."""

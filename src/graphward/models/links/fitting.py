@@ -1,0 +1,81 @@
+"""Fit a built-in link predictor to a graph's own links, or to answers on listed pairs."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from graphward.core.arrays import Array
+from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import Pairs
+from graphward.models.engine.adam import Adam
+from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.sparse import array, tensor
+from graphward.models.engine.trainer import scaling_for
+from graphward.models.links.network import Encoder, LinkNetwork, LinkRecipe
+
+
+def _initial(name: str, shape: tuple[int, ...], rng: Generator) -> Array:
+    if name == "embedding":
+        return rng.normal(0, 0.1, shape)
+    return rng.uniform(-1, 1, shape) * np.sqrt(6 / sum(shape)) if shape[1:] else np.zeros(shape)
+
+
+def _batch(
+    pairs: Pairs, listed: Array, answers: Array | None, size: int, rng: Generator
+) -> tuple[Array, Array, Array]:
+    """Sources, destinations and the probability of a link."""
+    chosen = rng.integers(len(listed), size=size) if len(listed) > size else slice(None)
+    sources, destinations = pairs.ends(listed[chosen])
+    if answers is not None:
+        return sources, destinations, answers[chosen, 1]
+    starts = sources
+    if pairs.is_one_kind:  # the lower node comes first, which must not make it the usual source
+        starts = np.where(rng.random(len(sources)) < 0.5, sources, destinations)
+    others = pairs.random_destinations(starts, rng)
+    return np.r_[sources, starts], np.r_[destinations, others], np.repeat([1, 0], len(sources))
+
+
+def fit_links(
+    recipe: LinkRecipe,
+    inputs: Inputs,
+    pairs: Pairs,
+    rng: Generator,
+    listed: Array | None = None,
+    answers: Array | None = None,
+) -> LinkNetwork:
+    """Train by cross-entropy, passing messages over the edges of `inputs`.
+
+    Args:
+        recipe: The model, and how it is trained.
+        inputs: The graph.
+        pairs: The pairs that may be linked.
+        rng: The source of every random choice.
+        listed: The pairs to learn. By default, those that `inputs` links.
+        answers: A (no link, link) row for each. Without them all are links, and each step sets
+            as many random pairs against them.
+    """
+    listed = pairs.among(inputs.edges) if listed is None else listed
+    is_gcn = recipe.arch == "gcn"
+    scaling = scaling_for(recipe, inputs) if is_gcn else Scaling.none(0)
+    with torch.inference_mode(False), torch.enable_grad():
+        encoder = Encoder(recipe, inputs, scaling)
+        weights = {
+            name: tensor(_initial(name, shape, rng), np.float32).requires_grad_()
+            for name, shape in recipe.shapes(inputs.nodes, inputs.features).items()
+        }
+        optimiser, kept = (
+            Adam([*weights.values()], recipe.lr, recipe.weight_decay),
+            1 - recipe.dropout,
+        )
+        for _ in range(recipe.epochs if len(listed) else 0):
+            sources, destinations, wanted = _batch(pairs, listed, answers, recipe.batch, rng)
+            masks = [
+                tensor((rng.random((inputs.nodes, recipe.hidden)) < kept) / kept, np.float32)
+                for _ in range(recipe.layers - 1 if is_gcn and recipe.dropout else 0)
+            ]
+            embeddings = encoder(weights, masks)
+            left, right = (embeddings.index_select(0, tensor(e)) for e in (sources, destinations))
+            scores = (left * right).sum(dim=1)
+            optimiser.step(binary_cross_entropy_with_logits(scores, tensor(wanted, np.float32)))
+    return LinkNetwork(recipe, scaling, {name: array(values) for name, values in weights.items()})

@@ -1,0 +1,108 @@
+"""For each level, the built-in model: its recipe, its training and its service."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.random import Generator
+
+from graphward.access.link_service import LocalLinkService
+from graphward.access.service import LocalService
+from graphward.core.errors import InputError
+from graphward.core.seeds import stream
+from graphward.graph.inputs import Inputs
+from graphward.graph.labelled import UNLABELLED, Graph
+from graphward.models.base import Model
+from graphward.models.engine.fitting import fit
+from graphward.models.links.base import Factors, LinkModel
+from graphward.models.links.fitting import fit_links
+from graphward.models.links.network import LinkRecipe
+from graphward.models.recipe import Recipe
+from graphward.tasks.levels import Links, Nodes
+from graphward.tasks.task import task_of
+
+
+class Defaults(Protocol):
+    def recipe(self, settings: Mapping[str, Any]) -> Recipe:
+        """The default recipe, with some settings changed."""
+
+    def train(self, recipe: Recipe, rng: Generator) -> Model:
+        """A model trained as the owner would."""
+
+    def independent(self, recipe: Recipe, examples: int, seed: int) -> Model:
+        """A model that had the truth about so many examples, none of them a test one."""
+
+    def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
+        """The model behind a service in this process."""
+
+
+@dataclass(frozen=True)
+class NodeDefaults:
+    graph: Graph
+
+    def recipe(self, settings: Mapping[str, Any]) -> Recipe:
+        return Recipe().changed(settings)
+
+    def train(self, recipe: Recipe, rng: Generator) -> Model:
+        graph, task = self.graph, task_of(self.graph)
+        inputs, examples = task.level.visible(graph), task.level.split(graph).train
+        return fit(recipe, inputs, examples, task.training_answers(graph), rng)
+
+    def independent(self, recipe: Recipe, examples: int, seed: int) -> Model:
+        graph, task = self.graph, task_of(self.graph)
+        split, inputs = task.level.split(graph), task.level.visible(graph)
+        # Where the pool has too few labels, the control draws on all that are not test nodes'.
+        parts = (split.pool, split.validation, split.train)
+        nodes = np.concatenate([*map(stream(seed, "control").permutation, parts)])
+        nodes = nodes[graph.y[nodes] != UNLABELLED][:examples]
+        answers, rng = task.training_answers(graph, nodes), stream(seed, "control", examples)
+        return fit(recipe, inputs, nodes, answers, rng)
+
+    def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
+        if isinstance(model, LinkModel):
+            raise InputError("The model predicts links, not classes of nodes. Pass --task link.")
+        return LocalService(model, inputs, threshold)
+
+
+@dataclass(frozen=True)
+class LinkDefaults:
+    graph: Graph
+
+    def recipe(self, settings: Mapping[str, Any]) -> LinkRecipe:
+        others = {name: value for name, value in settings.items() if name != "arch"}
+        return LinkRecipe.of(self.graph.inputs, settings.get("arch", "gcn")).changed(others)
+
+    def _own(self, recipe: Recipe) -> LinkRecipe:
+        """Of a recipe for nodes, only what differs from the defaults carries over."""
+        if isinstance(recipe, LinkRecipe):
+            return recipe
+        return self.recipe(recipe.model_dump(exclude_defaults=True))
+
+    def train(self, recipe: Recipe, rng: Generator) -> Model:
+        graph = self.graph
+        return fit_links(
+            self._own(recipe), graph.inputs, Links.pairs(graph), rng, graph.split.train
+        )
+
+    def independent(self, recipe: Recipe, examples: int, seed: int) -> Model:
+        """Half of its pairs are served links, which are also its whole graph, and half are not."""
+        graph, pairs = self.graph, Links.pairs(self.graph)
+        links = stream(seed, "control").permutation(graph.split.train)[: -(-examples // 2)]
+        inputs = Inputs(graph.inputs.x).with_edges(np.stack(pairs.ends(links)))
+        model = fit_links(self._own(recipe), inputs, pairs, stream(seed, "control", examples))
+        return Factors(model.embeddings(inputs))
+
+    def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
+        if not isinstance(model, LinkModel):
+            raise InputError("The model classifies nodes, and scores no link. Pass --task node.")
+        if threshold is not None:
+            raise InputError("Links are judged by their order, so leave --threshold out.")
+        return LocalLinkService(model, inputs, Links.pairs(self.graph))
+
+
+_BY_LEVEL: dict[type, Any] = {Nodes: NodeDefaults, Links: LinkDefaults}
+
+
+def defaults_for(graph: Graph) -> Defaults:
+    return _BY_LEVEL[type(task_of(graph).level)](graph)
