@@ -13,9 +13,6 @@ DEFAULT_BUDGET = 0.25
 class _Unstated(str):
     """A default that can be told from the same word given."""
 
-    def __str__(self) -> str:
-        return self  # so that it passes through the command line
-
 
 BY_TASK: str = _Unstated("both")  # for links it means x_only
 

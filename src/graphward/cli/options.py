@@ -111,6 +111,11 @@ def with_flags(**flags: Option) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(context: typer.Context, **values: Any) -> None:
+            # Typer copies a default, and a function may know its own by identity.
+            for name, flag in flags.items():
+                source = context.get_parameter_source(name)
+                if isinstance(flag.default, str) and source and source.name == "DEFAULT":
+                    values[name] = flag.default
             command(**(with_file(context, values) if reads_file else values))
 
         kinds = {name: Annotated[flag.kind, flag.for_typer(name)] for name, flag in flags.items()}

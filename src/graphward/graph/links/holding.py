@@ -1,5 +1,6 @@
 """Hold out links for testing. What is held out never depends on a run's seed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,6 +74,11 @@ def _chosen(links: Array, pairs: Pairs, holding: Holding, notes: Notes) -> Array
     return np.sort(links[order[:count]])
 
 
+def _unrelated(attributes: Mapping[str, Array]) -> dict[str, Array]:
+    """The test pairs' labels may happen to be as many as the nodes or the edges."""
+    return {name: values for name, values in attributes.items() if "edge_label" not in name}
+
+
 def _without(inputs: Inputs, pairs: Pairs, held_out: Array) -> Inputs:
     """No trace of the held-out links, in any direction, relation or attribute of the graph."""
 
@@ -82,8 +88,9 @@ def _without(inputs: Inputs, pairs: Pairs, held_out: Array) -> Inputs:
     hidden = codes(np.stack(pairs.ends(held_out)))
     served = inputs.with_edges(inputs.edges[:, ~np.isin(codes(inputs.edges), hidden)])
     given = inputs.given and inputs.given.select(~np.isin(codes(inputs.given.index), hidden))
+    given = given and replace(given, extras=_unrelated(given.extras))
     extras = inputs.extras and Extras(
-        inputs.extras.of_nodes, has_integer_features=inputs.extras.has_integer_features
+        _unrelated(inputs.extras.of_nodes), has_integer_features=inputs.extras.has_integer_features
     )
     return replace(served, given=given, extras=extras)
 
