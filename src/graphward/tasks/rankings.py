@@ -9,11 +9,11 @@ import numpy as np
 from graphward.core.arrays import Array
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Graph
+from graphward.graph.links.pairs import NOTHING
 from graphward.tasks.intervals import Interval, mean_interval
 
 TOP, RECALL_AT = 10, 20
 LISTED_SOURCES, RECALLED_SOURCES = 500, 1000
-NOTHING = -1  # fills a list that has run out of candidates
 
 Recommend = Callable[[Array, int], Array]  # sources and k give (sources, k) nodes, best first
 

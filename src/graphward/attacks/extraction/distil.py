@@ -14,7 +14,6 @@ from graphward.models.links.base import Factors
 from graphward.models.links.fitting import fit_links
 from graphward.models.links.network import LinkRecipe
 from graphward.models.recipe import Recipe
-from graphward.tasks.task import Task
 
 
 class Distil(ExtractionAttack):
@@ -28,7 +27,7 @@ class Distil(ExtractionAttack):
 
     epochs: NonNegativeInt | None = None
 
-    def supports_task(self, task: Task) -> bool:
+    def supports_task(self, task: object) -> bool:
         return True
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:

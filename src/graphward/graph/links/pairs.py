@@ -8,6 +8,8 @@ from numpy.random import Generator
 from graphward.core.arrays import Array
 from graphward.graph.kinds import RelationKey
 
+NOTHING = -1  # fills a list of recommendations that has run out of candidates
+
 
 @dataclass(frozen=True)
 class Pairs:

@@ -9,9 +9,8 @@ import numpy as np
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
-from graphward.graph.links.pairs import Pairs
+from graphward.graph.links.pairs import NOTHING, Pairs
 from graphward.models.base import Model, Stored
-from graphward.tasks.rankings import NOTHING
 
 _PAIRS_AT_ONCE, _TILE_ENTRIES = 2**16, 2**22
 
