@@ -14,6 +14,9 @@ from graphward.core.methods import Method
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Split
 from graphward.models.base import Edit
+from graphward.tasks.classes import Classes
+from graphward.tasks.link_scores import LinkScores
+from graphward.tasks.task import Task
 
 T = TypeVar("T")
 
@@ -140,6 +143,8 @@ class Guard(Method):
         gives_scores: False in a class that leaves only the label.
         is_random: False in a class that gives a repeated query the same answer, so that averaging
             gains nothing.
+        reorders_lists: For a link predictor, whether recommendations are ranked by the scores that
+            this guard gives out. If not, it is shown a blank answer for each one that is listed.
 
     Example:
         >>> from graphward.plugin import Guard
@@ -156,6 +161,7 @@ class Guard(Method):
 
     gives_scores: ClassVar[bool] = True
     is_random: ClassVar[bool] = True
+    reorders_lists: ClassVar[bool] = True
 
     def feature_filter(self, site: Site) -> FeatureFilter | None:
         """What changes submitted and probed features before the model or any guard sees them.
@@ -166,6 +172,19 @@ class Guard(Method):
         Returns:
             None, by default, or a function from dense or sparse rows to as many rows. It must
             treat each row on its own, and leave its argument unchanged.
+        """
+        return None
+
+    def embedding_filter(self, client: Client) -> Callable[[Array], Array] | None:
+        """What changes a link predictor's embeddings before they are given out.
+
+        The guard's `Filter` is also shown a blank answer for each, so that it can count them.
+
+        Args:
+            client: The caller.
+
+        Returns:
+            A function from rows to as many rows. With None, the default, none is given out.
         """
         return None
 
@@ -181,3 +200,10 @@ class Guard(Method):
             A `Filter`, which may keep state. It takes a request's `Queries` and its (nodes,
             classes) probabilities, and returns those to give out, leaving its arguments unchanged.
         """
+
+
+class ScoreGuard(Guard):
+    """A guard that suits the scores of links as well as those of classes."""
+
+    def supports_task(self, task: Task) -> bool:
+        return isinstance(task.output, Classes | LinkScores)

@@ -1,6 +1,7 @@
 """Guards that need nothing but the answer."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -9,19 +10,26 @@ from pydantic import Field
 from scipy.special import softmax
 
 from graphward.core.arrays import Array, centred_log
-from graphward.defenses.guards.base import Client, Filter, Guard, Site
+from graphward.defenses.guards.base import Client, Filter, ScoreGuard, Site
 from graphward.tasks.classes import decide
 
 _FLOOR = 1e-10
 _LEAD = 1e-6  # of a decision that would be a tie: enough to survive single precision
 
 
+def _sizes(rows: Array) -> Array:
+    return np.sqrt(np.square(rows, dtype=np.float64).mean(axis=1, keepdims=True))
+
+
 def noised(answers: Array, sigma: float, rng: Generator) -> Array:
     return softmax(centred_log(answers) + rng.normal(0, sigma, answers.shape), axis=1)
 
 
-class Noise(Guard):
+class Noise(ScoreGuard):
     """Add Gaussian noise to each logit, drawn anew for every answer.
+
+    Recommendations are ranked by the noised scores. An embedding gets noise in proportion to the
+    root mean square of its entries.
 
     Attributes:
         sigma: The standard deviation of the noise.
@@ -32,11 +40,15 @@ class Noise(Guard):
     def start(self, site: Site, client: Client) -> Filter:
         return lambda _, answers: noised(answers, self.sigma, client.rng)
 
+    def embedding_filter(self, client: Client) -> Callable[[Array], Array]:
+        return lambda rows: rows + client.rng.normal(0, self.sigma, rows.shape) * _sizes(rows)
 
-class _Fixed(Guard):
+
+class _Fixed(ScoreGuard):
     """A fixed function of the answer."""
 
     is_random: ClassVar[bool] = False
+    reorders_lists: ClassVar[bool] = False
     acts_on: ClassVar[set[str]] = {"scores"}  # an audit tries it only where these are exposed
 
     @abstractmethod
@@ -49,7 +61,8 @@ class _Fixed(Guard):
 class Round(_Fixed):
     """Rounds each probability and renormalises, but never changes the decision.
 
-    An answer depends on nothing but the rounded probabilities and the decision.
+    An answer depends on nothing but the rounded probabilities and the decision. Recommendations
+    keep their order. An embedding is rounded in units of the power of two next above its entries.
 
     Attributes:
         bits: Round to a multiple of 2^-bits.
@@ -59,8 +72,19 @@ class Round(_Fixed):
     bits: int = Field(default=2, ge=1, le=52)
     decimals: int | None = Field(default=None, ge=1, le=15)
 
+    def _levels(self) -> float:
+        return 2.0**self.bits if self.decimals is None else 10.0**self.decimals
+
+    def embedding_filter(self, client: Client) -> Callable[[Array], Array]:
+        def rounded(rows: Array) -> Array:
+            _, exponents = np.frexp(np.abs(rows).max(axis=1, keepdims=True))
+            steps = 2.0**exponents / self._levels()
+            return np.round(rows / steps) * steps
+
+        return rounded
+
     def applied(self, answers: Array, threshold: float | None) -> Array:
-        levels = 2.0**self.bits if self.decimals is None else 10.0**self.decimals
+        levels = self._levels()
         floor, decisions = min(_FLOOR, 0.01 / levels), decide(answers, threshold)
         kept = np.maximum(np.round(answers.astype(np.float64) * levels) / levels, floor)
         if threshold is None:
@@ -79,7 +103,10 @@ class Round(_Fixed):
 
 
 class TopLabel(_Fixed):
-    """Answer with the class that the service would act on, as a one-hot row."""
+    """Answer with the class that the service would act on, as a one-hot row.
+
+    A link predictor is left with its recommendations, and gives out no score and no embedding.
+    """
 
     gives_scores: ClassVar[bool] = False
 

@@ -1,18 +1,20 @@
 """A token bucket for each client."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from pydantic import Field
 
 from graphward.core.arrays import Array
 from graphward.core.errors import RateLimitError
-from graphward.defenses.guards.base import Client, Filter, Guard, Queries, Site
+from graphward.defenses.guards.base import Client, Filter, Queries, ScoreGuard, Site
 
 
-class RateLimit(Guard):
+class RateLimit(ScoreGuard):
     """Answer `queries` nodes at once, and as many more every `seconds`.
 
     On a simulated clock the client waits its turn. On a real one it is refused, at no charge.
+    A pair, a recommendation and an embedding each count as one.
 
     Attributes:
         queries: The size of a client's token bucket, in nodes.
@@ -23,6 +25,10 @@ class RateLimit(Guard):
     seconds: float = Field(default=60.0, gt=0, le=1e10)
 
     is_random: ClassVar[bool] = False
+    reorders_lists: ClassVar[bool] = False
+
+    def embedding_filter(self, client: Client) -> Callable[[Array], Array]:
+        return lambda rows: rows
 
     def start(self, site: Site, client: Client) -> Filter:
         rate, tokens, filled_at = (

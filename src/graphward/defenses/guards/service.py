@@ -10,7 +10,11 @@ from graphward.core.arrays import Array, Features
 from graphward.core.errors import NotApplicableError, RunError
 from graphward.defenses.guards.base import Client, Guard, Queries, Site
 from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import NOTHING
 from graphward.models.base import Edit
+from graphward.tasks.link_scores import log_odds
+
+SPARE_CANDIDATES = 100  # past the end of a list, that a guard may move into it
 
 
 class GuardedService(Service):
@@ -19,23 +23,40 @@ class GuardedService(Service):
     def __init__(self, inner: Service, guards: Sequence[Guard], site: Site, client: Client) -> None:
         self.inner, self.guards, self.site, self.client = inner, tuple(guards), site, client
         self.classes, self.offers, self.threshold = inner.classes, inner.offers, inner.threshold
+        self.pairs, self.filters_seen = inner.pairs, inner.filters_seen
         self.gives_scores = inner.gives_scores and all(guard.gives_scores for guard in guards)
         self._filters = [guard.start(site, client) for guard in guards]
         self.cap = inner.cap  # read last, since setting a guard up may spend queries
 
-    def guard(self, queries: Queries, answers: Array) -> Array:
+    def _filtered(self, queries: Queries, answers: Array, reorders: bool | None = None) -> Array:
+        """Through every guard, or only through those whose `reorders_lists` is `reorders`."""
         shape = answers.shape
         if not len(answers):
             return answers
         for guard, apply in zip(self.guards, self._filters, strict=True):
+            if reorders not in (None, guard.reorders_lists):
+                continue
             answers = np.asarray(apply(queries, answers))
             if answers.shape != shape or not np.isfinite(answers).all():
                 raise RunError(
                     f"The guard {type(guard).__name__} must return finite probabilities of the "
                     f"shape that it was given, {shape}."
                 )
+        return answers
+
+    def guard(self, queries: Queries, answers: Array) -> Array:
+        answers = self._filtered(queries, answers)
         self.client.answered += len(answers)
         return answers
+
+    def _count(self, nodes: Array, reorders: bool | None = None) -> None:
+        """Show the guards a blank answer for each thing given out that has no scores."""
+        self._filtered(Queries(self.site.x[nodes]), np.full((len(nodes), 2), 0.5), reorders)
+        self.client.answered += len(nodes)
+
+    def queries(self, examples: Array) -> Queries:
+        """A pair stands for its source."""
+        return Queries(self.site.x[self.pairs.ends(examples)[0] if self.pairs else examples])
 
     def _admitted(self, x: Features) -> Features:
         for guard in self.guards:
@@ -44,7 +65,22 @@ class GuardedService(Service):
         return x
 
     def lookup(self, nodes: Array) -> Array:
-        return self.guard(Queries(self.site.x[nodes]), self.inner.lookup(nodes))
+        return self.guard(self.queries(nodes), self.inner.lookup(nodes))
+
+    def recommend(self, sources: Array, k: int) -> Array:
+        if (pairs := self.pairs) is None:
+            return super().recommend(sources, k)
+        self._count(np.repeat(sources, k), reorders=False)
+        if not any(guard.reorders_lists for guard in self.guards):
+            return self.inner.recommend(sources, k)
+        if not self.inner.gives_scores:
+            raise NotApplicableError("The guard changes scores, and this service gives only lists.")
+        lists = self.inner.recommend(sources, max(k, min(k + SPARE_CANDIDATES, pairs.candidates)))
+        is_listed, scores = lists != NOTHING, np.full(lists.shape, -np.inf)
+        listed = pairs.of(sources[:, None], lists)[is_listed]
+        answers = self._filtered(self.queries(listed), self.inner.lookup(listed), reorders=True)
+        scores[is_listed] = log_odds(answers)
+        return np.take_along_axis(lists, np.argsort(-scores, axis=1, kind="stable")[:, :k], axis=1)
 
     def submit(self, inputs: Inputs) -> Array:
         if (x := self._admitted(inputs.x)) is not inputs.x:
@@ -69,6 +105,14 @@ class GuardedService(Service):
     def embed(self, query: Array | Inputs) -> Array:
         if not self.guards:
             return self.inner.embed(query)
-        raise NotApplicableError(
-            "A guarded service answers with no embeddings: they would be a way round its guards."
-        )
+        filters = [own for guard in self.guards if (own := guard.embedding_filter(self.client))]
+        if self.pairs is None or isinstance(query, Inputs) or len(filters) < len(self.guards):
+            raise NotApplicableError(
+                "A guarded service answers with no embeddings: they would be a way round its "
+                "guards."
+            )
+        self._count(query)
+        rows = self.inner.embed(query)
+        for apply in filters:
+            rows = apply(rows)
+        return rows
