@@ -18,6 +18,9 @@ METHODS = {
     "dfea2": _entry("dfea:Dfea2", "Data-free: a GraphSAGE trained on labels.", "DFEA_II"),
     "dfea3": _entry("dfea:Dfea3", "Data-free: two surrogates trained to agree.", "DFEA_III"),
     "distil": _entry("distil:Distil", "Fits the default model to answers on random examples."),
+    "landmarks": _entry(
+        "landmarks:Landmarks", "For links: completes all scores from those of a few nodes."
+    ),
     "kernel": _entry(
         "kernel.attack:Kernel", "Regression on propagated features, with chosen queries."
     ),
