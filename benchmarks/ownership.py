@@ -305,7 +305,7 @@ def survival(name="Cora", *attacks):
     protections = [protect(subject, method, 0) for method in METHODS]
     protections.append(protect(subject, "keyed", 0, answers="labels"))
     print_header("Attack", "Fidelity", *METHODS, "keyed, labels")
-    for attack in attacks or entries("extraction"):
+    for attack in attacks or [name for name in entries("extraction") if name != "landmarks"]:
         thief, threat = create("extraction", attack), Threat(budget=1)
         records = [run_joint(protection, thief, threat, 0) for protection in protections[:-1]]
         records.append(run_joint(protections[-1], thief, replace(threat, answers="labels"), 0))

@@ -18,7 +18,10 @@ from graphward.targets.folders import model_kinds
 from graphward.targets.subject import local_subject
 from graphward.tracks.extraction.run import access_for, run_extraction, run_extractions
 
-every_attack = pytest.mark.parametrize("name", registry.entries("extraction"))
+# tests/links/test_link_theft.py holds landmarks to the same contract.
+every_attack = pytest.mark.parametrize(
+    "name", [name for name in registry.entries("extraction") if name != "landmarks"]
+)
 
 
 def quick(name):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -50,11 +50,16 @@ class Classes:
     names: tuple[str, ...]
     threshold: float | None = None
 
+    copy_metrics: ClassVar[tuple[str, ...]] = ("kappa", "fidelity")
+
     def decide(self, answers: Array) -> Array:
         return decide(answers, self.threshold)
 
     def written(self, decisions: Array) -> list[Any]:
         return [self.names[decision] for decision in decisions]
+
+    def counts(self, decisions: Array) -> list[int]:
+        return np.bincount(decisions, minlength=len(self.names)).tolist()
 
     def accepts(self, answers: Array, examples: int) -> bool:
         return answers.shape == (examples, len(self.names)) and bool(np.isfinite(answers).all())

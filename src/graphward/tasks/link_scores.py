@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,11 +33,16 @@ class LinkScores:
     What the owner acts on is lists, so `Recommendations` counts the decisions that change.
     """
 
+    copy_metrics: ClassVar[tuple[str, ...]] = ("top10_overlap", "spearman")
+
     def decide(self, answers: Array) -> Array:
         return log_odds(answers)
 
     def written(self, decisions: Array) -> list[Any]:
         return decisions.tolist()
+
+    def counts(self, decisions: Array) -> list[int]:
+        return []
 
     def accepts(self, answers: Array, examples: int) -> bool:
         return answers.shape == (examples, 2) and bool(np.isfinite(answers).all())

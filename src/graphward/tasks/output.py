@@ -1,7 +1,7 @@
 """What a model's answers mean, and how they are scored."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from graphward.core.arrays import Array
 
@@ -9,11 +9,16 @@ from graphward.core.arrays import Array
 class Output(Protocol):
     """Turns answers into decisions, and scores decisions. Every array has a row per example."""
 
+    copy_metrics: ClassVar[tuple[str, ...]]  # what a copy is judged by, the most telling first
+
     def decide(self, answers: Array) -> Array:
         """What the owner acts on."""
 
     def written(self, decisions: Array) -> list[Any]:
         """The decisions as cells of a table."""
+
+    def counts(self, decisions: Array) -> list[int]:
+        """How often each decision is made, where there are few to choose from."""
 
     def accepts(self, answers: Array, examples: int) -> bool:
         """Whether these are well-formed answers for so many examples."""

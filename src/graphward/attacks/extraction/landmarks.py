@@ -1,6 +1,5 @@
 """Copy a link predictor by completing its matrix of scores."""
 
-from math import isqrt
 
 import numpy as np
 from numpy.random import Generator

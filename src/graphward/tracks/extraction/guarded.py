@@ -1,7 +1,7 @@
 """Steal through guards, and judge them by the attack that does best."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -76,6 +76,37 @@ def guarded_extraction(
     return replace(theft, record=record.model_copy(update={"cost": cost}))
 
 
+@dataclass(frozen=True)
+class _Tactic:
+    attack: str
+    answers: str = "scores"
+    repeats: int = 1
+    is_fallback: bool = False  # costly, and so left out once there is a working copy
+
+
+# A subject meets the first set whose first attack supports its task.
+_TACTICS = (
+    {
+        "scores": _Tactic("kernel"),
+        "top label": _Tactic("kernel", "labels"),
+        "averaged repeats": _Tactic("kernel", repeats=REPEATS),
+    },
+    {
+        "scores": _Tactic("landmarks"),
+        "averaged repeats": _Tactic("landmarks", repeats=REPEATS),
+        "distilled scores": _Tactic("distil", is_fallback=True),
+        "lists": _Tactic("distil", "labels", is_fallback=True),
+    },
+)
+
+
+def _tactics_for(subject: Subject) -> dict[str, _Tactic]:
+    for tactics in _TACTICS:
+        if subject.task.admits(registry.create("extraction", tactics["scores"].attack)):
+            return tactics
+    return _TACTICS[0]
+
+
 def best_attack_against(
     subject: Subject,
     guards: Sequence[Guard],
@@ -84,34 +115,36 @@ def best_attack_against(
     *,
     independent: bool = True,
 ) -> ExtractionResult:
-    """The best copy by `kernel`: from scores, from the top label alone, or from averaged repeats.
+    """The best copy from scores, from labels or lists alone, or from averaged repeats.
 
     The choice reads the copies' test scores. It is the auditor's worst case, not one thief's run.
     """
     has_scores = threat.answers == "scores" and guarded(subject, guards, seed).gives_scores
-    tactics = {"scores": (threat, 1)} if has_scores else {}
-    tactics["top label"] = (replace(threat, answers="labels"), 1)
-    if any(guard.is_random for guard in guards):
-        tactics["averaged repeats"] = (threat, REPEATS)
-    kernel = registry.create("extraction", "kernel")
-    thefts = {
-        # All spend the same budget, so the first one's controls serve for the others.
-        name: guarded_extraction(
-            subject, kernel, own, seed, guards, repeats=repeats, independent=independent and not at
+    is_random, output = any(guard.is_random for guard in guards), subject.task.output
+    thefts: dict[str, ExtractionResult] = {}
+    scores: dict[str, dict[str, float]] = {}
+    for name, way in _tactics_for(subject).items():
+        is_open = is_random if way.repeats > 1 else has_scores or way.answers == "labels"
+        if not is_open or (way.is_fallback and any(map(output.is_working_copy, scores.values()))):
+            continue
+        attack = registry.create("extraction", way.attack)
+        own = replace(threat, answers="labels") if way.answers == "labels" else threat
+        # All spend the same budget, so the first copy's controls serve for the others.
+        controlled = independent and not scores
+        thefts[name] = theft = guarded_extraction(
+            subject, attack, own, seed, guards, repeats=way.repeats, independent=controlled
         )
-        for at, (name, (own, repeats)) in enumerate(tactics.items())
-    }
-    first = next(iter(thefts.values()))
-    scores = {
-        name: {key: theft.record.metrics[key] for key in ("kappa", "fidelity")}
-        for name, theft in thefts.items()
-        if theft.record.status == "ok"
-    }
+        if theft.record.status == "ok":
+            scores[name] = {key: theft.record.metrics[key] for key in output.copy_metrics}
+    first = thefts[next(iter(scores or thefts))]
     if not scores:
         return first
-    tactic = max(scores, key=lambda name: scores[name]["kappa"])
+    leading = output.copy_metrics[0]
+    tactic = max(
+        scores, key=lambda name: (output.is_working_copy(scores[name]), scores[name][leading])
+    )
     record = thefts[tactic].record
-    note = f"The worst case over {len(scores)} tactics, by kappa on test nodes: {tactic}."
+    note = f"The worst case over {len(scores)} tactics, by {leading} on test nodes: {tactic}."
     changes = {
         "id": record_id("best attack", [theft.record.id for theft in thefts.values()]),
         "controls": {**record.controls, **first.record.controls},

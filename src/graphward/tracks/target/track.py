@@ -1,7 +1,5 @@
 """The target track."""
 
-import numpy as np
-
 from graphward.core.records import Record, record_id
 from graphward.tracks.base import Track
 from graphward.tracks.experiment import Experiment
@@ -13,7 +11,7 @@ class TargetTrack(Track):
     section = None
 
     def run(self, experiment: Experiment, workspace: Workspace) -> Record:
-        subject, graph = workspace.subject, workspace.graph
+        subject = workspace.subject
         return workspace.record(
             experiment,
             id=record_id("target", subject.fingerprint, experiment.seed),
@@ -21,7 +19,7 @@ class TargetTrack(Track):
             metrics=target_scores(subject),
             controls=subject.task.output.baseline(subject.test_truth),
             details={
-                "predicted": np.bincount(subject.test_predictions, minlength=graph.classes),
+                "predicted": subject.task.output.counts(subject.test_predictions),
                 "inconclusive": next(iter(subject.doubts), None),
             },
             notes=list(subject.notes),
