@@ -31,6 +31,7 @@ class Repeating(Service):
     def __init__(self, inner: Service, repeats: int, budget: int, *, labels: bool) -> None:
         self.inner, self.repeats = inner, repeats
         self.classes, self.threshold = inner.classes, inner.threshold
+        self.pairs, self.filters_seen = inner.pairs, inner.filters_seen
         self.offers = inner.offers - {"probe"}
         self.gives_scores = inner.gives_scores and not labels
         self.cap = min(budget, budget if inner.cap is None else inner.cap) // repeats
