@@ -18,4 +18,7 @@ METHODS = {
     "keyed": _entry("keyed:Keyed", "Adds a secret signal to the answers, which a copy learns."),
 }
 # Kinds of model folder that this package writes, as "package.module:Class".
-MODEL_KINDS = {"keyed": f"{__name__}.mark:KeyedModel"}
+MODEL_KINDS = {
+    "keyed": f"{__name__}.mark:KeyedModel",
+    "keyed-links": f"{__name__}.link_mark:KeyedLinkModel",
+}

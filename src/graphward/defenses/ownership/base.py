@@ -17,6 +17,9 @@ from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.base import Model, WhiteBox
 from graphward.models.recipe import Recipe
+from graphward.tasks.classes import Classes
+from graphward.tasks.levels import Links, Nodes
+from graphward.tasks.task import Task
 
 Null = Literal["decoy keys", "independently trained models"]
 # Given a hidden width and a score, the scores of models that were trained on the owner's data and
@@ -30,6 +33,11 @@ LEVEL = 0.01  # a p-value under this is an accusation
 def no_independents(width: int, score: Callable[[Model], float]) -> Array:
     """For a test whose score alone is wanted."""
     return np.zeros(0)
+
+
+def is_classes_or_links(task: Task) -> bool:
+    is_classes = task.level == Nodes() and isinstance(task.output, Classes)
+    return is_classes or isinstance(task.level, Links)
 
 
 def rank_p_value(score: float, null_scores: Array) -> float:

@@ -10,8 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from graphward.core.arrays import Array
+from graphward.core.errors import InputError
 from graphward.defenses.ownership.key import Key, is_made_on, wrong_graph
 from graphward.graph.labelled import Graph
+from graphward.graph.links.holding import ANSWERS
 
 GONE = -1  # the position of a node that the graph no longer has
 _NAMES = "graph_names"
@@ -53,14 +55,18 @@ def key_on(graph: Graph, key: Key, of_nodes: Sequence[str] | None) -> tuple[Key,
     """The key with the positions that its nodes have in `graph`, and notes for the record.
 
     Raises:
-        InputError: It is another graph, or `of_nodes` is None and it has changed at all.
+        InputError: It is another graph, or it has changed at all and `of_nodes` is None or the
+            key is for links, whose mark knows every node by its position.
     """
     about = key.about
+    if (tuple(about.class_names) == ANSWERS) != (graph.class_names == ANSWERS):
+        what, task = ("classes of nodes", "node") if graph.links else ("links", "link")
+        raise InputError(f"This key is for a model that predicts {what}. Pass --task {task}.")
     has_same_shape = (about.features, tuple(about.class_names)) == (
         graph.inputs.features,
         graph.class_names,
     )
-    if is_made_on(key, graph) or not has_same_shape or of_nodes is None:
+    if is_made_on(key, graph) or not has_same_shape or of_nodes is None or graph.links:
         key.check_graph(graph)
         return key, []
     if _NAMES in key.arrays:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
-from graphward.defenses.ownership import keyed_score, synthetic
+from graphward.defenses.ownership import keyed_links, keyed_score, synthetic
 from graphward.defenses.ownership.base import (
     LEVEL,
     Evidence,
@@ -17,9 +17,12 @@ from graphward.defenses.ownership.base import (
     Owner,
     OwnershipDefense,
     decision_logits,
+    is_classes_or_links,
 )
 from graphward.defenses.ownership.growth import GONE
 from graphward.defenses.ownership.key import Key
+from graphward.defenses.ownership.keyed_score import directions_of
+from graphward.defenses.ownership.link_mark import KeyedLinkModel
 from graphward.defenses.ownership.mark import KeyedModel, Mark, gaps, keeping_classes
 from graphward.defenses.ownership.secret import PUBLIC, Secret
 from graphward.defenses.ownership.smoothing import Rows, RowSource, restore_rows, smoothing_for
@@ -28,7 +31,11 @@ from graphward.defenses.ownership.synthetic import Columns
 from graphward.defenses.ownership.whitening import Whitening
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
+from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Model, WhiteBox, as_probabilities
+from graphward.models.links.base import LinkModel
+from graphward.tasks.levels import Links
+from graphward.tasks.task import Task
 
 _DECOY_KEYS = 9999
 _CALIBRATION_KEYS = 8
@@ -39,13 +46,9 @@ _PROBE_DEGREE = 2
 _NARROW = 64  # dimensions of the secret matrix
 # Whitened rows follow the task less, so they disturb its ranking more, and are easier to read back.
 _WHITENED_STRENGTH = 0.5
+_LISTS_CHANGED = 0.02  # the share of recommendations, for each unit of strength
 _SERVE_ONLY = "A keyed model holds the secret matrix. Serve it, and never hand it out."
-
-
-def directions_of(secret: Secret, features: int, classes: int, name: str = "directions") -> Array:
-    """The secret matrix. Its rows sum to zero, since softmax forgets the rest."""
-    matrix = secret.normal(name, features, classes)
-    return matrix - matrix.mean(axis=1, keepdims=True)
+_BY_LISTS = "The suspect gives lists and no scores, which makes for the weaker test."
 
 
 def _hops(model: Model) -> int:
@@ -80,6 +83,20 @@ def _strength_for(disagreement: float, rows: Rows, scores: Array) -> float:
     return float(strength)
 
 
+def _verify_links(key: Key, suspect: Suspect, pairs: Pairs) -> Evidence:
+    rows, destinations, lifts = keyed_links.residuals(key.arrays, suspect, pairs)
+    directions = directions_of(key.secret, pairs.nodes, rows.shape[1])
+    estimate = np.zeros_like(directions)
+    np.add.at(estimate, destinations, rows * lifts[:, None])
+    agreement = (rows * directions[destinations]).sum(axis=1) * lifts
+    return Evidence(
+        np.count_nonzero(agreement > 0) / max(np.count_nonzero(agreement), 1),
+        keyed_score.cosine(estimate, directions),
+        keyed_score.decoy_cosines(estimate, _DECOY_KEYS, key.secret),
+        notes=[] if suspect.gives_scores else [_BY_LISTS],
+    )
+
+
 class Keyed(OwnershipDefense):
     """Adds a secret signal to the answers, smooth in the input, that a copy learns with the task.
 
@@ -88,9 +105,11 @@ class Keyed(OwnershipDefense):
     Attributes:
         answers: What the service gives out. A mark in "scores" changes no class. Labels can carry
             one only where they change, so for "labels" it turns the nearest ties.
-        strength: The size of the signal in scores.
-        disagreement: What a mark in labels may cost, in Cohen's κ with the unmarked model.
-        queries: The most nodes that a verification asks for.
+        strength: The size of the signal in scores. For links, each unit changes about 2% of the
+            top ten recommendations.
+        disagreement: What a mark in labels may cost, in Cohen's κ with the unmarked model. For
+            links, labels are lists, and this is the share of the top ten that changes.
+        queries: The most nodes or pairs that a verification asks for.
     """
 
     node_arrays: ClassVar[tuple[str, ...] | None] = ("nodes",)
@@ -103,6 +122,9 @@ class Keyed(OwnershipDefense):
     @property
     def marked_answers(self) -> tuple[str, ...]:
         return (self.answers,)
+
+    def supports_task(self, task: Task) -> bool:
+        return is_classes_or_links(task)
 
     def _questions(self, owner: Owner, secret: Secret, source: RowSource) -> dict[str, Array]:
         """What a suspect will be asked, with the unmarked answers. None of it reads the matrix."""
@@ -139,8 +161,19 @@ class Keyed(OwnershipDefense):
     def _tie_scale(self, strength: float) -> float | None:
         return strength if self.answers == "labels" else None
 
+    def _protect_links(self, graph: Graph, model: LinkModel, secret: Secret) -> Marked:
+        encoded, pairs = model.encode(graph.inputs), Links.pairs(graph)
+        rows, rng = keyed_links.main_rows(encoded, pairs), secret.rng("nodes")
+        changed = self.disagreement if self.answers == "labels" else _LISTS_CHANGED * self.strength
+        strength = keyed_links.strength_for(changed, encoded, pairs, rows)
+        arrays = keyed_links.questions(encoded, graph.inputs, pairs, rows, self.queries, rng)
+        marked = KeyedLinkModel(model, rows, strength * directions_of(secret, *rows.shape))
+        return Marked(marked, {**arrays, "strength": np.array([strength])}, notes=[_SERVE_ONLY])
+
     def protect(self, owner: Owner, secret: Secret) -> Marked:
         inputs, model = owner.graph.inputs, owner.model
+        if isinstance(model, LinkModel):
+            return self._protect_links(owner.graph, model, secret)
         source = _row_source(inputs, _hops(model), inputs.features * (model.classes - 1) < _NARROW)
         arrays, strength = self._questions(owner, secret, source), self.strength
         rows, logits = source.rows(inputs, arrays["nodes"]), arrays["logits"]
@@ -165,6 +198,8 @@ class Keyed(OwnershipDefense):
     def verify(
         self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
     ) -> Evidence:
+        if graph.links:
+            return _verify_links(key, suspect, graph.links.pairs)
         # What is asked is independent of the secret matrix, so it needs no decoys to hide among.
         arrays, notes = key.arrays, []
         if suspect.takes_node_ids or "probe_logits" not in arrays:

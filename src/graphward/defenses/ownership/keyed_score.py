@@ -22,11 +22,20 @@ _ROUNDING = 1e-5
 _TIE_WIDTH = 1.25  # in units of the signal's strength
 
 
-def unexplained(answers: Array, unmarked: Array) -> Array:
-    """The suspect's logits, less all that is linear in the unmarked model's logits and scores."""
+def directions_of(secret: Secret, features: int, classes: int, name: str = "directions") -> Array:
+    """The secret matrix. Its rows sum to zero, since softmax forgets the rest."""
+    matrix = secret.normal(name, features, classes)
+    return matrix - matrix.mean(axis=1, keepdims=True)
+
+
+def unexplained(answers: Array, unmarked: Array, *further: Array) -> Array:
+    """The suspect's logits, less all that is linear in the unmarked model's logits and scores.
+
+    What is linear in the columns of `further` is taken off too.
+    """
     centred = unmarked - unmarked.mean(axis=1, keepdims=True)
     scores = [softmax(sharpness * unmarked, axis=1) for sharpness in (1, 4)]
-    basis = np.column_stack([centred, *scores, np.ones(len(unmarked))])
+    basis = np.column_stack([centred, *scores, np.ones(len(unmarked)), *further])
     # An exact zero comes from rounding or a bare label, and must not outweigh every other answer.
     floor = max(answers[answers > 0].min(initial=0.01) / 2, 1e-30)
     logits = centred_log(answers, floor)

@@ -43,6 +43,10 @@ class Suspect:
         return is_safe and "lookup" in self._service.offers
 
     @property
+    def gives_scores(self) -> bool:
+        return self._service.gives_scores
+
+    @property
     def remaining(self) -> int:
         return self._cap - self._in_this_test
 
@@ -65,6 +69,13 @@ class Suspect:
         if self._lookups_send_rows:
             self.require_real_rows()
         return self._ask("lookup", digest(nodes), len(nodes), lambda: self._service.lookup(nodes))
+
+    def recommend(self, sources: Array, k: int) -> Array:
+        """Each source's `k` best destinations. A list costs its length."""
+        if self._lookups_send_rows:
+            self.require_real_rows()
+        self._charge("lookup", len(sources) * k)
+        return self._service.recommend(sources, k)
 
     def embed(self, nodes: Array) -> Array:
         if self._lookups_send_rows:

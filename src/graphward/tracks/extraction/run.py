@@ -45,6 +45,7 @@ class ExtractionResult:
     surrogate: Model | None = None
     looked_up: Array | None = None
     predictions: Array | None = None  # the surrogate's, on test nodes
+    inputs: Inputs | None = None  # what the surrogate is run on
 
 
 def access_for(
@@ -159,7 +160,7 @@ class Attempt:
             details=details,
             notes=[*subject.notes, *subject.doubts],
         )
-        return ExtractionResult(record, surrogate, looked_up, predictions)
+        return ExtractionResult(record, surrogate, looked_up, predictions, inputs)
 
 
 _Gathered = tuple[Attempt, TrainingSet, dict[str, float]]  # with the cost of gathering

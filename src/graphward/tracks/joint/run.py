@@ -21,10 +21,11 @@ from graphward.tracks.guards.setup import guard_params, guarded, with_guard_effe
 from graphward.tracks.joint import removal as joint_removal
 from graphward.tracks.joint.removal import REMOVALS
 from graphward.tracks.ownership.protect import DID_NOT_TAKE, Protection
-from graphward.tracks.verify.run import run_verify
+from graphward.tracks.verify.run import run_verify, served_suspect
 
 UNTESTABLE = "cannot be tested"
 SUBMITTED = "submitted"
+_COSTS = ("accuracy_drop", "recall_at_20_drop")
 _VERIFIED = ("p_value", "detected", "margin", "verification", "altered")
 
 
@@ -132,17 +133,20 @@ def run_joint(
         target, attack, threat, seed, service=service, params=described, independent=independent
     )
     stolen, findings = with_guard_effects(theft.record, service), _Findings(protection)
-    if theft.surrogate is not None:
-        findings.verify(theft.surrogate)
-        if submitted:
+    if theft.surrogate is not None and theft.inputs is not None:
+        findings.verify(served_suspect(target.graph, theft.surrogate, theft.inputs))
+        if submitted and not service.pairs:
             by_graph = LocalService(theft.surrogate, target.graph.inputs)
             by_graph.offers = frozenset({"submit"})
             findings.verify(by_graph, SUBMITTED)
-        if removals:
+        if removals and service.pairs:
+            findings.notes.append("No removal was tried on this copy of a link predictor.")
+        elif removals:
             output = output_of_copy(target, attack, stolen.params["answers"])
             findings.remove(theft.surrogate, target, removals, output, seed)
         if protection:
-            findings.metrics["accuracy_drop"] = protection.record.metrics["accuracy_drop"]
+            costs = protection.record.metrics
+            findings.metrics |= {name: costs[name] for name in _COSTS if name in costs}
             findings.metrics["took"] = protection.took
             findings.notes += [] if protection.took else [DID_NOT_TAKE]
     content = {

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from graphward.access.service import LocalService
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.core.errors import NotApplicableError
@@ -19,6 +18,7 @@ from graphward.defenses.ownership.growth import names_of
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.suspect import Suspect
+from graphward.targets.defaults import defaults_for
 from graphward.targets.subject import Subject
 from graphward.tracks.target.cost import defense_cost, reseeded_controls
 from graphward.tracks.target.run import target_scores
@@ -51,12 +51,22 @@ class Protection:
 def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
     labels = undefended.test_predictions, deployed.test_predictions
     shift = abs(deployed.test_probabilities - undefended.test_probabilities).sum(axis=1) / 2
+    was, now = undefended.rankings.quality(), deployed.rankings.quality()
     return {
         **defense_cost(undefended, deployed.test_probabilities),
+        **now,
+        **{f"{name}_drop": was[name] - now[name] for name in now},
+        **undefended.rankings.changes(deployed.rankings),
         **deployed.task.output.beyond_chance(deployed.test_truth, deployed.test_predictions),
         **undefended.task.output.agreement(*labels),
         "score_shift": float(shift.mean()),
     }
+
+
+def _undefended(subject: Subject) -> dict[str, float]:
+    """Accuracy alone where the task has it, and otherwise all its scores."""
+    scores = target_scores(subject)
+    return {f"undefended_{name}": scores[name] for name in {"accuracy"} & scores.keys() or scores}
 
 
 def _own_check(
@@ -89,13 +99,14 @@ def _protect(
         marked = defense.protect(Owner(graph, subject.model, threshold), secret)
     about = {"defense": name, "settings": defense.flat(), "seeded": seed is not None}
     arrays = dict(marked.arrays)
-    if defense.node_arrays is not None:
+    if defense.node_arrays is not None and not graph.links:
         arrays |= names_of(graph, arrays, defense.node_arrays)
     key = Key.seal(secret, arrays, graph, threshold=threshold, **about)
     # Only the public commitment tells two unseeded runs apart.
     identity = record_id(heading["id"], key.commitment if seed is None else None)
-    service = LocalService(marked.model, graph.inputs, threshold)
+    service = defaults_for(graph).serve(marked.model, graph.inputs, threshold)
     service.offers, service.gives_scores = subject.service.offers, subject.service.gives_scores
+    service.filters_seen = subject.service.filters_seen
     deployed = Subject(graph, service, marked.model, {**subject.params, "defense": name}, identity)
     with measure() as checking:
         checked, doubts = _own_check(defense, key, deployed)
@@ -104,7 +115,7 @@ def _protect(
         **heading | {"id": identity},
         metrics={**_utility(subject, deployed), **checked, **marked.metrics},
         controls={
-            "undefended_accuracy": target_scores(subject)["accuracy"],
+            **_undefended(subject),
             **(reseeded_controls(subject) if defense.retrains else {}),
         },
         cost={**cost, "verification_seconds": checking["seconds"]},

@@ -15,8 +15,11 @@ from graphward.core.records import Record, heading_of
 from graphward.defenses.ownership.base import LEVEL, Evidence, OwnershipDefense
 from graphward.defenses.ownership.growth import key_on
 from graphward.defenses.ownership.suspect import Suspect
+from graphward.graph.inputs import Inputs
+from graphward.graph.labelled import Graph
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
+from graphward.targets.defaults import defaults_for
 from graphward.tasks.task import task_of
 from graphward.tracks.ownership.nulls import independent_models
 from graphward.tracks.ownership.protect import SEEDED, Protection
@@ -36,10 +39,11 @@ _HYPOTHESES = {
 _ARBITERS_HYPOTHESIS = (
     " Or it scores like one of the arbiter's {count:,} models, some of which share a seed."
 )
-FOR_THE_OWNER = (
-    "This test trusts the key, so it is evidence for the owner and no proof for others. "
-    "They should run verify --as-arbiter."
+_TRUSTS_THE_KEY = (
+    "This test trusts the key, so it is evidence for the owner and no proof for others."
 )
+FOR_THE_OWNER = f"{_TRUSTS_THE_KEY} They should run verify --as-arbiter."
+_NO_ARBITER = "There is no arbiter's test for link predictors. Leave out --as-arbiter."
 FOR_AN_ARBITER = (
     "This test holds only for a key that was fixed before the owner could see the suspect. Check "
     "the date of its commitment, and give that as --commitment."
@@ -75,6 +79,12 @@ def _findings(
             "null_highest": float(nulls.max()),
         },
     }
+
+
+def served_suspect(graph: Graph, model: Model, inputs: Inputs) -> LocalService:
+    """A local model on `inputs`, which is run only for what it is asked."""
+    service = defaults_for(graph).serve(model, inputs)
+    return service if service.pairs else OnDemand(model, inputs)
 
 
 def _suspect_for(service: Service, send_real_rows: bool) -> Suspect:
@@ -114,7 +124,9 @@ def run_verify(
             f"The suspect has {suspect.classes} classes, but the key is for {graph.classes}. "
             "Only a model for the same task can be tested."
         )
-    service = OnDemand(suspect, graph.inputs) if isinstance(suspect, Model) else suspect
+    service = (
+        served_suspect(graph, suspect, graph.inputs) if isinstance(suspect, Model) else suspect
+    )
     weights = service.model.fingerprint if isinstance(service, LocalService) else None
     described = {**(params or {}), "send_real_rows": send_real_rows, "as_arbiter": as_arbiter}
     deciding = (
@@ -145,6 +157,8 @@ def run_verify(
 
     try:
         task_of(graph, key.about.threshold).require(defense)
+        if as_arbiter and service.pairs:
+            raise NotApplicableError(_NO_ARBITER)
         with measure() as cost:
             evidence = defense.verify(key, asked, graph, independents)
         comparison = Comparison(replace(claim, key=key), service, asked, widths[-1])
@@ -164,7 +178,7 @@ def run_verify(
         findings["details"]["null_hypothesis"] += _ARBITERS_HYPOTHESIS.format(count=ruling.models)
         notes += [*ruling.notes, FOR_AN_ARBITER]
     elif defense.null:
-        notes.append(FOR_THE_OWNER)
+        notes.append(_TRUSTS_THE_KEY if service.pairs else FOR_THE_OWNER)
     return Record(
         **heading,
         **findings,

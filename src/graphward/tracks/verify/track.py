@@ -7,6 +7,7 @@ from graphward.core.records import Record
 from graphward.core.seeds import stream
 from graphward.models.base import Model
 from graphward.models.engine.fitting import fit
+from graphward.targets.defaults import defaults_for
 from graphward.targets.subject import Subject
 from graphward.tracks.experiment import Experiment
 from graphward.tracks.ownership.track import MarkingTrack
@@ -20,6 +21,8 @@ _INNOCENT = Cached[Model]("innocent", is_portable=True)
 
 def _innocent(subject: Subject, seed: int) -> Model:
     graph, rng = subject.graph, stream(seed, "control", "innocent")
+    if graph.links:  # the served links are all its labels
+        return defaults_for(graph).train(subject.recipe, rng)
     nodes = np.sort(rng.permutation(graph.split.train)[:_MOST_LABELS])
     return fit(
         subject.recipe, graph.inputs, nodes, subject.task.training_answers(graph, nodes), rng

@@ -1,0 +1,66 @@
+"""Serving keyed link scores: a secret term of low rank, added to the log-odds of every pair."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from graphward.core.arrays import Array
+from graphward.graph.inputs import Inputs
+from graphward.models.base import Model, Stored
+from graphward.models.links.base import DotProduct, Encoded, LinkModel, check_nodes
+
+
+def link_signal(rows: Array, directions: Array) -> DotProduct:
+    """Each end's row times the other end's directions, so that it is the same both ways."""
+    left, right = np.hstack([rows, directions]), np.hstack([directions, rows])
+    return DotProduct(left.astype(np.float32), right.astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class _WithSignal(Encoded):
+    unmarked: Encoded
+    signal: Encoded
+
+    def scores(self, sources: Array, destinations: Array) -> Array:
+        ends = sources, destinations
+        return self.unmarked.scores(*ends) + self.signal.scores(*ends)
+
+    def tile(self, sources: Array, destinations: Array) -> Array:
+        return self.unmarked.tile(sources, destinations) + self.signal.tile(sources, destinations)
+
+    def embeddings(self, nodes: Array | None = None) -> Array:
+        return self.unmarked.embeddings(nodes)
+
+
+class KeyedLinkModel(LinkModel):
+    """Any link predictor with a mark on its scores. It holds a secret, so is never handed out.
+
+    Args:
+        unmarked: The predictor.
+        rows: A row for each node, which is zero where no link can start.
+        directions: The secret matrix, times ε, with a row for each node.
+    """
+
+    kind = "keyed-links"
+
+    def __init__(self, unmarked: Model, rows: Array, directions: Array) -> None:
+        if not isinstance(unmarked, LinkModel) or rows.ndim != 2 or rows.shape != directions.shape:
+            raise ValueError("its mark does not fit its model")
+        self.unmarked, self.rows, self.directions = unmarked, rows, directions
+        self.gives_scores = unmarked.gives_scores
+
+    def encode(self, inputs: Inputs) -> Encoded:
+        check_nodes(len(self.rows), inputs)
+        return _WithSignal(self.unmarked.encode(inputs), link_signal(self.rows, self.directions))
+
+    def unwrapped(self) -> Model:
+        return self.unmarked.unwrapped()
+
+    def stored(self) -> Stored:
+        arrays = {"rows": self.rows, "directions": self.directions}
+        return Stored({}, arrays, {"unmarked": self.unmarked}, is_secret=True)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        return cls(stored.parts["unmarked"], stored.arrays["rows"], stored.arrays["directions"])
