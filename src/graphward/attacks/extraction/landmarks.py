@@ -1,6 +1,5 @@
 """Copy a link predictor by completing its matrix of scores."""
 
-
 import numpy as np
 from numpy.random import Generator
 from pydantic import PositiveInt

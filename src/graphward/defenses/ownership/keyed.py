@@ -90,7 +90,7 @@ def _verify_links(key: Key, suspect: Suspect, pairs: Pairs) -> Evidence:
     np.add.at(estimate, destinations, rows * lifts[:, None])
     agreement = (rows * directions[destinations]).sum(axis=1) * lifts
     return Evidence(
-        np.count_nonzero(agreement > 0) / max(np.count_nonzero(agreement), 1),
+        (agreement > 0).sum() / max(int((agreement != 0).sum()), 1),
         keyed_score.cosine(estimate, directions),
         keyed_score.decoy_cosines(estimate, _DECOY_KEYS, key.secret),
         notes=[] if suspect.gives_scores else [_BY_LISTS],

@@ -52,7 +52,7 @@ def main_rows(encoded: Encoded, pairs: Pairs) -> Array:
     if not np.ptp(tile):
         raise NotApplicableError("The model's scores are constant, and carry no mark.")
     left, values, _ = np.linalg.svd(tile.astype(np.float64), full_matrices=False)
-    rank = min(_RANK, np.count_nonzero(values > 0.01 * values[0]))
+    rank = min(_RANK, int((values > 0.01 * values[0]).sum()))
     rows = np.zeros((pairs.nodes, rank + 1), np.float32)
     rows[sources] = left[:, :rank] @ helmert(rank + 1) * tile.std() * np.sqrt(len(left) / rank)
     return rows
@@ -64,7 +64,7 @@ def strength_for(changed: float, encoded: Encoded, pairs: Pairs, rows: Array) ->
     lists = encoded.top(pairs, sources, min(4 * TOP, pairs.candidates))
     scores, losses = _scores_of(encoded, sources, lists), np.zeros(len(_SIZES))
     for index in range(_CALIBRATION_KEYS):
-        directions = directions_of(PUBLIC, *rows.shape, str(index))
+        directions = directions_of(PUBLIC, len(rows), rows.shape[1], str(index))
         signal = _scores_of(link_signal(rows, directions), sources, lists)
         orders = (np.argsort(-scores - size * signal, kind="stable") for size in _SIZES)
         losses += [np.mean(order[:, :TOP] >= TOP) / _CALIBRATION_KEYS for order in orders]
