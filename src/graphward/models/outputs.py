@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 from torch import Tensor
 
 from graphward.core.arrays import Array
@@ -46,3 +46,17 @@ def as_logits(values: Tensor, kind: OutputKind) -> Tensor:
     if kind in ("probabilities", "a single probability"):
         values = values.clamp(min=_SMALLEST_PROBABILITY).log()
     return values.nan_to_num(0.0, _INFINITE_LOGIT, -_INFINITE_LOGIT)
+
+
+def link_log_odds(values: Array, kind: OutputKind) -> Array:
+    """The log-odds of a link, from a score for each pair or from (no link, link) columns."""
+    values = values.astype(np.float64)
+    if kind == "a single logit":
+        return values[:, 0]
+    if kind == "a single probability":
+        shares = values[:, 0].clip(_SMALLEST_PROBABILITY, 1 - 1e-16)
+        # A score that only looked like a probability keeps its order beyond 0 and 1.
+        return logit(shares) + values[:, 0] - shares
+    if kind == "probabilities":
+        values = np.log(np.maximum(values, _SMALLEST_PROBABILITY))
+    return values[:, 1] - values[:, 0]

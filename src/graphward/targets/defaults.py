@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,8 +12,10 @@ from graphward.access.link_service import LocalLinkService
 from graphward.access.service import LocalService
 from graphward.core.errors import InputError
 from graphward.core.seeds import stream
+from graphward.core.user_code import NamedCode
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import UNLABELLED, Graph
+from graphward.graph.notes import Notes
 from graphward.models.base import Model
 from graphward.models.engine.fitting import fit
 from graphward.models.links.base import Factors, LinkModel
@@ -32,6 +35,9 @@ class Defaults(Protocol):
 
     def independent(self, recipe: Recipe, examples: int, seed: int) -> Model:
         """A model that had the truth about so many examples, none of them a test one."""
+
+    def open_own(self, named: NamedCode, weights: str | Path | None, notes: Notes) -> Model:
+        """A user's module, after checks of how it is called."""
 
     def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
         """The model behind a service in this process."""
@@ -58,6 +64,11 @@ class NodeDefaults:
         nodes = nodes[graph.y[nodes] != UNLABELLED][:examples]
         answers, rng = task.training_answers(graph, nodes), stream(seed, "control", examples)
         return fit(recipe, inputs, nodes, answers, rng)
+
+    def open_own(self, named: NamedCode, weights: str | Path | None, notes: Notes) -> Model:
+        from graphward.models.user.opening import open_user_model  # loads PyG
+
+        return open_user_model(named, weights, self.graph.inputs, self.graph.classes, notes)
 
     def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
         if isinstance(model, LinkModel):
@@ -92,6 +103,11 @@ class LinkDefaults:
         inputs = Inputs(graph.inputs.x).with_edges(np.stack(pairs.ends(links)))
         model = fit_links(self._own(recipe), inputs, pairs, stream(seed, "control", examples))
         return Factors(model.embeddings(inputs))
+
+    def open_own(self, named: NamedCode, weights: str | Path | None, notes: Notes) -> Model:
+        from graphward.models.user.links.opening import open_link_model  # loads PyG
+
+        return open_link_model(named, weights, self.graph.inputs, Links.pairs(self.graph), notes)
 
     def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
         if not isinstance(model, LinkModel):

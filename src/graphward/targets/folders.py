@@ -23,6 +23,7 @@ def model_kinds() -> dict[str, str]:
         "link-network": "graphward.models.links.network:LinkNetwork",
         "link-factors": "graphward.models.links.base:Factors",
         "user": "graphward.models.user.model:UserModel",
+        "user-links": "graphward.models.user.links.model:UserLinkModel",
     }
     for package, _ in KINDS.values():
         kinds.update(import_module(package).MODEL_KINDS)

@@ -79,7 +79,7 @@ class Heritage:
 
     def check_prepared(self, graph: Graph, model: Model, whose: str, notes: Notes) -> None:
         """Refuse a graph that lacks the preprocessing, since every score would be wrong."""
-        needed, is_own_class = self.preparation, model.unwrapped().kind == "user"
+        needed, is_own_class = self.preparation, model.unwrapped().kind.startswith("user")
         if needed is None or not needed.is_needed(reads_listing=is_own_class):
             return
         shows = needed.shows_in(graph.inputs, reads_listing=is_own_class)

@@ -78,20 +78,15 @@ def _open(model: Any, graph: Graph, options: Options, notes: Notes) -> tuple[Mod
         options.get("call"),
     )
     if _is_code(model):
-        from graphward.models.user.opening import open_user_model
-
-        weights = options.get("weights")
-        return open_user_model(named, weights, graph.inputs, graph.classes, notes), Heritage()
+        return defaults_for(graph).open_own(named, options.get("weights"), notes), Heritage()
     if not isinstance(model, str | Path):
         what = f"A {type(model).__name__} is not a model"
     elif not Path(model).is_dir():
         what = f"{model} is not a folder" if Path(model).exists() else f"{model} does not exist"
     else:
         found, heritage = read_model(Path(model), graph, notes, named)
-        if (inner := found.unwrapped()).kind == "user":
-            from graphward.models.user.traits import describe
-
-            describe(vars(inner)["traits"], graph.inputs, notes)
+        if describe := getattr(found.unwrapped(), "describe", None):  # a user's own module
+            describe(graph.inputs, notes)
         return found, heritage
     raise InputError(
         f"{what}. Give a model folder, a URL, a torch module, or FILE.py:FACTORY with its weights "

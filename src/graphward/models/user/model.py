@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,25 +11,24 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from graphward.core import device
-from graphward.core.arrays import Array, digest
+from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError, RunError
-from graphward.core.user_code import NamedCode
 from graphward.graph.inputs import Inputs
-from graphward.models.base import Edit, Stored, Training, WhiteBox, check_features
+from graphward.graph.notes import Notes
+from graphward.models.base import Edit, Training, WhiteBox, check_features
 from graphward.models.engine.sparse import array, tensor
 from graphward.models.engine.stack import States
 from graphward.models.outputs import as_logits
 from graphward.models.user import code
-from graphward.models.user.caches import empty_again
 from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import LOCK, private_copy
 from graphward.models.user.locality import Edits, receptive_field
-from graphward.models.user.own_call import OwnCall, restored_call
+from graphward.models.user.own_call import OwnCall
 from graphward.models.user.relaxing import WeightedEdges, listed_weights
 from graphward.models.user.runner import ForwardError, Runner
+from graphward.models.user.storing import OwnModule
 from graphward.models.user.training import UserTraining
-from graphward.models.user.traits import Traits
-from graphward.models.user.weights import load_state
+from graphward.models.user.traits import Traits, describe
 
 _LARGE_GRAPH = 20_000  # nodes, below which finding a receptive field saves nothing
 # Kept apart from the models, which must hold no graph.
@@ -53,15 +51,17 @@ def _rejections() -> Iterator[None]:
         ) from error
 
 
-class UserModel(WhiteBox):
+class UserModel(OwnModule, WhiteBox):
     kind = "user"
+    traits_type = Traits
+    traits: Traits
     forward_seconds: float | None = None  # of one pass over the graph that it was opened on
 
     def __init__(
         self, module: nn.Module, traits: Traits, origin: code.Origin | None, call: OwnCall | None
     ) -> None:
         """`module` becomes this object's own."""
-        self.traits, self.origin, self.call = traits, origin, call
+        self.module, self.traits, self.origin, self.call = module, traits, origin, call
         self.classes, self.features, self.hops = traits.classes, traits.features, traits.hops
         self.has_exact_edge_gradients = traits.has_exact_edge_gradients
         self.runner = Runner(
@@ -172,43 +172,5 @@ class UserModel(WhiteBox):
     def training(self, inputs: Inputs, nodes: Array, rng: Generator, *, fresh: bool) -> Training:
         return UserTraining(self.with_weights({}), self.feed(inputs), nodes, rng, fresh)
 
-    @cached_property
-    def _code_digest(self) -> str:
-        return code.code_digest(self.runner.module)
-
-    def stored(self) -> Stored:
-        """The arrays are the module's own state dict, which its class loads as it is."""
-        module = self.runner.module
-        state = {
-            name: array(values)
-            for name, values in module.state_dict().items()
-            if isinstance(values, Tensor) and not values.is_sparse
-        }
-        config = {
-            "class": type(module).__name__,
-            "code": self._code_digest,
-            "origin": self.origin and self.origin.stored(),
-            "traits": self.traits.model_dump(mode="json"),
-            **({"call": self.call.stored()} if self.call else {}),
-        }
-        return Stored(config, state, is_secret=self.traits.holds_graph)
-
-    @classmethod
-    def restore(cls, stored: Stored) -> Self:
-        config, named = stored.config, stored.code or NamedCode()
-        traits = Traits(**config["traits"])
-        origin = code.Origin(**config["origin"]) if config["origin"] else None
-        for module in code.modules_for(config["class"], origin, named):
-            empty_again(module, traits.emptied)
-            if code.code_digest(module) == config["code"]:
-                break
-        state = {name: torch.tensor(values) for name, values in stored.arrays.items()}
-        load_state(module, state, "it")
-        return cls(module, traits, origin, restored_call(config.get("call"), named.call))
-
-    @cached_property
-    def fingerprint(self) -> str:
-        state = [item for pair in self.stored().arrays.items() for item in pair]
-        files = sorted(self.origin.files.values()) if self.origin else None
-        call = [self.call.digest] if self.call else []
-        return digest(self._code_digest, files, self.traits.model_dump_json(), *call, *state)
+    def describe(self, inputs: Inputs, notes: Notes) -> None:
+        describe(self.traits, inputs, notes)

@@ -21,11 +21,35 @@ from graphward.models.user.caches import empty_caches
 from graphward.models.user.calling import Convention
 from graphward.models.user.choosing import CHECK_COLUMNS, Chooser
 from graphward.models.user.feed import Feed
+from graphward.models.user.links.ways import has_decoder, pairs_parameter
 from graphward.models.user.model import UserModel
-from graphward.models.user.own_call import named_call
+from graphward.models.user.own_call import OwnCall, named_call
 from graphward.models.user.runner import ForwardError, Runner
 from graphward.models.user.traits import Traits, describe
 from graphward.models.user.weights import load_state, read_state
+
+
+def loaded_module(
+    named: NamedCode, weights: str | Path | None, notes: Notes
+) -> tuple[nn.Module, code.Origin | None, OwnCall | None]:
+    """A private module with its weights, where its code is, and the user's `--call`."""
+    module, origin = code.build(named.factory, named.arguments)
+    call = None if named.call is None else named_call(named.call)
+    if weights is not None:
+        load_state(module, read_state(Path(weights), module, notes), weights)
+    elif not isinstance(named.factory, nn.Module):
+        notes.say("No --weights were given, so the model is used as its factory returns it.")
+    if any(map(is_lazy, module.parameters())):
+        raise InputError("The model has lazy layers with no weights yet. Give its --weights.")
+    return module, origin, call
+
+
+def _refuse_a_link_model(module: nn.Module) -> None:
+    if has_decoder(module) or pairs_parameter(module):
+        raise InputError(
+            f"{type(module).__name__} gives no classes for nodes, and seems to predict links. Pass "
+            "--task link. If it classifies nodes, say how to call it with --call FILE.py:FN."
+        )
 
 
 def open_user_model(
@@ -33,14 +57,7 @@ def open_user_model(
 ) -> UserModel:
     """The module is copied, and never run itself."""
     with torch.inference_mode(False), torch.no_grad():
-        module, origin = code.build(named.factory, named.arguments)
-        call = None if named.call is None else named_call(named.call)
-        if weights is not None:
-            load_state(module, read_state(Path(weights), module, notes), weights)
-        elif not isinstance(named.factory, nn.Module):
-            notes.say("No --weights were given, so the model is used as its factory returns it.")
-        if any(map(is_lazy, module.parameters())):
-            raise InputError("The model has lazy layers with no weights yet. Give its --weights.")
+        module, origin, call = loaded_module(named, weights, notes)
         runner = Runner(module, Convention(), classes, call.function if call else None)
         try:
             traits, seconds = _examine(runner, inputs, notes)
@@ -76,7 +93,12 @@ def _timed_scores(runner: Runner, feed: Feed) -> tuple[Array, float]:
 
 def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, float]:
     chooser = Chooser(runner, inputs, notes)
-    chooser.choose()
+    try:
+        chooser.choose()
+    except InputError:
+        if not runner.function:
+            _refuse_a_link_model(runner.module)
+        raise
     emptied, needed = empty_caches(runner, inputs)
     chooser.refine()
     convention, sample = runner.convention, checks.sample_of(inputs)

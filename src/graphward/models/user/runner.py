@@ -25,12 +25,12 @@ class ForwardError(RunError):
     """The user's module raised, or returned no class scores."""
 
 
-def _tensors_in(output: Any) -> list[Tensor]:
+def tensors_in(output: Any) -> list[Tensor]:
     if isinstance(output, Mapping):
         first = [output[key] for key in ("logits", "out") if key in output]
         output = [*first, *output.values()]
     if isinstance(output, tuple | list):
-        return [found for item in output for found in _tensors_in(item)]
+        return [found for item in output for found in tensors_in(item)]
     return [output] if isinstance(output, Tensor) else []
 
 
@@ -117,17 +117,20 @@ class Runner:
                 what = "--call" if self.function else f"{type(self.module).__name__}.forward"
                 raise ForwardError(
                     f"{what} failed on a graph of {len(feed.x):,} "
-                    f"nodes and {feed.x.shape[1]:,} features with {type(error).__name__}: "
+                    f"nodes and {feed.x[:1].numel():,} features with {type(error).__name__}: "
                     f"{str(error).strip().rstrip('.')[:300]}."
                 ) from error
             finally:
                 if train:
                     self.module.eval()
                 snapshot.restore()
+        return self.read(output, feed)
+
+    def read(self, output: Any, feed: Feed) -> Tensor:
         return self._class_scores(output, len(feed.x))
 
     def _class_scores(self, output: Any, nodes: int) -> Tensor:
-        found = _tensors_in(output)
+        found = tensors_in(output)
         for values in found:
             if values.is_floating_point() and fits(tuple(values.shape), nodes, self.classes):
                 return values if values.dim() == 2 else values[:, None]
@@ -135,7 +138,7 @@ class Runner:
         raise ForwardError(
             f"The model returns {', '.join(shapes) or type(output).__name__}, where scores of "
             f"shape ({nodes}, {self.classes}) are needed: a row for each node and a column for "
-            "each class."
+            "each class. For embeddings or scores that predict links, pass --task link."
         )
 
     def states(self, feed: Feed, **how: Any) -> tuple[Tensor, list[Tensor]]:
@@ -147,7 +150,7 @@ class Runner:
         linear: list[Tensor] = []
 
         def note(layer: nn.Module, forward: Any, *arguments: Any, **keywords: Any) -> Any:
-            given = _tensors_in([arguments, keywords])[:1]
+            given = tensors_in([arguments, keywords])[:1]
             if given and given[0].is_floating_point() and given[0].shape[:1] == feed.x.shape[:1]:
                 is_first = not passing and not linear
                 found = passing if isinstance(layer, MessagePassing) else linear

@@ -23,11 +23,11 @@ class UnfilledError(Exception):
     """`forward` cannot be called on this graph. The message says what it takes."""
 
 
-def parameters_of(module: nn.Module) -> dict[str, bool]:
-    """The names that `forward` takes, and whether each is required."""
-    if schema := getattr(module.forward, "schema", None):  # TorchScript
+def parameters_of(module: nn.Module, method: str = "forward") -> dict[str, bool]:
+    """The names that a method takes, and whether each is required."""
+    if schema := getattr(getattr(module, method), "schema", None):  # TorchScript
         return {item.name: not item.has_default_value() for item in schema.arguments[1:]}
-    listed = inspect.signature(module.forward).parameters.values()
+    listed = inspect.signature(getattr(module, method)).parameters.values()
     named = [item for item in listed if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD)]
     parameters = {item.name: item.default is item.empty for item in named}
     if len(named) < 2 and any(item.kind is item.VAR_POSITIONAL for item in listed):
