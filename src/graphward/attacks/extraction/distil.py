@@ -1,13 +1,19 @@
 """Knowledge distillation: the plain way to copy a model of any task."""
 
+from typing import Literal
+
+import numpy as np
 from numpy.random import Generator
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import ExtractionView
 from graphward.attacks.extraction.base import ExtractionAttack
+from graphward.attacks.extraction.pair_choice import PRIORITIES, first_by
 from graphward.core.arrays import Array
-from graphward.graph.links.pairs import Pairs
+from graphward.core.errors import NotApplicableError
+from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import NOTHING, Pairs
 from graphward.models.base import Model
 from graphward.models.engine.fitting import fit
 from graphward.models.links.base import Factors
@@ -15,35 +21,80 @@ from graphward.models.links.fitting import fit_links
 from graphward.models.links.network import LinkRecipe
 from graphward.models.recipe import Recipe
 
+_SHORTEST_LIST = 10
+
 
 class Distil(ExtractionAttack):
-    """Asks about random examples, and fits the default architecture to the answers.
+    """Asks about some examples, and fits the default architecture to the answers.
 
-    After Hinton, Vinyals and Dean (2015).
+    After Hinton, Vinyals and Dean (2015). Of a link predictor that gives only lists, it asks for
+    those of random sources.
 
     Attributes:
         epochs: Steps of training. By default, as many as the default target takes.
+        pairs: Which pairs of a link predictor are scored: "random" ones; those of high "degree";
+            those "nearby" a few nodes; those with "similar" features; or, after a random half,
+            those of which a first copy is most "uncertain".
+        k: The length of each list. By default, as long as the budget allows, and at least 10.
     """
 
     epochs: NonNegativeInt | None = None
+    pairs: Literal["random", "degree", "nearby", "similar", "uncertain"] = "random"
+    k: PositiveInt | None = None
 
     def supports_task(self, task: object) -> bool:
         return True
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
-        changes = {} if self.epochs is None else {"epochs": self.epochs}
-        if view.pairs is None:
-            nodes = view.pool[: endpoint.remaining]
-            return fit(Recipe().changed(changes), view.graph, nodes, endpoint.lookup(nodes), rng)
-        asked, answers = self.ask(view, view.pairs, endpoint, rng)
-        recipe = LinkRecipe.of(view.graph).changed(changes)
-        model = fit_links(recipe, view.graph, view.pairs, rng, asked, answers)
-        # Frozen on the thief's own graph, so that its folder answers as it was scored.
-        return Factors(model.embeddings(view.graph))
+        pairs, has_lists_only = view.pairs, endpoint.answers == "labels"
+        if self.pairs != "random" and (pairs is None or has_lists_only):
+            raise NotApplicableError(
+                f"The setting pairs={self.pairs} needs a link predictor's scores. Leave it out."
+            )
+        if pairs is None:
+            nodes, recipe = view.pool[: endpoint.remaining], Recipe().changed(self._changes)
+            return fit(recipe, view.graph, nodes, endpoint.lookup(nodes), rng)
+        if has_lists_only:
+            return self._from_lists(view.graph, pairs, endpoint, rng)
+        return self._fitted(view.graph, pairs, rng, *self.ask(view, pairs, endpoint, rng))
 
     def ask(
         self, view: ExtractionView, pairs: Pairs, endpoint: Endpoint, rng: Generator
     ) -> tuple[Array, Array]:
         """The pairs that the budget is spent on, and their answers."""
-        asked = pairs.sample(endpoint.remaining, rng)
-        return asked, endpoint.lookup(asked)
+        if self.pairs in PRIORITIES:
+            priority = PRIORITIES[self.pairs](view.graph, pairs, rng)
+            asked = first_by(priority, pairs, endpoint.remaining, rng)
+            return asked, endpoint.lookup(asked)
+        held_back = endpoint.remaining // 2 if self.pairs == "uncertain" else 0
+        asked = pairs.sample(endpoint.remaining - held_back, rng)
+        answers = endpoint.lookup(asked)
+        if not held_back or len(asked) == pairs.count:
+            return asked, answers
+        first = self._fitted(view.graph, pairs, rng, asked, answers).encode(view.graph)
+        more = first_by(lambda *ends: -np.abs(first.scores(*ends)), pairs, held_back, rng, asked)
+        return np.concatenate([asked, more]), np.concatenate([answers, endpoint.lookup(more)])
+
+    @property
+    def _changes(self) -> dict[str, int]:
+        return {} if self.epochs is None else {"epochs": self.epochs}
+
+    def _fitted(
+        self, known: Inputs, pairs: Pairs, rng: Generator, asked: Array, answers: Array | None
+    ) -> Factors:
+        recipe = LinkRecipe.of(known).changed(self._changes)
+        # Frozen on the thief's own graph, so that its folder answers as it was scored.
+        return Factors(fit_links(recipe, known, pairs, rng, asked, answers).embeddings(known))
+
+    def _from_lists(
+        self, known: Inputs, pairs: Pairs, endpoint: Endpoint, rng: Generator
+    ) -> Factors:
+        """Listed pairs are learnt as links, and the first of each list also pass messages."""
+        k = self.k or max(endpoint.remaining // len(pairs.sources), _SHORTEST_LIST)
+        k = min(k, pairs.candidates, endpoint.remaining)
+        sources = rng.permutation(np.asarray(pairs.sources))[: endpoint.remaining // k]
+        lists = endpoint.recommend(sources, k)
+        rows, ranks = np.nonzero(lists != NOTHING)
+        listed = pairs.of(sources[rows], lists[rows, ranks])
+        edges = np.hstack([known.edges, np.stack(pairs.ends(listed[ranks < _SHORTEST_LIST]))])
+        return self._fitted(known.with_edges(edges), pairs, rng, listed, None)
