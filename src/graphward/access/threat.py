@@ -46,6 +46,10 @@ class Threat:
         """With the task's own regime, unless one was stated."""
         return replace(self, regime=default) if isinstance(self.regime, _Unstated) else self
 
+    def by_shares(self) -> "Threat":
+        """Equal shares are one threat, whichever way they were written."""
+        return replace(self, regime="both", x_ratio=self.ratios[0], a_ratio=self.ratios[1])
+
     @property
     def ratios(self) -> tuple[float, float]:
         x_ratio, a_ratio = REGIMES[self.regime]

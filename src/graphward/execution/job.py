@@ -7,6 +7,7 @@ from functools import cached_property
 
 from graphward.core.records import record_id
 from graphward.graph.labelled import Graph
+from graphward.tasks.task import task_of
 from graphward.tracks.experiment import Choice, Experiment, json_hash
 
 _LARGEST_FAMILY = 32
@@ -29,7 +30,7 @@ class JobTarget:
         graph, train = self.graph, self.graph.split.train
         taught = graph.inputs.derived(
             ("taught", graph.fingerprint),
-            lambda: json_hash([train.tolist(), graph.y[train].tolist()]),
+            lambda: json_hash([train.tolist(), task_of(graph).level.truth(graph, train).tolist()]),
         )
         data = [graph.inputs.fingerprint, graph.classes, graph.is_benchmark, taught]
         return record_id(data, self.recipe.identity, self.seed, self.device.partition(":")[0])

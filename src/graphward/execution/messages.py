@@ -7,6 +7,7 @@ from graphward.core.arrays import Array
 from graphward.core.cache import CacheKey
 from graphward.graph.labelled import Graph
 from graphward.models.engine.network import Network
+from graphward.models.links.network import LinkNetwork
 from graphward.tracks.base import Result
 from graphward.tracks.experiment import Choice, Experiment
 
@@ -15,7 +16,7 @@ from graphward.tracks.experiment import Choice, Experiment
 class Trained:
     """A target, for every later job that needs it."""
 
-    model: Network
+    model: Network | LinkNetwork
     cost: dict[str, float]
 
 

@@ -18,8 +18,9 @@ from graphward.execution.job import JobTarget
 from graphward.execution.messages import Shared, Trained
 from graphward.models.engine.network import Network
 from graphward.models.folder import load_model, read_description, save_model
+from graphward.models.links.network import LinkNetwork
 
-_KINDS = {Network.kind: f"{Network.__module__}:Network"}
+_KINDS = {each.kind: f"{each.__module__}:{each.__name__}" for each in (Network, LinkNetwork)}
 
 
 class TargetCache:
@@ -37,7 +38,7 @@ class TargetCache:
         if self._folder is not None:
             with suppress(InputError, KeyError, TypeError):
                 model = load_model(folder := self._folder / target.model_key, _KINDS)
-                assert isinstance(model, Network)
+                assert isinstance(model, Network | LinkNetwork)
                 return Trained(model, read_description(folder)["about"]["cost"])
         return self._trained.get(target.model_key)
 

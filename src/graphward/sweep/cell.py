@@ -2,12 +2,20 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from graphward import tracks
+from graphward.core.errors import InputError
 from graphward.graph.labelled import Graph
+from graphward.targets.defaults import defaults_for
+from graphward.tasks.task import task_of
 from graphward.tracks.experiment import Choice, Experiment, json_hash
+
+
+def _name_with_task(graph: Graph) -> str:
+    """One folder may hold a data set's runs on nodes and on links."""
+    return f"{graph.name} (links)" if graph.links else graph.name
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,22 @@ class Cell(Experiment):
         outside = [] if self.track.reference in tracks.METHODS else [self.track]
         return iter([self.target, *super().choices(), *outside])
 
+    def for_task_of(self, graph: Graph) -> "Cell":
+        """With the defaults of the graph's task, wherever the spec says nothing."""
+        target, regime = self.target, task_of(graph).level.default_regime
+        try:
+            recipe = defaults_for(graph).recipe({"arch": target.name, **target.given})
+        except InputError as error:
+            raise InputError(
+                f"The target {target} does not suit the task of {graph.name}. {error} Check the "
+                "section's archs, and the task in its datasets."
+            ) from None
+        return replace(
+            self,
+            target=replace(Choice.of_target(recipe), grid=target.grid, given=target.given),
+            threat=self.threat and self.threat.or_regime(regime).by_shares(),
+        )
+
     def slot(self, graph: Graph) -> str:
         """The cell's place in a table. A newer record for the same place replaces the older."""
         methods = []
@@ -40,9 +64,9 @@ class Cell(Experiment):
         threat, own = asdict(self.threat) if self.threat else None, self.track.settings
         # Stored sweeps hold these hashes, so the list keeps its form.
         rest = (self.seed, threat, own.get("study"), own.get("canaries", 0), self.stand_in)
-        return json_hash([self.track.name, graph.name, methods, *rest])
+        return json_hash([self.track.name, _name_with_task(graph), methods, *rest])
 
     def versions(self, graph: Graph) -> dict[str, str]:
         """The version of each thing that may change under an unchanged name."""
         code = {f"{choice.kind} {choice.name}": choice.code for choice in self.choices()}
-        return {f"{self.stand_in or 'graph'} {graph.name}": graph.fingerprint, **code}
+        return {f"{self.stand_in or 'graph'} {_name_with_task(graph)}": graph.fingerprint, **code}

@@ -30,6 +30,7 @@ def _statistics(graph: Graph) -> dict[str, float]:
         "classes": graph.classes,
         "is_benchmark": graph.is_benchmark,
         **sizes,
+        **({"pairs": graph.links.pairs.count} if graph.links else {}),
         **({"homophily": float((labels[0] == labels[1]).mean())} if labels.size else {}),
     }
 
@@ -68,6 +69,9 @@ class Planner:
             self._graphs[source, stand_in] = graph
             self._statistics[graph.fingerprint] = _statistics(graph)
         return self._graphs[source, stand_in]
+
+    def for_their_tasks(self, cells: Iterable[Cell]) -> list[Cell]:
+        return list(dict.fromkeys(cell.for_task_of(self.graph(cell.source)) for cell in cells))
 
     def plan(self, cell: Cell) -> CellJob:
         graph = self.graph(cell.source, cell.stand_in)

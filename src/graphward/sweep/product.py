@@ -11,10 +11,13 @@ from graphward.core import registry
 from graphward.core.errors import InputError, unknown
 from graphward.core.user_code import names_a_file
 from graphward.graph import catalogue
-from graphward.models.recipe import ARCHITECTURES
+from graphward.models.links.network import LinkRecipe
+from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.sweep.cell import Cell, Source
-from graphward.tracks.experiment import TARGET, Choice
+from graphward.tracks.experiment import LINK_TARGETS, TARGET, Choice
 from graphward.tracks.section import GraphTable, Section, combinations, listed
+
+_OF_LINKS_ALONE = LinkRecipe.model_fields.keys() - Recipe.model_fields.keys()
 
 
 def _axes(table: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
@@ -69,8 +72,8 @@ class SectionCells:
     def _choices(self, kind: str, given: str, **more_axes: list[Any]) -> list[Choice]:
         """One choice for each combination of a method's settings."""
         if kind == TARGET:
-            if (reference := given.casefold()) not in ARCHITECTURES:
-                raise unknown("architecture", given, ARCHITECTURES)
+            if (reference := given.casefold()) not in (valid := (*ARCHITECTURES, "lightgcn")):
+                raise unknown("architecture", given, valid)
             spellings = [TARGET]
         else:
             is_file = names_a_file(given)
@@ -83,6 +86,8 @@ class SectionCells:
             raise InputError(f"The {name} of {spellings[0]} is given twice. Keep one.")
         if grid and kind == "tracks":
             raise InputError(f"A track has no score to search by. List {min(grid)} under settings.")
+        if kind == TARGET and _OF_LINKS_ALONE & {*axes, *grid}:
+            reference = LINK_TARGETS.get(reference, reference)
         choices = [Choice.of(kind, reference, s) for s in combinations({**more_axes, **axes})]
         for choice, candidate in product(choices, combinations(grid)):
             choice.changed(candidate)

@@ -100,6 +100,7 @@ def count(cells: list[Cell], folder: Path | None, device: str) -> Sweep:
     if folder is None or not (folder / RECORDS).exists():
         return Sweep(len(cells), len(Search(cells, lambda _: 1000).trials()), 0)
     planner = Planner(device)
+    cells = planner.for_their_tasks(cells)
     search = Search(cells, lambda source: len(planner.graph(source).split.test))
     stored = {
         cell_id(record): record
@@ -118,6 +119,7 @@ def count(cells: list[Cell], folder: Path | None, device: str) -> Sweep:
 def run_sweep(cells: list[Cell], folder: Path, executor: Executor) -> Iterator[Sweep]:
     """Run the sweep, and yield it while the folder is still locked."""
     planner = Planner(executor.device)
+    cells = planner.for_their_tasks(cells)
     search = Search(cells, lambda source: len(planner.graph(source).split.test))
     planner.plan_all(cells)  # a graph that cannot be read stops the sweep before it starts
     trials = planner.plan_all(search.trials())

@@ -18,6 +18,11 @@ _NEAREST = 20
 
 
 def _check(graph: Graph) -> None:
+    if graph.links:
+        raise InputError(
+            f"A search runs on validation nodes, and the task of {graph.name} is links. List the "
+            "values under settings, to compare them."
+        )
     if (count := len(graph.split.validation)) < _FEWEST_NODES:
         raise InputError(
             f"{graph.name} has {count} validation nodes, and a search needs {_FEWEST_NODES}. Give "

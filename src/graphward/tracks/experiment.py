@@ -9,9 +9,11 @@ from typing import Any
 from graphward.access.threat import Threat
 from graphward.core import registry
 from graphward.core.own_code import source_hashes
+from graphward.models.links.network import LinkRecipe
 from graphward.models.recipe import Recipe
 
 TARGET = "target"
+LINK_TARGETS = {"gcn": "link-gcn", "lightgcn": "lightgcn"}  # each architecture's reference
 
 
 def json_hash(value: Any) -> str:
@@ -19,6 +21,8 @@ def json_hash(value: Any) -> str:
 
 
 def _create(kind: str, reference: str, settings: Mapping[str, Any]) -> Any:
+    if kind == TARGET and reference in LINK_TARGETS.values():
+        return LinkRecipe.named(reference.removeprefix("link-")).changed(settings)
     if kind == TARGET:
         return Recipe().changed({"arch": reference, **settings})
     return registry.create(kind, reference, settings)
@@ -49,6 +53,11 @@ class Choice:
             facts["files"] = source_hashes(type(made))
         written, code = json.dumps(changes, sort_keys=True), json_hash({**facts, "settings": None})
         return cls(kind, reference, name, written, json_hash(facts), code, given=given)
+
+    @classmethod
+    def of_target(cls, recipe: Recipe) -> "Choice":
+        reference = LINK_TARGETS[recipe.arch] if isinstance(recipe, LinkRecipe) else recipe.arch
+        return cls.of(TARGET, reference, recipe.flat())
 
     def __str__(self) -> str:
         settings = ", ".join(f"{name}={value}" for name, value in self.given.items())

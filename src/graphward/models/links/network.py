@@ -40,7 +40,11 @@ class LinkRecipe(Recipe):
     @classmethod
     def of(cls, inputs: Inputs, arch: str = "gcn") -> "LinkRecipe":
         """The defaults of an architecture. A GCN without features gives way to LightGCN."""
-        if arch == "lightgcn" or (arch == "gcn" and not has_features(inputs)):
+        return cls.named("lightgcn" if arch == "gcn" and not has_features(inputs) else arch)
+
+    @classmethod
+    def named(cls, arch: str) -> "LinkRecipe":
+        if arch == "lightgcn":
             return cls(arch="lightgcn", lr=0.05, epochs=150, weight_decay=1e-6)
         return cls().changed({"arch": arch})
 

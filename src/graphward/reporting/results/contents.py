@@ -11,12 +11,13 @@ from graphward.reporting.results import (
     inventory,
     inversion,
     joint,
+    links,
     outside,
     ownership,
     privacy,
     studies,
 )
-from graphward.reporting.results.runs import as_runs
+from graphward.reporting.results.runs import as_runs, where
 from graphward.reporting.results.table import Chart, Part, Table
 
 
@@ -32,10 +33,12 @@ def contents(records: Iterable[Record], prices: costs.Prices) -> list[Part]:
         taken.add((type(item), name))
         return replace(item, name=name)
 
-    tracks = (extraction, ownership, joint, inversion, privacy, studies, outside)
+    tracks = (extraction, ownership, joint, inversion, privacy, studies)
     parts = [
         *inventory.warnings(runs),
-        *(part for track in tracks for part in track.parts(runs)),
+        *(part for track in tracks for part in track.parts(where(runs, is_of_links=False))),
+        *links.parts(where(runs, is_of_links=True)),
+        *outside.parts(runs),
         *costs.parts(runs, prices),
         *inventory.parts(runs),
     ]

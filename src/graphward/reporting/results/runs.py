@@ -14,6 +14,7 @@ from graphward.graph.catalogue import NAMES
 from graphward.reporting import statistics
 
 _SECTIONS = {"train": "privacy", "canaries": "privacy", "study": "studies"}
+_LINK_METRICS = {"recall_at_20", "top10_overlap"}  # tell the task of a record from no sweep
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,6 +25,7 @@ class Run:
     section: str
     dataset: str
     is_benchmark: bool
+    is_of_links: bool
     seed: int | None
     target: str
     attack: str
@@ -102,10 +104,13 @@ def _run(record: Record, siblings: Sequence[Record]) -> Run:
     if regime is not None and regime not in REGIMES:
         regime = f"x={params.get('x_ratio')}, a={params.get('a_ratio')}"
     section = "privacy" if "privacy" in params else _SECTIONS.get(record.track, record.track)
+    is_of_links = "pairs" in stamp.get("graph", {})
+    is_of_links |= not _LINK_METRICS.isdisjoint(record.metrics)
     return Run(
         record=record,
         section=stamp.get("section", section),
-        dataset=record.dataset,
+        dataset=f"{record.dataset} (links)" if is_of_links else record.dataset,
+        is_of_links=is_of_links,
         is_benchmark=stamp.get("graph", {}).get("is_benchmark", record.dataset in NAMES),
         seed=record.seed,
         regime=regime,

@@ -1,7 +1,6 @@
 """The extraction track."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
@@ -21,7 +20,7 @@ from graphward.tracks.workspace import Workspace
 
 class ExtractionSection(Section):
     attacks: Names
-    regimes: Names = Field(["both"])
+    regimes: Names | None = None  # by default the task's own, once the graph is read
     x_ratios: Numbers | None = None
     a_ratios: Numbers | None = None
     budgets: Numbers | None = None
@@ -42,10 +41,7 @@ class ExtractionSection(Section):
         }
         given: dict[str, list[Any]] = {name: values for name, values in axes.items() if values}
         threats = [Threat(**fields) for fields in combinations(given)]
-        # Equal shares are one threat, whichever way they were written.
-        return [
-            replace(t, regime="both", x_ratio=t.ratios[0], a_ratio=t.ratios[1]) for t in threats
-        ]
+        return [threat.by_shares() for threat in threats] if self.regimes else threats
 
     def axes(self, chooser: Chooser) -> Axes:
         return {
