@@ -11,13 +11,14 @@ from pydantic import Field
 from torch import Tensor
 
 from graphward.core.arrays import Array
-from graphward.defenses.ownership import synthetic
+from graphward.defenses.ownership import key_pairs, synthetic
 from graphward.defenses.ownership.base import (
     Evidence,
     Independents,
     Marked,
     Owner,
     OwnershipDefense,
+    is_classes_or_links,
 )
 from graphward.defenses.ownership.key import Key
 from graphward.defenses.ownership.retraining import Loss, MainTask, unit_length
@@ -28,6 +29,7 @@ from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.stack import States
+from graphward.tasks.task import Task
 
 _DECOY_KEYS = 1999
 _DECOY_GRAPHS = 2
@@ -99,10 +101,11 @@ class KeyGraph(OwnershipDefense):
 class RandomWm(KeyGraph):
     """Trains the model to repeat random labels on a random graph with Bernoulli features.
 
-    Zhao, Wu and Zhang (ISDFS 2021).
+    Zhao, Wu and Zhang (ISDFS 2021). For links, as in GENIE (Bachina et al.), the key graph lies on
+    secret nodes of the real one. Each of its pairs is trained a little up or down at random.
 
     Attributes:
-        nodes: The size of the key graph.
+        nodes: The size of the key graph. For links, its sources, and as many destinations.
         edge_probability: The chance that a pair of its nodes is linked.
         feature_probability: The chance that a feature is set.
         largest_row_sum: Features are scaled down until a row's expected sum is at most this.
@@ -112,6 +115,23 @@ class RandomWm(KeyGraph):
     edge_probability: float = Field(default=0.1, ge=0, le=1)
     feature_probability: float = Field(default=0.1, gt=0, lt=1)
     largest_row_sum: float = Field(default=48.0, gt=0)
+
+    def supports_task(self, task: Task) -> bool:
+        return is_classes_or_links(task)
+
+    def protect(self, owner: Owner, secret: Secret) -> Marked:
+        if not (links := owner.graph.links):
+            return super().protect(owner, secret)
+        rng = secret.rng("graph")
+        chosen = key_pairs.draw_pairs(links.pairs, self.nodes, self.edge_probability, rng)
+        return key_pairs.protect(owner, secret, chosen, self.epochs, self.key_weight)
+
+    def verify(
+        self, key: Key, suspect: Suspect, graph: Graph, independents: Independents
+    ) -> Evidence:
+        if graph.links:
+            return key_pairs.verify(key, suspect)
+        return super().verify(key, suspect, graph, independents)
 
     def draw_graph(self, columns: Columns, graph_nodes: int, rng: Generator) -> Inputs:
         features = len(columns.centre)
