@@ -5,18 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import kstest
+from scipy.stats import binom, kstest
 
 import graphward
+from graphward.access.threat import Threat
+from graphward.attacks.extraction.landmarks import Landmarks
 from graphward.core import registry
 from graphward.core.errors import InputError
 from graphward.core.seeds import stream
+from graphward.defenses.ownership.key_graph import RandomWm
 from graphward.defenses.ownership.keyed import Keyed
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
 from graphward.models.links.base import Factors
 from graphward.targets.defaults import defaults_for
 from graphward.targets.subject import default_subject
+from graphward.tracks.joint.run import run_joint
 from graphward.tracks.ownership.protect import run_protect
 from graphward.tracks.verify.run import run_verify
 
@@ -89,8 +93,33 @@ def test_the_p_values_of_an_innocent_are_uniform_over_secrets(target, keyed):
         assert kstest(p_values, "uniform").pvalue > 0.005
 
 
+def test_a_copy_by_landmarks_is_tested_again_after_each_removal(target, keyed):
+    found = run_joint(keyed, Landmarks(), Threat(queries=12 * target.graph.inputs.nodes), 0).metrics
+    assert found["detected"] and found["spearman"] > 0.9
+    for removal in ("fine_tuned", "pruned"):
+        assert 0.5 < found[f"spearman_{removal}"] < found["spearman"]
+        assert found[f"margin_{removal}"] < found["margin"]
+
+
+def test_the_trained_mark_moves_its_pairs_and_has_a_binomial_p_value(target):
+    marked = run_protect(target, RandomWm(epochs=60), 0)
+    assert marked.record.metrics["p_value"] == 1 / 2000
+    assert marked.record.metrics["changed_decisions"] < 0.5 * (
+        marked.record.controls["reseeded_changed_decisions"]
+    )
+    asked = marked.key.arrays["pairs"]
+    before, after = (np.log(own.service.lookup(asked)) @ [-1, 1] for own in (target, marked.subject))
+    assert np.median(abs(after - before)) > 0.05 * before.std()
+    innocent = defaults_for(target.graph).train(target.recipe, stream(1, "innocent"))
+    found = run_verify(marked, innocent).metrics
+    expected = binom.sf(round(found["verification"] * len(asked)) - 1, len(asked), 0.5)
+    assert found["p_value"] == pytest.approx(expected, abs=0.04)
+    assert run_verify(marked, target.model).metrics["p_value"] == 1
+    assert run_verify(marked, only_lists(marked.subject.service)).status == "not_applicable"
+
+
 def test_other_marks_and_the_arbiter_say_that_they_do_not_apply(target, keyed):
-    for name in registry.entries("ownership").keys() - {"keyed"}:
+    for name in registry.entries("ownership").keys() - {"keyed", "random-wm"}:
         record = run_protect(target, registry.create("ownership", name), 0).record
         assert record.status == "not_applicable", name
     assert "--as-arbiter" in run_verify(keyed, target.model, as_arbiter=True).reason

@@ -12,6 +12,7 @@ from graphward.models.engine.adam import Adam
 from graphward.models.engine.scaling import Scaling
 from graphward.models.engine.sparse import array, tensor
 from graphward.models.engine.trainer import scaling_for
+from graphward.models.links.base import DotProduct, Factors
 from graphward.models.links.network import Encoder, LinkNetwork, LinkRecipe
 
 
@@ -79,3 +80,20 @@ def fit_links(
             scores = (left * right).sum(dim=1)
             optimiser.step(binary_cross_entropy_with_logits(scores, tensor(wanted, np.float32)))
     return LinkNetwork(recipe, scaling, {name: array(values) for name, values in weights.items()})
+
+
+def tuned_factors(
+    start: DotProduct, pairs: Pairs, links: Array, epochs: int, rng: Generator
+) -> Factors:
+    """Both factors after further training on some links, against as many random pairs."""
+    recipe = LinkRecipe()
+    with torch.inference_mode(False), torch.enable_grad():
+        left, right = (
+            tensor(own, np.float32).clone().requires_grad_() for own in (start.left, start.right)
+        )
+        optimiser = Adam([left, right], recipe.lr, recipe.weight_decay)
+        for _ in range(epochs):
+            sources, destinations, wanted = _batch(pairs, links, None, recipe.batch, rng)
+            scores = (left[tensor(sources)] * right[tensor(destinations)]).sum(dim=1)
+            optimiser.step(binary_cross_entropy_with_logits(scores, tensor(wanted, np.float32)))
+    return Factors(array(left), array(right))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
+from graphward.core.arrays import Array
 from graphward.defenses.ownership.retraining import Loss
 from graphward.graph.labelled import UNLABELLED, Graph
 from graphward.models.base import Model, WhiteBox
@@ -44,14 +45,14 @@ def fine_tuned(copy: WhiteBox, graph: Graph, rng: Generator) -> WhiteBox:
     return training.model()
 
 
+def without_smaller_half(values: Array) -> Array:
+    return values * (abs(values) >= np.quantile(abs(values), PRUNED_SHARE))
+
+
 def pruned(copy: WhiteBox, graph: Graph, rng: Generator) -> WhiteBox:
     """With the smaller half of every weight matrix set to zero."""
     matrices = {name: values for name, values in copy.weights().items() if values.ndim == 2}
-    kept = {
-        name: values * (abs(values) >= np.quantile(abs(values), PRUNED_SHARE))
-        for name, values in matrices.items()
-    }
-    return copy.with_weights(kept)
+    return copy.with_weights({name: without_smaller_half(own) for name, own in matrices.items()})
 
 
 REMOVALS: dict[str, Callable[[WhiteBox, Graph, Generator], WhiteBox]] = {

@@ -14,10 +14,12 @@ from graphward.core.records import Record, record_id
 from graphward.core.seeds import stream
 from graphward.defenses.guards.base import Guard
 from graphward.models.base import Model, WhiteBox
+from graphward.models.links.base import DotProduct, Encoded, LinkModel
 from graphward.targets.subject import Subject
 from graphward.tasks.output import Output
 from graphward.tracks.extraction.run import output_of_copy, run_extraction
 from graphward.tracks.guards.setup import guard_params, guarded, with_guard_effects
+from graphward.tracks.joint import link_removal
 from graphward.tracks.joint import removal as joint_removal
 from graphward.tracks.joint.removal import REMOVALS
 from graphward.tracks.ownership.protect import DID_NOT_TAKE, Protection
@@ -74,6 +76,22 @@ class _Findings:
             scores = output.agreement(target.test_predictions, labels)
             self.metrics |= {f"{score}_{name}": scores[score] for score in ("fidelity", "kappa")}
             self.metrics[f"accuracy_{name}"] = (labels == target.test_truth).mean()
+            self.verify(changed, name)
+
+    def remove_from_links(
+        self, copy: Encoded, target: Subject, removals: Sequence[str], seed: int
+    ) -> None:
+        if not isinstance(copy, DotProduct):
+            self.notes.append(link_removal.NO_FACTORS)
+            return
+        graph, output = target.graph, target.task.output
+        for name in removals:
+            changed = link_removal.REMOVALS[name](copy, graph, stream(seed, "removal", name))
+            decisions = output.decide(changed.probabilities(graph.inputs, target.test_examples))
+            lists = target.rankings_of(changed, graph.inputs)
+            scores = output.agreement(target.test_predictions, decisions)
+            scores |= target.rankings.agreement(lists) | lists.quality()
+            self.metrics |= {f"{score}_{name}": value for score, value in scores.items()}
             self.verify(changed, name)
 
 
@@ -139,8 +157,8 @@ def run_joint(
             by_graph = LocalService(theft.surrogate, target.graph.inputs)
             by_graph.offers = frozenset({"submit"})
             findings.verify(by_graph, SUBMITTED)
-        if removals and service.pairs:
-            findings.notes.append("No removal was tried on this copy of a link predictor.")
+        if removals and isinstance(theft.surrogate, LinkModel):
+            findings.remove_from_links(theft.surrogate.encode(theft.inputs), target, removals, seed)
         elif removals:
             output = output_of_copy(target, attack, stolen.params["answers"])
             findings.remove(theft.surrogate, target, removals, output, seed)
