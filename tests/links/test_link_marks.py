@@ -104,11 +104,14 @@ def test_a_copy_by_landmarks_is_tested_again_after_each_removal(target, keyed):
 def test_the_trained_mark_moves_its_pairs_and_has_a_binomial_p_value(target):
     marked = run_protect(target, RandomWm(epochs=60), 0)
     assert marked.record.metrics["p_value"] == 1 / 2000
-    assert marked.record.metrics["changed_decisions"] < 0.5 * (
-        marked.record.controls["reseeded_changed_decisions"]
+    assert (
+        marked.record.metrics["changed_decisions"]
+        < 0.5 * (marked.record.controls["reseeded_changed_decisions"])
     )
     asked = marked.key.arrays["pairs"]
-    before, after = (np.log(own.service.lookup(asked)) @ [-1, 1] for own in (target, marked.subject))
+    before, after = (
+        np.log(own.service.lookup(asked)) @ [-1, 1] for own in (target, marked.subject)
+    )
     assert np.median(abs(after - before)) > 0.05 * before.std()
     innocent = defaults_for(target.graph).train(target.recipe, stream(1, "innocent"))
     found = run_verify(marked, innocent).metrics

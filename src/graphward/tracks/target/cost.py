@@ -5,6 +5,7 @@ from graphward.core.cache import Cached
 from graphward.core.seeds import stream
 from graphward.models.engine.fitting import Supervision, fit_many
 from graphward.models.engine.network import Network
+from graphward.targets.defaults import defaults_for
 from graphward.targets.subject import Subject
 from graphward.tasks.output import Output
 from graphward.tasks.task import task_of
@@ -60,4 +61,10 @@ def reseeded_controls(subject: Subject) -> dict[str, float]:
         changes = task.output.changes(first, second, first)
         return {f"reseeded_{name}": share for name, share in changes.items()}
 
-    return _RESEEDED.get(subject.cache, (threshold,), between_two_seeds)
+    def between_two_lists() -> dict[str, float]:
+        models = (defaults_for(graph).train(recipe, stream(seed, "reseeded")) for seed in (0, 1))
+        first, second = (subject.rankings_of(model, graph.inputs) for model in models)
+        return {f"reseeded_{name}": share for name, share in first.changes(second).items()}
+
+    between = between_two_lists if subject.service.pairs else between_two_seeds
+    return _RESEEDED.get(subject.cache, (threshold,), between)
