@@ -20,7 +20,8 @@ from graphward.tracks.inversion.run import DEFAULT, Limits, attack_scores, run_i
 
 NODES = 60
 AMPLE_CAP = 25 * NODES  # under which every attack must apply
-VARIANTS = {name: (name, {}) for name in registry.entries("inversion")} | {
+FOR_LINKS = ("pair-scores", "popularity")  # tests/links/test_link_leaks.py replays these
+VARIANTS = {name: (name, {}) for name in registry.entries("inversion") if name not in FOR_LINKS} | {
     "known-edges": ("link-stealing", {"known_edges": 0.3}),
     "answers-only": ("link-stealing", {"features": False}),
     "some-labels": ("graphmi", {"label_fraction": 0.3}),

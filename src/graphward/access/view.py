@@ -58,6 +58,8 @@ class InversionView:
         known_edges: The edges that it knows, as (2, K).
         model: A copy of the model that holds no cached graph.
         release: What a private model released, which comes with its weights.
+        pairs: Where links are predicted, the pairs that may be linked.
+        degrees: For each node, how many served links it has.
     """
 
     nodes: int
@@ -67,3 +69,5 @@ class InversionView:
     known_edges: Array | None = None
     model: WhiteBox | None = None
     release: Released | None = None
+    pairs: Pairs | None = None
+    degrees: Array | None = None

@@ -43,9 +43,13 @@ class Landmarks(ExtractionAttack):
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Factors:
         endpoint.require("lookup", scores=True)
         assert view.pairs is not None
-        complete = _one_kind if view.pairs.is_one_kind else _two_kinds
-        left, right = complete(view.pairs, endpoint, self.most, rng)
-        return Factors(left.astype(np.float32), right.astype(np.float32))
+        return Factors(*completed(view.pairs, endpoint, self.most, rng))
+
+
+def completed(pairs: Pairs, endpoint: Endpoint, most: int, rng: Generator) -> tuple[Array, Array]:
+    """Two rows for each node, whose products are the log-odds, from at most `most` landmarks."""
+    left, right = (_one_kind if pairs.is_one_kind else _two_kinds)(pairs, endpoint, most, rng)
+    return left.astype(np.float32), right.astype(np.float32)
 
 
 def _scores(endpoint: Endpoint, asked: Array) -> Array:

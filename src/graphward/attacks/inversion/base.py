@@ -24,6 +24,7 @@ class Knowledge:
         model: Whether it holds a copy of the model, weights included.
         queries: The kinds of query that it makes: "lookup", "submit" or "probe".
         answers: What it is answered: "scores", "labels" or "embeddings".
+        degrees: Whether it knows how many links each node has, where links are predicted.
     """
 
     features: bool = False
@@ -32,6 +33,7 @@ class Knowledge:
     model: bool = False
     queries: tuple[Query, ...] = ()
     answers: Answers = "scores"
+    degrees: bool = False
 
     @property
     def meets_model(self) -> bool:

@@ -1,13 +1,22 @@
 """What can be guessed about the edges with no model at all."""
 
+import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
-from graphward.attacks.inversion.scores import PairScores, SameGroup, Sum, cosine, standardised
+from graphward.attacks.inversion.scores import (
+    PairScores,
+    Product,
+    SameGroup,
+    Sum,
+    cosine,
+    standardised,
+)
 from graphward.core.arrays import Array, Features
+from graphward.tasks.link_scores import LinkScores
 
 SAME_LABEL_WEIGHT = 3.0  # in standard deviations of the feature similarity
 
@@ -16,14 +25,35 @@ def prior_scores(x: Features, y: Array) -> Sum:
     return Sum(standardised(cosine(x)), (SAME_LABEL_WEIGHT, SameGroup(y)))
 
 
+def popularity_scores(degrees: Array) -> Product:
+    return Product(degrees[:, None].astype(np.float64))
+
+
 class Attributes(InversionAttack):
     """Cosine similarity of features: "Attr. Sim." in Zhang et al. (IJCAI 2021)."""
+
+    def supports_task(self, task: object) -> bool:
+        return True
 
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True)
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
         return cosine(view.x)
+
+
+class Popularity(InversionAttack):
+    """The product of two nodes' true degrees, which a site often shows. It meets no model."""
+
+    def supports_task(self, task: object) -> bool:
+        return isinstance(getattr(task, "output", None), LinkScores)
+
+    def knowledge(self) -> Knowledge:
+        return Knowledge(degrees=True)
+
+    def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
+        assert view.degrees is not None
+        return popularity_scores(view.degrees)
 
 
 class Prior(InversionAttack):

@@ -7,6 +7,7 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.factors import served_links
 from graphward.attacks.inversion.scores import PairScores, cosine
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
@@ -24,13 +25,16 @@ class Embeddings(InversionAttack):
     """Scores a pair by the cosine of its whitened embeddings.
 
     A few strong directions carry the class. The weak ones carry what neighbours share, and
-    whitening gives them an equal say.
+    whitening gives them an equal say. A link predictor's are read as `pair-scores` reads factors.
 
     Attributes:
         cutoff: Directions with less than this share of the largest spread are dropped as rounding.
     """
 
     cutoff: float = Field(default=1e-4, ge=0, lt=1)
+
+    def supports_task(self, task: object) -> bool:
+        return True
 
     def knowledge(self) -> Knowledge:
         return Knowledge(queries=("lookup",), answers="embeddings")
@@ -39,8 +43,15 @@ class Embeddings(InversionAttack):
         nodes = np.sort(rng.permutation(view.nodes)[: endpoint.remaining])
         if len(nodes) < 2:
             raise NotApplicableError("The method needs at least two queries. Raise --max-queries.")
-        seen = whitened(endpoint.lookup(nodes), self.cutoff)
+        seen = endpoint.lookup(nodes)
+        seen = seen if view.pairs else whitened(seen, self.cutoff)
         rows = np.zeros((view.nodes, seen.shape[1]), np.float32)
         rows[nodes] = seen
-        scores = cosine(rows)
+        scores: PairScores = cosine(rows)
+        if view.pairs:
+            ends = view.pairs.sources, view.pairs.destinations
+            first, second = (nodes[(nodes >= end.start) & (nodes < end.stop)] for end in ends)
+            if min(len(first), len(second)) < 2:
+                raise NotApplicableError("The method needs more queries. Raise --max-queries.")
+            scores = served_links(rows, rows, (first, second), self.cutoff, rng)
         return scores if len(nodes) == view.nodes else scores.covering(nodes, nodes)

@@ -1,6 +1,7 @@
 """Cut an inversion attacker's view out of the private graph, and build the edge-free control."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ from graphward.models.recipe import Recipe
 from graphward.models.user.model import UserModel
 from graphward.targets.subject import Subject
 from graphward.tasks.task import task_of
+from graphward.tracks.inversion.links import edge_free_predictor, served_degrees
 
 _EDGE_FREE = Cached[Model]("edge-free target", is_portable=True)
 _EDGE_FREE_MODULE = Cached[Model]("edge-free module")
@@ -50,7 +52,11 @@ def inversion_view(graph: Graph, model: Model | None, knows: Knowledge, seed: in
         if isinstance(inner := model.unwrapped(), Release):
             release = inner.released()
     x = graph.inputs.x if knows.features else None
-    return InversionView(graph.inputs.nodes, graph.classes, x, y, known_edges, white_box, release)
+    view = InversionView(graph.inputs.nodes, graph.classes, x, y, known_edges, white_box, release)
+    if graph.links is None:
+        return view
+    degrees = served_degrees(graph) if knows.degrees else None
+    return replace(view, pairs=graph.links.pairs, degrees=degrees)
 
 
 def inversion_endpoint(service: Service, knows: Knowledge, budget: int | None) -> Endpoint:
@@ -137,6 +143,10 @@ def edge_free_target(
 
     Only an attack that reads weights needs it to have the architecture of a user's own model.
     """
+    if subject.graph.links is not None:
+        predictor = edge_free_predictor(subject, seed)
+        predictor.gives_scores, predictor.filters_seen = like.gives_scores, like.filters_seen
+        return predictor.model, predictor
     own = subject.model.white_box() if knows.model and subject.model else None
     if own is None or isinstance(own, Network):
         model = _built_in_control(subject, seed)

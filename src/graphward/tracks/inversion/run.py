@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from graphward.access.endpoint import UNLIMITED, Endpoint
@@ -25,6 +26,7 @@ from graphward.tracks.inversion.access import (
     inversion_view,
     meets_no_edges,
 )
+from graphward.tracks.inversion.links import held_out_recall, model_free_scores, strongest
 from graphward.tracks.inversion.pairs.metrics import Scored, score_pairs
 from graphward.tracks.inversion.pairs.search import TopPairs, top_pairs
 from graphward.tracks.inversion.pairs.space import DEFAULT, QUICK, Limits, PairSpace
@@ -111,6 +113,21 @@ def _control(
 
     key = (name, space.fingerprint, None if is_exact else (limits, seed))
     return _CONTROL.get(subject.cache, key, scored)
+
+
+def _model_free_controls(
+    subject: Subject, space: PairSpace, limits: Limits, seed: int
+) -> dict[str, Scored]:
+    """`prior` is always the best that can be guessed without the model."""
+    graph = subject.graph
+    if graph.links is None:
+        build = partial(prior_scores, graph.inputs.x, graph.y)
+        return {"prior": _control(subject, "prior", build, space, limits, seed)}
+    controls = {
+        name: _control(subject, name, own, space, limits, seed)
+        for name, own in model_free_scores(graph).items()
+    }
+    return {**controls, "prior": strongest(*controls.values())}
 
 
 def _best_reading(
@@ -203,11 +220,10 @@ def run_inversion(
         blind = replace(view, model=inversion_view(graph, model, knows, seed).model, release=None)
         return _run(attack, blind, inversion_endpoint(served, knows, budget), seed)
 
-    def prior() -> PairScores:
-        return prior_scores(graph.inputs.x, graph.y)
-
     notes = [*subject.notes, *scores.notes, *_sampling_notes(space, scored)]
-    controls = {"prior": _control(subject, "prior", prior, space, limits, seed)}
+    controls = _model_free_controls(subject, space, limits, seed)
+    recall = scored.metrics["precision_at_edges"]
+    unseen = held_out_recall(scores, graph, space, recall) if graph.links else {}
     if edge_free and not knows.meets_model:
         controls["edge_free"] = scored
     elif edge_free and meets_no_edges(subject, knows):
@@ -226,11 +242,12 @@ def run_inversion(
             name if metric == "auc" else f"{name}_{metric}": value
             for name, control in controls.items()
             for metric, value in control.metrics.items()
-        },
+        }
+        | unseen,
         cost={"queries": endpoint.spent, **cost},
         details={
             **scores.details,
-            "knowledge": asdict(knows),
+            "knowledge": {k: v for k, v in asdict(knows).items() if v or k != "degrees"},
             "sources": space.sources,
             "pairs": space.size,
             "guesses": scored.edges,
