@@ -16,7 +16,7 @@ class Connection(Settings):
     max_rate: float | None = Field(default=None, gt=0)
     timeout: float = Field(default=30, gt=0, le=1e6)
     batch_size: int = Field(default=512, ge=1)
-    takes: Literal["nodes", "graph"] | None = None
+    takes: Literal["nodes", "graph", "pairs", "sources"] | None = None
     output: str | None = None
     input: dict[str, str] = Field(default_factory=dict)  # role: name
     header: dict[str, str] = Field(default_factory=dict)  # name: environment variable

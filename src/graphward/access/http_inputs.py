@@ -17,7 +17,7 @@ ROLES = (IDS, *_GRAPH)
 _EXACT_BITS = {"FP64": 53, "FP32": 24, "FP16": 11, "BF16": 8}  # whole numbers that a float holds
 
 
-def _as_integers(ids: Array) -> Array | None:
+def as_integers(ids: Array) -> Array | None:
     """The ids as numbers, unless that loses something, as it does for 007."""
     try:
         numbers = ids.astype("int64")
@@ -29,7 +29,7 @@ def _as_integers(ids: Array) -> Array | None:
 def ids_as_sent(ids: Array, declared: Declared) -> Array:
     if declared.datatype == "BYTES":
         return ids
-    numbers = _as_integers(ids)
+    numbers = as_integers(ids)
     if numbers is None or int(abs(numbers).max()) > 2 ** _EXACT_BITS.get(declared.datatype, 63):
         raise InputError(
             "The server takes node ids as numbers, and the graph has ids that are not, that start "
@@ -39,9 +39,9 @@ def ids_as_sent(ids: Array, declared: Declared) -> Array:
     return numbers
 
 
-def check_roles(named: Mapping[str, str]) -> None:
-    for role in named.keys() - set(ROLES):
-        raise unknown("role", role, ROLES)
+def check_roles(named: Mapping[str, str], roles: Sequence[str] = ROLES) -> None:
+    for role in named.keys() - set(roles):
+        raise unknown("role", role, roles)
     if len(set(named.values())) < len(named):
         raise InputError("--input gives two roles to one input. Give each role its own.")
 
@@ -54,7 +54,7 @@ def assumed(named: Mapping[str, str], takes: str | None, inputs: Inputs, ids: Ar
         absent = {"edge_weight": given.weight is None, "edge_attr": given.attributes is None}
         types = {role: _GRAPH[role] for role in _GRAPH if role in named or not absent.get(role)}
     if not types or (takes is None and IDS in named):
-        types[IDS] = "BYTES" if _as_integers(ids) is None else "INT64"
+        types[IDS] = "BYTES" if as_integers(ids) is None else "INT64"
     return {role: Declared(name=named.get(role, role), datatype=types[role]) for role in types}
 
 

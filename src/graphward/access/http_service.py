@@ -1,35 +1,36 @@
 """A model served over the Open Inference Protocol v2, as KServe, Triton and MLServer speak it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 
 import numpy as np
 
 from graphward.access import http_inputs, http_outputs
 from graphward.access.http_answers import ClassReader
-from graphward.access.http_choice import EVIDENCE_ROWS, OutputChoice, Rows, listed
-from graphward.access.http_client import InferenceClient, RefusedError, model_url
+from graphward.access.http_choice import EVIDENCE_ROWS, OutputChoice, Rows
+from graphward.access.http_client import RefusedError
 from graphward.access.http_connection import Connection
-from graphward.access.http_headers import SecretHeaders
-from graphward.access.http_model import RemoteModel, smaller_batch
-from graphward.access.http_tensors import Declared, MalformedError, Sent, shaped
-from graphward.access.service import Query, Service, not_offered
+from graphward.access.http_link_inputs import ROLES as LINK_ROLES
+from graphward.access.http_link_inputs import names_links
+from graphward.access.http_remote import RemoteService
+from graphward.access.http_tensors import Sent, shaped
+from graphward.access.service import Query, not_offered
 from graphward.core import progress
 from graphward.core.arrays import Array, Features, replace_rows
-from graphward.core.errors import BudgetExceededError, InputError, RunError
+from graphward.core.errors import InputError, RunError
 from graphward.core.memory import require
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
 
 _BYTES_PER_VALUE = 60  # as a Python float in a list, then as JSON text
-_DEFAULT_PASSES, _LEAST_DEFAULT_CAP = 10, 100_000
 
 
-class HttpService(Service):
+class HttpService(RemoteService):
     """Sends node ids where the model takes them, and else the graph's features and edges.
 
-    Opening it reads the model's metadata, and asks for no answer. Labels are never sent.
+    Labels are never sent.
     """
+
+    serves, unit = "a classifier for this graph's classes", "nodes"
 
     def __init__(
         self,
@@ -42,19 +43,13 @@ class HttpService(Service):
         threshold: float | None = None,
         token_variable: str = "GRAPHWARD_TOKEN",
     ) -> None:
+        if connection.takes in ("pairs", "sources") or connection.input.keys() & set(LINK_ROLES):
+            raise InputError("This --takes or --input is for a link predictor. Add --task link.")
         http_inputs.check_roles(connection.input)
-        headers = SecretHeaders(token_variable, connection.header)
-        self.client = InferenceClient(
-            model_url(url), headers, connection.timeout, connection.max_rate
-        )
-        self.url, self.classes, self.threshold = str(self.client.url), len(class_names), threshold
-        self.reader = ClassReader(class_names)
-        self._inputs, self._batch = inputs, connection.batch_size
-        self.answered = 0  # nodes, as the server would count them
-        self._most = connection.max_queries or max(_DEFAULT_PASSES * len(ids), _LEAST_DEFAULT_CAP)
-        self.cap = self._most  # what is left of it
+        super().__init__(url, len(ids), connection, token_variable)
+        self.classes, self.threshold = len(class_names), threshold
+        self.reader, self._inputs = ClassReader(class_names), inputs
         self._whole: Array | None = None
-        self._model = RemoteModel(self.client)
         declared = self._model.outputs
         names = http_outputs.by_declaration(declared, self.classes)
         if connection.output is not None:
@@ -72,13 +67,15 @@ class HttpService(Service):
         queries: list[Query] = ["lookup", "submit", "probe"]
         self.offers = frozenset(queries[: bool(self._graph_inputs) + self.lookups_send_rows + 1])
 
-    def _listed(self, tensors: Iterable[Declared]) -> str:
-        return self.client.quoted(listed(tensors))
-
     def _roles(self, connection: Connection, ids: Array) -> http_inputs.Roles:
         declared, named, takes = self._model.inputs, connection.input, connection.takes
         if not declared:
             return http_inputs.assumed(named, takes, self._inputs, ids)
+        if not named and names_links(declared):
+            raise InputError(
+                f"{self.url} takes {self._listed(declared)}, so it seems to predict links. Pass "
+                "--task link."
+            )
         if roles := http_inputs.matched(declared, named, takes, self._inputs.features):
             return roles
         raise InputError(
@@ -99,37 +96,8 @@ class HttpService(Service):
             f"{kind}. What an attacker gains from {self._listed(unread)} is not measured."
         )
 
-    def _afford(self, nodes: int) -> None:
-        if self.answered + nodes > self._most:
-            raise BudgetExceededError(
-                f"This needs {nodes:,} more answers from {self.url}, which has given "
-                f"{self.answered:,} of the {self._most:,} allowed. Raise --max-queries."
-            )
-
-    @contextmanager
-    def _checking_answers(self) -> Iterator[None]:
-        try:
-            yield
-        except MalformedError as error:
-            raise RunError(
-                f"Cannot use the answer of {self.url}: {self.client.quoted(error)}. Check that it "
-                "serves a classifier for this graph's classes."
-            ) from None
-
     def _ask(self, tensors: list[Sent], nodes: int) -> Rows:
-        try:
-            outputs = self._model.infer(tensors, self._choice.requested, nodes)
-        except RefusedError:
-            raise
-        except RunError as error:
-            if self.answered:
-                raise RunError(
-                    f"The server stopped answering after {self.answered:,} nodes. {error}"
-                ) from None
-            raise
-        self.answered += nodes
-        self.cap = self._most - self.answered
-        return self._choice.rows(outputs, nodes)
+        return self._choice.rows(self._infer(tensors, self._choice.requested, nodes), nodes)
 
     def _read(self, answers: Sequence[Rows]) -> Array:
         if not self._choice.settle(answers):
@@ -153,19 +121,15 @@ class HttpService(Service):
         if not len(nodes):
             return np.zeros((0, self.classes))
         self._afford(len(nodes))
-        answers, done = [], 0
+        answers, declared = [], self._id_input
+
+        def ask(part: slice) -> Rows:
+            return self._ask([shaped(declared, self._ids[nodes[part]])], len(nodes[part]))
+
         with self._checking_answers():
-            while done < len(nodes):
-                ids = self._ids[nodes[done : done + self._batch]]
-                try:
-                    answers.append(self._ask([shaped(self._id_input, ids)], len(ids)))
-                except RefusedError as error:
-                    if not (smaller := smaller_batch(error, self._id_input, len(ids))):
-                        raise
-                    self._batch = smaller
-                    continue
-                done += len(ids)
-                if done - len(ids) < EVIDENCE_ROWS <= done:
+            for part, answer in self._in_batches(len(nodes), declared, ask):
+                answers.append(answer)
+                if part.start < EVIDENCE_ROWS <= part.stop:
                     self._choice.settle(answers)
             return self._read(answers)
 

@@ -22,6 +22,7 @@ class LocalLinkService(LocalService):
     ) -> None:
         super().__init__(model, inputs)
         self.pairs, self.filters_seen = pairs, filters_seen
+        self.seen = inputs  # whose edges are left out of lists, if any are
 
     @cached_property
     def encoded(self) -> Encoded:
@@ -31,7 +32,7 @@ class LocalLinkService(LocalService):
         return as_probabilities(self.encoded.logits(nodes, self.inputs.nodes))
 
     def recommend(self, sources: Array, k: int) -> Array:
-        return self.encoded.top(self.pairs, sources, k, self.inputs if self.filters_seen else None)
+        return self.encoded.top(self.pairs, sources, k, self.seen if self.filters_seen else None)
 
     def embed(self, query: Array | Inputs) -> Array:
         return super().embed(query) if isinstance(query, Inputs) else self.encoded.embeddings(query)

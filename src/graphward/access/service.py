@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from graphward.core.arrays import Array, Features
 from graphward.core.errors import NotApplicableError
@@ -34,6 +34,7 @@ class Service(ABC):
     cap: int | None = None  # the most nodes that it may be asked for, in all
     pairs: Pairs | None = None  # set for a link predictor, whose lookups are of these pairs
     filters_seen: bool = False  # whether its lists leave out a source's served links
+    listed: Any = None  # of a URL: the `Rankings` that were asked for once, for scoring
 
     @abstractmethod
     def lookup(self, nodes: Array) -> Array:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from graphward.core.arrays import Array, digest
 from graphward.graph.inputs import Inputs
 from graphward.graph.kinds import Relation, RelationKey
@@ -52,6 +54,17 @@ class Graph:
         if (kinds := self.inputs.kinds) is None:
             return ()
         return (kinds.relation(self.relation),) if self.relation else kinds.distinct_relations
+
+    @cached_property
+    def own_ids(self) -> Array:
+        """The ids without the `TYPE:` that tells kinds apart, as the user's files have them."""
+        ids, kinds = self.ids.astype(str), self.inputs.kinds
+        for name in kinds.names if kinds else ():
+            assert kinds is not None
+            nodes, prefix = kinds.nodes_of(name), f"{name}:"
+            if np.char.startswith(ids[nodes], prefix).all():
+                ids[nodes] = [text.removeprefix(prefix) for text in ids[nodes].tolist()]
+        return ids
 
     @property
     def classes(self) -> int:

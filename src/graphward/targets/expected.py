@@ -1,6 +1,6 @@
 """Hold a loaded model to the predictions that its owner gets in production."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from graphward.graph.tables.grid import settle_header
 from graphward.graph.tables.numbers import read_numbers
 from graphward.graph.tables.table import RawTable
 from graphward.models.outputs import detect_kind
+from graphward.targets.expected_links import check_expected_links, read_expected_links
 from graphward.targets.subject import Subject
 from graphward.tasks.classes import decide
 
@@ -87,17 +88,31 @@ def _scores_in(table: RawTable, columns: list[int], names: tuple[str, ...]) -> A
     return scores if len(columns) > 1 else np.hstack([1 - scores, scores])
 
 
-def read_expected(path: Path, graph: Graph, options: Mapping[str, Any]) -> tuple[Array, Array]:
-    """Nodes, and for each either its class or its row of probabilities."""
+def checker(path: Path, graph: Graph, options: Mapping[str, Any]) -> Callable[[Subject], str]:
+    """Read the file before the model is loaded. The result raises unless a subject agrees."""
+    if graph.links is not None:
+        pairs, scores = read_expected_links(_table(path, options), graph)
+        return lambda subject: check_expected_links(subject, path, pairs, scores)
+    nodes, expected = read_expected(path, graph, options)
+    return lambda subject: check_expected(subject, path, nodes, expected)
+
+
+def _table(path: Path, options: Mapping[str, Any]) -> RawTable:
     if not path.exists():
         raise InputError(f"The file {path} does not exist. Check --expect.")
-    notes, names = Notes(), graph.class_names
+    notes = Notes()
     # The separator and the decimal mark describe the graph's export. This file may come from
     # another program, and a probability settles its own mark.
     table = read_table(path, notes, ReadOptions(encoding=options.get("encoding")))
     if options.get("separator") and len(table.columns) == 1:
         given = {name: options.get(name) for name in ("separator", "encoding")}
         table = read_table(path, notes, ReadOptions(**given))
+    return table
+
+
+def read_expected(path: Path, graph: Graph, options: Mapping[str, Any]) -> tuple[Array, Array]:
+    """Nodes, and for each either its class or its row of probabilities."""
+    table, notes, names = _table(path, options), Notes(), graph.class_names
     if table.names is None and len(table.columns) == 1:
         if table.rows == graph.inputs.nodes + 1:
             table = table.sliced(slice(1, None))

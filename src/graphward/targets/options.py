@@ -16,12 +16,13 @@ class UrlOptions(TypedDict, total=False):
     timeout: Annotated[float | None, Flag("Seconds to wait for each answer from a URL.")]
     batch_size: Annotated[int | None, Flag("The most node ids in one request to a URL.")]
     takes: Annotated[
-        str | None, Flag("What a URL takes, if its metadata does not say.", "nodes|graph")
+        str | None,
+        Flag("What a URL takes, if its metadata does not say.", "nodes|graph|pairs|sources"),
     ]
     output: Annotated[str | None, Flag("Which of a URL's outputs holds its answer.", "NAME")]
     input: Annotated[
         Sequence[str] | Mapping[str, str] | None,
-        Flag("Which input of a URL takes node_ids, x or edge_index. Repeatable.", "ROLE=NAME"),
+        Flag("Which input of a URL takes node_ids, x, source and so on. Repeatable.", "ROLE=NAME"),
     ]
     header: Annotated[
         Sequence[str] | Mapping[str, str] | None,

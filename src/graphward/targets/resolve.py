@@ -19,6 +19,7 @@ from graphward.core.errors import GraphwardWarning, InputError, readable
 from graphward.graph.labelled import Graph
 from graphward.graph.notes import Notes
 from graphward.models.base import Model
+from graphward.targets import remote_links
 from graphward.targets.defaults import defaults_for
 from graphward.targets.folders import read_model
 from graphward.targets.heritage import Heritage
@@ -112,7 +113,8 @@ def open_service(graph: Graph, model: Any, options: Options) -> Service:
     """A suspect, which is asked nothing yet. Its server is never sent the owner's own token."""
     _check_options(graph, model, options)
     if is_url(model):
-        return _connect(graph, model, options, "GRAPHWARD_SUSPECT_TOKEN")
+        connect = _connect if graph.links is None else remote_links.connect
+        return connect(graph, model, options, "GRAPHWARD_SUSPECT_TOKEN")
     notes = Notes()
     found, heritage = _open(model, graph, options, Notes())
     threshold = heritage.with_threshold(options.get("threshold"), found, notes).threshold
@@ -145,12 +147,7 @@ def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> S
     # A URL says nothing of the weights behind it, and its answers do.
     subject = Subject(graph, service, None, {"target": "url"}, digest(service.url, answers))
     subject = replace(subject, heritage=Heritage(service.threshold, graph.preparation))
-    return _with_test_answers(subject, answers)
-
-
-def _with_test_answers(subject: Subject, test_probabilities: Any) -> Subject:
-    """Fill the subject's cached answers, so that the target is not asked for them again."""
-    vars(subject)["test_probabilities"] = test_probabilities
+    vars(subject)["test_probabilities"] = answers
     return subject
 
 
@@ -158,9 +155,9 @@ def _doubt(subject: Subject) -> str | None:
     """Why the loaded model is probably not the one that its owner trained."""
     from graphward.targets.expected import LIKELY_CAUSES
 
-    graph, predicted = subject.graph, subject.test_predictions
     if not isinstance(subject.task.output, Classes):  # only classes can come in another order
         return next((f"{doubt} {LIKELY_CAUSES}" for doubt in subject.doubts), None)
+    graph, predicted = subject.graph, subject.test_predictions
     truth = graph.y[graph.split.test]
     counts = confusion(truth, predicted, graph.classes)
     doubt = why_inconclusive(truth, predicted, graph.classes)
@@ -187,9 +184,10 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
     if expect is not None:
         from graphward.targets import expected
 
-        predictions = expected.read_expected(Path(expect), graph, options)
+        check = expected.checker(Path(expect), graph, options)
     if is_url(model):
-        subject = _remote_subject(graph, model, options, notes)
+        remote = _remote_subject if graph.links is None else remote_links.remote_subject
+        subject = remote(graph, model, options, notes)
     else:
         if model is None:
             recipe = defaults_for(graph).recipe({"arch": options.get("arch") or "gcn"})
@@ -205,10 +203,9 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
         service, params = served(graph, found, heritage.threshold), {"target": name}
         subject = Subject(graph, service, found, params, found.fingerprint, heritage=heritage)
     if expect is not None:
-        notes.say(expected.check_expected(subject, Path(expect), *predictions))
+        notes.say(check(subject))
     if model is not None and (doubt := _doubt(subject)):
         notes.warn(doubt)
     for message in notes.warnings:
         warnings.warn(message, GraphwardWarning, stacklevel=3)
-    told = replace(subject, notes=tuple(notes.said), warnings=tuple(notes.warnings))
-    return _with_test_answers(told, subject.test_probabilities)
+    return subject.with_same_answers(notes=tuple(notes.said), warnings=tuple(notes.warnings))

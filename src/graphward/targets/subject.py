@@ -1,6 +1,7 @@
 """The thing under audit: a private graph, and the target that is served on it."""
 
 import copy
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from graphward.access.service import Query, Service
 from graphward.core.arrays import Array, digest
 from graphward.core.cache import Cache, new_cache
+from graphward.core.errors import NotApplicableError
 from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.graph.labelled import Graph
@@ -58,6 +60,13 @@ class Subject:
         return vars(inner)["recipe"] if is_built_in else defaults_for(self.graph).recipe({})
 
     @cached_property
+    def answers_tests(self) -> bool:
+        """False for a URL that gives only lists of recommendations."""
+        with suppress(NotApplicableError):
+            return self.test_probabilities is not None
+        return False
+
+    @cached_property
     def test_probabilities(self) -> Array:
         """The undefended target's answers on test nodes, which the scorer alone may read."""
         return self.service.lookup(self.test_examples)
@@ -69,16 +78,20 @@ class Subject:
     @cached_property
     def rankings(self) -> Rankings:
         """The undefended target's lists, which the scorer alone may read."""
-        return self.task.level.rankings(self.graph, self.service.recommend)
+        return self.service.listed or self.task.level.rankings(self.graph, self.service.recommend)
 
     def rankings_of(self, model: Model, inputs: Inputs) -> Rankings:
         """Another model's lists, when it is run on `inputs`."""
         service = defaults_for(self.graph).serve(model, inputs)
+        if self.service.filters_seen:  # then only lists without the same links compare
+            vars(service).update(filters_seen=True, seen=self.graph.inputs)
         return self.task.level.rankings(self.graph, service.recommend)
 
     @property
     def doubts(self) -> list[str]:
         """Why an audit of this target would mean nothing, as notes for a record."""
+        if not self.answers_tests:
+            return []
         doubt = self.task.output.why_inconclusive(self.test_truth, self.test_predictions)
         return [doubt] if doubt else []
 
@@ -87,9 +100,14 @@ class Subject:
         service = copy.copy(self.service)
         service.offers &= offers
         service.gives_scores &= gives_scores
-        narrowed = replace(self, service=service)
-        vars(narrowed)["test_probabilities"] = self.test_probabilities
-        return narrowed
+        return self.with_same_answers(service=service)
+
+    def with_same_answers(self, **changes: Any) -> "Subject":
+        """A changed copy, for which the target is not asked about the test examples again."""
+        changed = replace(self, **changes)
+        if self.answers_tests:
+            vars(changed)["test_probabilities"] = self.test_probabilities
+        return changed
 
     def served_like(self, other: "Subject") -> "Subject":
         """This target as the deployment of `other` would offer it."""

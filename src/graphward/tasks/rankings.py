@@ -46,7 +46,7 @@ class Recommendations(Rankings):
     recalls: Array
 
     def quality(self) -> dict[str, float]:
-        return {"recall_at_20": float(self.recalls.mean())}
+        return {"recall_at_20": float(self.recalls.mean())} if len(self.recalls) else {}
 
     def _overlaps(self, other: "Recommendations") -> Array:
         is_listed = self.top != NOTHING
@@ -75,7 +75,7 @@ def listed_sources(graph: Graph) -> Array:
     return _sampled(np.arange(sources.start, sources.stop), LISTED_SOURCES)
 
 
-def _recalls(graph: Graph, recommend: Recommend) -> Array:
+def recalls_of(graph: Graph, recommend: Recommend) -> Array:
     assert graph.links is not None
     pairs, held_out, served = graph.links.pairs, graph.links.held_out, graph.split.train
 
@@ -101,4 +101,4 @@ def _recalls(graph: Graph, recommend: Recommend) -> Array:
 def recommendations(graph: Graph, recommend: Recommend) -> Recommendations:
     assert graph.links is not None
     top = recommend(listed_sources(graph), min(TOP, graph.links.pairs.candidates))
-    return Recommendations(top, _recalls(graph, recommend))
+    return Recommendations(top, recalls_of(graph, recommend))

@@ -11,6 +11,8 @@ from graphward.targets.subject import Subject, default_subject
 
 def target_scores(subject: Subject) -> dict[str, float]:
     """How well the target does its own task, on test nodes."""
+    if not subject.answers_tests:
+        return subject.rankings.quality()
     output, truth, predicted = subject.task.output, subject.test_truth, subject.test_predictions
     return {
         **output.quality(truth, predicted),
