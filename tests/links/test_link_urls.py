@@ -10,6 +10,7 @@ from scipy.special import expit
 from serving.loopback import Replying, thread_serving
 
 import graphward
+from graphward.auditing.planning.remote import Remembering
 from graphward.core.errors import GraphwardWarning, InputError, NotApplicableError, RunError
 from graphward.graph.loading import load_graph
 from graphward.models.links.base import Factors
@@ -108,6 +109,7 @@ def test_a_url_is_stolen_as_its_model_is(local):
             graphward.extract(local.graph, model, attack="landmarks", queries=9000).metrics
             for model in (server.url, local.model)
         ]
+    assert {"spearman", "top10_overlap", "recall_at_20"} <= found[0].keys()
     assert found[0] == pytest.approx(found[1], abs=5e-3)
 
 
@@ -135,3 +137,14 @@ def test_expect_takes_log_odds_or_probabilities(local, written, tmp_path):
     table.to_csv(path, index=False)
     with pytest.raises(InputError, match=r"1 of 40 pairs.*'u3' and 'i3'"):
         open_subject(local.graph, local.model, {"expect": path})
+
+
+def test_an_audit_asks_a_server_about_each_pair_and_list_once(local):
+    with serving(local, {"source": [-1], "destination": [-1], "k": [1]}) as server:
+        service = Remembering(open_subject(local.graph, server.url, {}))
+        before, pairs = server.answered, np.array([1305, 310, 1305, local.test_examples[-1]])
+        for _ in range(2):
+            np.testing.assert_allclose(service.lookup(pairs), local.service.lookup(pairs), 1e-3)
+            lists = [each.recommend(np.array([4, 1]), 3) for each in (service, local.service)]
+            np.testing.assert_array_equal(*lists)
+        assert server.answered - before == 2 + 6

@@ -1,4 +1,4 @@
-"""A live server under audit: each node is asked for once, and its query cap is shared out."""
+"""A live server under audit: each example is asked for once, and its query cap is shared out."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,9 +25,18 @@ class Remembering(Service):
         self.server = server = subject.service
         self.classes, self.offers = server.classes, server.offers
         self.threshold, self.gives_scores = server.threshold, server.gives_scores
+        self.pairs, self.filters_seen = server.pairs, server.filters_seen
+        self.listed = server.listed
         self._fault: str | None = None
-        self._answers = np.full((subject.graph.inputs.nodes, self.classes), np.nan)
-        self._answers[subject.graph.split.test] = subject.test_probabilities
+        self._known, self._answers = np.zeros(0, np.int64), np.zeros((0, self.classes))
+        self._lists: dict[tuple[int, int], Array] = {}  # by source and length
+        if subject.answers_tests:
+            self._remember(subject.test_examples, subject.test_probabilities)
+
+    def _remember(self, examples: Array, answers: Array) -> None:
+        at = np.searchsorted(self._known, examples)  # both are sorted
+        self._known = np.insert(self._known, at, examples)
+        self._answers = np.insert(self._answers, at, answers, axis=0)
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
@@ -43,11 +52,18 @@ class Remembering(Service):
             raise
 
     def lookup(self, nodes: Array) -> Array:
-        new = np.unique(nodes[np.isnan(self._answers[nodes, 0])])
-        if len(new):
+        if len(new := np.setdiff1d(nodes, self._known)):
             with self._watched():
-                self._answers[new] = self.server.lookup(new)
-        return self._answers[nodes]
+                self._remember(new, self.server.lookup(new))
+        return self._answers[np.searchsorted(self._known, nodes)]
+
+    def recommend(self, sources: Array, k: int) -> Array:
+        keys = [(source, k) for source in sources.tolist()]
+        if new := sorted(set(keys) - self._lists.keys()):
+            with self._watched():
+                lists = self.server.recommend(np.array(new)[:, 0], k)
+            self._lists.update(zip(new, lists, strict=True))
+        return np.array([self._lists[key] for key in keys], np.int64).reshape(-1, k)
 
     def submit(self, inputs: Inputs) -> Array:
         with self._watched():
@@ -99,7 +115,8 @@ def share_cap(steps: Sequence[Step], subject: Subject) -> tuple[list[Step], list
 
     # A server that is sent the whole graph has already answered for every node.
     is_paid = getattr(subject.service, "lookups_send_rows", False)
-    unasked = 0 if is_paid else graph.inputs.nodes - len(graph.split.test)
+    examples = subject.service.pairs.count if subject.service.pairs else graph.inputs.nodes
+    unasked = 0 if is_paid else examples - len(graph.split.test)
     if unasked <= cap:
         submitting = _thefts_within([r for r in steps if _is_submitting(r)], cap - unasked)
         kept = [step for step in steps if not _is_submitting(step) or step in submitting]
