@@ -75,22 +75,29 @@ def _one_kind(pairs: Pairs, endpoint: Endpoint, most: int, rng: Generator) -> tu
     nodes = rng.permutation(np.asarray(pairs.sources))
     # Half of the nodes at most, so that some pairs are left to complete.
     half = max(len(nodes) // 2, 2)
-
-    def cost(count: Array, size: Array) -> Array:
-        return size * (size - 1) // 2 + count * (len(nodes) - size)
-
     counts = np.arange(1, min(most, half // 2) + 1)
-    count = _affordable(cost(counts, np.minimum(2 * counts + 24, half)), endpoint)
-    sizes = np.arange(count + 1, min(half, 2 * count + 128) + 1)
-    size = sizes[cost(np.array(count), sizes) <= endpoint.remaining].max()
+    sizes = np.minimum(2 * counts + 24, half)
+    whole = _affordable(sizes * (sizes - 1) // 2 + counts * (len(nodes) - sizes), endpoint)
+    size, count = sizes[whole - 1], min(whole + 1, counts[-1])
     core, others = nodes[:size], nodes[size:]
+
+    def ask(sources: Array, destinations: Array) -> Array:
+        return _scores(endpoint, pairs.canonical(pairs.of(sources, destinations)))
+
     block, upper = np.zeros((size, size)), np.triu_indices(size, 1)
-    block[upper] = _scores(endpoint, pairs.canonical(pairs.of(core[upper[0]], core[upper[1]])))
-    block = with_diagonal(block + block.T)  # no service scores a node with itself
+    block[upper] = ask(core[upper[0]], core[upper[1]])
+    block = with_diagonal(block + block.T, rng)  # no service scores a node with itself
     chosen = spanning_rows(block, count)
     answers = np.zeros((pairs.nodes, count))
     answers[core] = block[:, chosen]
-    answers[others] = _scores(endpoint, pairs.canonical(pairs.of(others[:, None], core[chosen])))
+    answers[others, :whole] = ask(others[:, None], core[chosen[:whole]])
+    if count > whole:
+        # What is left buys one more landmark for the nodes with the largest scores, which fill
+        # the lists. For the rest, its answer is estimated.
+        first, last = answers[others, :whole], block[:, chosen[whole:]]
+        answers[others, whole:] = first @ ridge_inverse(block[:, chosen[:whole]], last) @ last
+        largest = others[np.argsort(-np.linalg.norm(first, axis=1))[: endpoint.remaining]]
+        answers[largest, whole] = ask(largest, core[chosen[whole]])
     inverse = ridge_inverse(block[:, chosen], block)
     # Orthogonal columns, since large terms that cancel would not survive single precision.
     basis, triangle = np.linalg.qr(answers)

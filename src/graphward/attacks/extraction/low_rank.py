@@ -1,11 +1,12 @@
 """The linear algebra of completing a matrix of nearly low rank from a few of its rows."""
 
 import numpy as np
+from numpy.random import Generator
 
 from graphward.core.arrays import Array
 
 _RIDGES = 10.0 ** np.arange(-13, 0.5, 0.5)  # as shares of the largest squared singular value
-_DIAGONAL_ROUNDS = 8
+_SPLITS, _FOLDS = 5, 10
 
 
 def spanning_rows(matrix: Array, count: int) -> Array:
@@ -38,17 +39,19 @@ def ridge_inverse(known: Array, wanted: Array) -> Array:
     return (vt.T * (values / (values**2 + ridge))) @ u.T
 
 
-def with_diagonal(matrix: Array) -> Array:
-    """A symmetric matrix whose unknown diagonal is filled in, so as to keep its rank low."""
-    filled, size = matrix.copy(), len(matrix)
-    np.fill_diagonal(filled, np.abs(matrix).max(axis=1))
-    for round_ in range(_DIAGONAL_ROUNDS):
-        values, vectors = np.linalg.eigh(filled)
-        # A rank that grows keeps a wrong entry from being explained as a direction of its own.
-        rank = size * (round_ + 1) // (2 * _DIAGONAL_ROUNDS)
-        rest = vectors[:, np.argsort(-np.abs(values))[max(rank, 1) :]]
-        outside = rest @ rest.T
-        # The change of the diagonal that leaves the least outside the leading directions.
-        excess = np.einsum("ij,ji->i", outside @ filled, outside)
-        filled -= np.diag(np.linalg.solve(outside**2 + 1e-6 * np.eye(size), excess))
-    return filled
+def with_diagonal(matrix: Array, rng: Generator) -> Array:
+    """A symmetric matrix of nearly low rank, with its unknown diagonal filled in.
+
+    An entry follows from its row and column, through a block that holds no diagonal entry.
+    """
+    size = len(matrix)
+    if size < 4:
+        return matrix + np.diag(matrix.max(axis=1))
+    estimates = np.zeros((_SPLITS, size))
+    for estimate in estimates:
+        for fold in np.array_split(rng.permutation(size), min(_FOLDS, size)):
+            rows, columns = np.array_split(rng.permutation(np.setdiff1d(range(size), fold)), 2)
+            own = matrix[np.ix_(rows, fold)]
+            weights = ridge_inverse(matrix[np.ix_(rows, columns)], own) @ own
+            estimate[fold] = (matrix[np.ix_(columns, fold)] * weights).sum(axis=0)
+    return matrix + np.diag(np.median(estimates, axis=0))
