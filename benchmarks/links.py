@@ -9,7 +9,8 @@ import sys
 from dataclasses import replace
 
 import pandas as pd
-from common import one_thread
+from common import SEEDS, one_thread, print_header, print_row, spread
+from link_models import trained_predictor
 
 from graphward.access.threat import Threat
 from graphward.attacks.extraction.landmarks import Landmarks
@@ -19,7 +20,9 @@ from graphward.defenses.ownership.secret import Secret
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
 from graphward.targets.defaults import defaults_for
+from graphward.targets.resolve import open_subject
 from graphward.targets.subject import default_subject
+from graphward.tracks.extraction.run import run_extraction
 from graphward.tracks.joint.run import run_joint
 from graphward.tracks.ownership.protect import run_protect
 from graphward.tracks.verify.claim import Claim
@@ -35,6 +38,32 @@ def links_named(name):
 def predictor_named(name, seed):
     graph = links_named(name)
     return default_subject(graph, defaults_for(graph).recipe({}), seed)
+
+
+@functools.cache
+def pyg_predictor_named(name, seed, has_mlp=False):
+    graph = links_named(name)
+    return open_subject(graph, trained_predictor(graph, seed, has_mlp), {}, seed)
+
+
+def landmarks():
+    with_mlp, citations = functools.partial(pyg_predictor_named, has_mlp=True), ("Cora", "CiteSeer")
+    print_header("Target", "Graph", "Its AUC", "Queries", "Spearman", "Top-10 overlap")
+    for words, target, names, budgets in (
+        ("PyG GCN, dot product", pyg_predictor_named, citations, [8]),
+        ("PyG GCN, MLP decoder", with_mlp, citations, [32]),
+        ("default GCN", predictor_named, citations, [8, 32, 80]),
+        ("default LightGCN", predictor_named, ["MovieLens"], [32, 80]),
+    ):
+        for name, per_node in itertools.product(names, budgets):
+            threat = Threat(queries=per_node * links_named(name).inputs.nodes, regime="data_free")
+            records = [
+                run_extraction(target(name, s), Landmarks(), threat, s, independent=False).record
+                for s in SEEDS
+            ]
+            found = pd.DataFrame([record.metrics | record.details for record in records])
+            scores = (spread(found[key].tolist()) for key in ("spearman", "top10_overlap"))
+            print_row(words, name, f"{found['target_auc'].mean():.2f}", f"{per_node} N", *scores)
 
 
 def _joint_runs(name, defense, keys):
@@ -73,7 +102,11 @@ def marks(defense, keys):
         )
 
 
-ROWS = {"keyed": lambda: marks(Keyed(), 4), "random-wm": lambda: marks(RandomWm(), 1)}
+ROWS = {
+    "landmarks": landmarks,
+    "keyed": lambda: marks(Keyed(), 4),
+    "random-wm": lambda: marks(RandomWm(), 1),
+}
 
 if __name__ == "__main__":
     one_thread()
