@@ -2,13 +2,19 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
+import graphward
 from graphward.access.endpoint import Endpoint
-from graphward.core.errors import NotApplicableError
+from graphward.core.errors import InputError, NotApplicableError, RateLimitError
 from graphward.graph.loading import load_graph
 from graphward.models.links.base import Factors
+from graphward.targets.folders import write_model
 from graphward.targets.subject import local_subject
+from graphward.tracks.guards.honest import run_guards
 from graphward.tracks.guards.setup import guarded, parse_guards
+
+pytestmark = pytest.mark.filterwarnings("ignore:The target is no better than chance")
 
 USERS = np.arange(300)
 
@@ -67,3 +73,60 @@ def test_embeddings_are_noised_rounded_or_withheld(subject, rows):
 def test_the_other_guards_do_not_apply(subject, guard):
     with pytest.raises(NotApplicableError, match=guard):
         behind(subject, guard)
+
+
+@pytest.fixture(scope="module")
+def folder(subject, tmp_path_factory):
+    write_model(subject.model, made := tmp_path_factory.mktemp("model"), subject.graph)
+    return made
+
+
+def test_the_cost_of_noise_is_the_share_of_recommendations_that_change(subject, rows):
+    metrics = run_guards(subject, parse_guards("noise:sigma=0.5"), 0).metrics
+    rng, scores = np.random.default_rng(2), rows[:300] @ rows[300:].T
+    noised_rows = rows + rng.normal(0, 0.5, rows.shape) * np.sqrt((rows**2).mean(1, keepdims=True))
+    for name, noised in (
+        ("changed_decisions", scores + rng.normal(0, 0.5 * 2**0.5, scores.shape)),
+        ("embedding_changed_decisions", noised_rows[:300] @ noised_rows[300:].T),
+    ):
+        lists = zip(np.argsort(-scores)[:, :10], np.argsort(-noised)[:, :10], strict=True)
+        changed = np.mean([len(set(before) - set(after)) / 10 for before, after in lists])
+        assert metrics[name] == pytest.approx(changed, abs=0.05)
+    assert {"auc_drop", "recall_at_20_drop"} <= metrics.keys()
+
+
+def test_a_protected_folder_answers_as_the_guard_does(subject, rows, folder, tmp_path):
+    ids = subject.graph.ids
+    for guard in ("round", "top1"):
+        record = graphward.protect("demo-recommender", folder, defense=guard, out=tmp_path / guard)
+        assert record.metrics["changed_decisions"] == 0
+        assert ("auc" in record.metrics) == (guard == "round")
+    rounded = graphward.Guarded(tmp_path / "round", "demo-recommender", [])
+    expected = np.round(4 * expit((rows[:50] * rows[300:350]).sum(axis=1))) / 4
+    np.testing.assert_allclose(rounded.score(ids[:50], ids[300:350]), expected, atol=1e-4)
+    np.testing.assert_allclose(rounded.embed(ids[:9]), behind(subject, "round").embed(USERS[:9]))
+    lists = graphward.Guarded(tmp_path / "top1", "demo-recommender", [])
+    best = ids[300 + np.argsort(-rows[:2] @ rows[300:].T)[:, :3]]
+    assert lists.recommend(ids[:2], 3) == best.tolist()
+    with pytest.raises(InputError, match="Call recommend"):
+        lists.score(ids[:1], ids[300:301])
+    assert graphward.protect("demo-recommender", folder, defense="clip").status == "not_applicable"
+
+
+def test_a_server_counts_each_client_and_refuses_bad_requests(subject, rows, folder):
+    ids = subject.graph.ids
+    service = graphward.Guarded(folder, "demo-recommender", "rate-limit:queries=10,seconds=1e6")
+    np.testing.assert_array_equal(service.embed(ids[300:303], destinations=True), rows[300:303])
+    with pytest.raises(RateLimitError):
+        service.recommend(ids[:2], 4)
+    assert len(service.recommend(ids[:2], 4, client="another")) == 2
+    for request, fix in (
+        (lambda: service.lookup(ids[:1]), "Call score"),
+        (lambda: service.score(ids[:2], ids[300:301]), "one destination for each"),
+        (lambda: service.recommend(["nobody"], 1), "no node 'nobody'"),
+        (lambda: service.recommend(ids[:1], 0), "1 or more"),
+    ):
+        with pytest.raises(InputError, match=fix):
+            request()
+    with pytest.raises(NotApplicableError, match="prada"):
+        graphward.Guarded(folder, "demo-recommender", "prada")

@@ -20,6 +20,7 @@ from graphward.defenses.guards.base import Client, Clock, Guard
 from graphward.defenses.guards.rate_limit import RateLimit
 from graphward.defenses.guards.service import GuardedService
 from graphward.graph.inputs import GivenEdges, Inputs, undirected
+from graphward.graph.links.pairs import NOTHING, Pairs
 from graphward.models.base import Edit
 from graphward.targets.growth import service_on
 from graphward.targets.options import SubjectOptions
@@ -89,10 +90,12 @@ class Guarded:
         with devices.use(device):
             loaded = open_graph(graph, options, SubjectOptions)
             subject = open_subject(loaded, model, options, seed or 0)
+            subject.task.require(*self._guards)
             self._subject, self._service, self._inputs = subject, subject.service, loaded.inputs
             self._site = site_for(loaded, subject.service, seed)
             self._new_client(None)  # so that no caller waits for the guards' set-up
         self._ids = pd.Index(loaded.ids.astype(str))
+        self._indexes: dict[range, pd.Index] = {}
         self._url = None if subject.model else model
         self._options: dict[str, Any] = {**options, "expect": None}
         self.class_names = loaded.class_names
@@ -121,10 +124,10 @@ class Guarded:
                 service = service_on(loaded, self._subject, self._url, self._options)
                 site = site_for(loaded, service, self._seed).keeping(self._site)
                 self._service, self._site = service, site
-                self._inputs, self._ids = loaded.inputs, ids
+                self._inputs, self._ids, self._indexes = loaded.inputs, ids, {}
                 self._subject = replace(self._subject, graph=loaded, service=service)
                 for guarded in self._clients.values():
-                    guarded.inner, guarded.site = service, site
+                    guarded.inner, guarded.site, guarded.pairs = service, site, service.pairs
 
     def lookup(self, nodes: Any, *, client: Hashable = None) -> Array:
         """Answer for nodes of the private graph.
@@ -140,12 +143,81 @@ class Guarded:
             InputError: The request does not fit the graph.
             RateLimitError: The client is over a rate limit.
         """
-        ids = _plain(nodes).reshape(-1).astype(str)
         with self._lock, devices.use(self._device):
-            found = self._ids.get_indexer(ids)
-            if len(absent := ids[found < 0]):
-                raise InputError(f"There is no node {str(absent[0])!r}. Use the graph's ids.")
-            return self._for(client).lookup(found)
+            if self._service.pairs is not None:
+                raise InputError("The model predicts links. Call score, recommend or embed.")
+            return self._for(client).lookup(self._found(nodes, range(len(self._ids))))
+
+    def score(self, sources: Any, destinations: Any, *, client: Hashable = None) -> Array:
+        """Score pairs, for a link predictor.
+
+        Args:
+            sources: The id of each pair's first node, such as a user.
+            destinations: As many ids of second nodes, such as items.
+            client: Names the caller, by an identity that the server has authenticated.
+
+        Returns:
+            The probability of a link, for each pair.
+
+        Raises:
+            InputError: The request does not fit the graph, or only lists are given out.
+            RateLimitError: The client is over a rate limit.
+        """
+        with self._lock, devices.use(self._device):
+            pairs, service = self._pairs(), self._for(client)
+            ends = (
+                self._found(sources, pairs.sources),
+                self._found(destinations, pairs.destinations),
+            )
+            if len(ends[0]) != len(ends[1]) or (ends[0] == ends[1]).any():
+                raise InputError("Give one destination for each source, other than itself.")
+            if not service.gives_scores:
+                raise InputError("This service gives out lists, and no score. Call recommend.")
+            return service.lookup(pairs.of(*ends))[:, 1]
+
+    def recommend(self, sources: Any, k: int, *, client: Hashable = None) -> list[list[str]]:
+        """List the best destinations, for a link predictor. Served links may be among them.
+
+        Args:
+            sources: The ids of the nodes to recommend for.
+            k: The length of a list. A rate limit counts each entry.
+            client: Names the caller, by an identity that the server has authenticated.
+
+        Returns:
+            For each source the ids of its destinations, as text, best first.
+
+        Raises:
+            InputError: The request does not fit the graph.
+            RateLimitError: The client is over a rate limit.
+        """
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError("Give k as a whole number, 1 or more.")
+        with self._lock, devices.use(self._device):
+            pairs = self._pairs()
+            found, length = self._found(sources, pairs.sources), min(k, pairs.candidates)
+            lists = self._for(client).recommend(found, int(length))
+            return [self._ids[own[own != NOTHING]].tolist() for own in lists]
+
+    def embed(self, nodes: Any, *, destinations: bool = False, client: Hashable = None) -> Array:
+        """Give out a link predictor's embeddings.
+
+        Args:
+            nodes: Their ids.
+            destinations: Whether those name destinations, such as items, and not sources.
+            client: Names the caller, by an identity that the server has authenticated.
+
+        Returns:
+            A row for each node.
+
+        Raises:
+            InputError: The request does not fit the graph.
+            NotApplicableError: The model or a guard gives out no embeddings.
+            RateLimitError: The client is over a rate limit.
+        """
+        with self._lock, devices.use(self._device):
+            pairs = self._pairs()
+            found = self._found(nodes, pairs.destinations if destinations else pairs.sources)
+            return self._for(client).embed(found)
 
     def submit(self, x: Any, edge_index: Any, *, client: Hashable = None) -> Array:
         """Answer for every node of the caller's own graph.
@@ -204,6 +276,21 @@ class Guarded:
         """
         with self._lock:
             return client in self._clients and self._clients[client].client.alarm_at is not None
+
+    def _pairs(self) -> Pairs:
+        if self._service.pairs is None:
+            raise InputError('The model classifies nodes. Call lookup, or pass task="link".')
+        return self._service.pairs
+
+    def _found(self, nodes: Any, among: range) -> Array:
+        """Positions, by ids that need only be distinct `among` one kind of node."""
+        if among not in self._indexes:
+            self._indexes[among] = self._ids[among.start : among.stop]
+        ids = _plain(nodes).reshape(-1).astype(str)
+        found = self._indexes[among].get_indexer(ids)
+        if len(absent := ids[found < 0]):
+            raise InputError(f"There is no node {str(absent[0])!r}. Use the graph's ids.")
+        return found + among.start
 
     def _rows(self, x: Any) -> Features:
         wanted = f"Give x as finite numbers, in rows of {self._inputs.features:,} features."

@@ -15,7 +15,7 @@ from graphward.core.records import Record
 from graphward.core.signatures import beside_record, is_record, table
 from graphward.graph.labelled import Graph
 from graphward.graph.options import GraphOptions
-from graphward.models.recipe import Recipe
+from graphward.targets.defaults import defaults_for
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.setup import guard_params, guarded, parse_guards, with_guard_effects
@@ -119,12 +119,12 @@ def invert(
         _refuse_a_model("--canaries" if mechanism is None else "--privacy", model, options)
     if shields and canaries is not None:
         raise InputError("Canaries test the training, which no guard changes. Leave out --guard.")
-    recipe = Recipe().changed({"arch": options.get("arch") or "gcn"})
     if out is not None and isinstance(graph, str | Path) and _is_same_folder(graph, out):
         raise InputError(f"{out} holds the graph, whose edges would be lost. Choose another --out.")
     check_output(out, _LAYOUT, overwrite=overwrite)
     with devices.use(device):
         loaded, bound = open_graph(graph, options, SubjectOptions), None
+        recipe = defaults_for(loaded).recipe({"arch": options.get("arch") or "gcn"})
         if canaries is not None:
             progress.report("Planting canaries")
             bound = run_canaries(loaded, method, mechanism, recipe, canaries, seed)

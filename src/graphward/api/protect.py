@@ -21,7 +21,7 @@ from graphward.targets.resolve import open_subject
 from graphward.tracks.guards.honest import run_guards
 from graphward.tracks.ownership.folder import owner_layout, write_owner
 from graphward.tracks.ownership.protect import DID_NOT_TAKE, run_protect
-from graphward.tracks.privacy.derived import as_derived, is_private, without_true_edges
+from graphward.tracks.privacy.derived import as_derived, as_shipped, is_private, without_true_edges
 
 Defense = str | OwnershipDefense | Guard
 
@@ -87,12 +87,14 @@ def protect(
         subject = open_subject(
             open_graph(graph, options, SubjectOptions), model, options, seed or 0
         )
-        if is_private(subject):
+        if is_private(subject) and not (subject.graph.links and isinstance(method, Guard)):
             subject = without_true_edges(subject)
         if isinstance(method, Guard):
             assert subject.model is not None
             x, threshold = subject.graph.inputs.x, subject.service.threshold
-            guarded = with_guard(subject.model, method, x, threshold)
+            guarded = subject.model
+            if subject.task.admits(method):
+                guarded = with_guard(subject.model, method, x, threshold)
             record, key = run_guards(subject, [method], seed or 0), None
             deployed = replace(subject, model=guarded)
         else:
@@ -104,5 +106,5 @@ def protect(
         record = as_derived(record, subject)
         deployed = replace(deployed, heritage=subject.heritage)
         if out is not None and record.status == "ok":
-            write_owner(Path(out), deployed, record, key, overwrite=overwrite)
+            write_owner(Path(out), deployed, as_shipped(record, subject), key, overwrite=overwrite)
     return record

@@ -14,7 +14,7 @@ from graphward.graph.options import GraphOptions
 from graphward.models.folder import model_layout
 from graphward.targets.defaults import defaults_for
 from graphward.targets.folders import write_model
-from graphward.tracks.privacy.derived import as_derived
+from graphward.tracks.privacy.derived import as_derived, as_shipped
 from graphward.tracks.privacy.run import NOT_FOR_DEPLOYMENT, run_private_training, training_settings
 from graphward.tracks.target.run import run_training
 
@@ -82,5 +82,5 @@ def train(
         assert subject.model is not None
         with output_folder(out, model_layout(out, *parts), overwrite=overwrite) as folder:
             write_model(subject.model, folder, loaded, subject.heritage)
-            write_text(folder / "record.json", record.to_json() + "\n")
+            write_text(folder / "record.json", as_shipped(record, subject).to_json() + "\n")
     return record

@@ -30,6 +30,9 @@ class Defaults(Protocol):
     def recipe(self, settings: Mapping[str, Any]) -> Recipe:
         """The default recipe, with some settings changed."""
 
+    def suited(self, recipe: Recipe) -> Recipe:
+        """The recipe as this level reads it."""
+
     def train(self, recipe: Recipe, rng: Generator) -> Model:
         """A model trained as the owner would."""
 
@@ -49,6 +52,9 @@ class NodeDefaults:
 
     def recipe(self, settings: Mapping[str, Any]) -> Recipe:
         return Recipe().changed(settings)
+
+    def suited(self, recipe: Recipe) -> Recipe:
+        return recipe
 
     def train(self, recipe: Recipe, rng: Generator) -> Model:
         graph, task = self.graph, task_of(self.graph)
@@ -84,7 +90,7 @@ class LinkDefaults:
         others = {name: value for name, value in settings.items() if name != "arch"}
         return LinkRecipe.of(self.graph.inputs, settings.get("arch", "gcn")).changed(others)
 
-    def _own(self, recipe: Recipe) -> LinkRecipe:
+    def suited(self, recipe: Recipe) -> LinkRecipe:
         """Of a recipe for nodes, only what differs from the defaults carries over."""
         if isinstance(recipe, LinkRecipe):
             return recipe
@@ -93,7 +99,7 @@ class LinkDefaults:
     def train(self, recipe: Recipe, rng: Generator) -> Model:
         graph = self.graph
         return fit_links(
-            self._own(recipe), graph.inputs, Links.pairs(graph), rng, graph.split.train
+            self.suited(recipe), graph.inputs, Links.pairs(graph), rng, graph.split.train
         )
 
     def independent(self, recipe: Recipe, examples: int, seed: int) -> Model:
@@ -101,7 +107,7 @@ class LinkDefaults:
         graph, pairs = self.graph, Links.pairs(self.graph)
         links = stream(seed, "control").permutation(graph.split.train)[: -(-examples // 2)]
         inputs = Inputs(graph.inputs.x).with_edges(np.stack(pairs.ends(links)))
-        model = fit_links(self._own(recipe), inputs, pairs, stream(seed, "control", examples))
+        model = fit_links(self.suited(recipe), inputs, pairs, stream(seed, "control", examples))
         return Factors(model.embeddings(inputs))
 
     def open_own(self, named: NamedCode, weights: str | Path | None, notes: Notes) -> Model:

@@ -39,15 +39,19 @@ def columns_of(graph: Graph) -> dict[str, Any]:
     }
 
 
+def _nodes_of(graph: Graph) -> dict[str, str]:
+    return {"nodes": digest(graph.ids.astype(str))}
+
+
 def _links_of(graph: Graph) -> dict[str, str]:
-    return {"nodes": digest(graph.ids.astype(str)), "test": digest(graph.split.test)}
+    return {**_nodes_of(graph), "test": digest(graph.split.test)}
 
 
 def _check_links(made_for: Any, graph: Graph, whose: str, notes: Notes) -> None:
     if (made_for is None) != (graph.links is None):
         what, task = ("classes of nodes", "node") if made_for is None else ("links", "link")
         raise InputError(f"{whose} predicts {what}. Pass --task {task}.")
-    if made_for is not None and made_for != _links_of(graph):
+    if made_for is not None and made_for not in (_links_of(graph), _nodes_of(graph)):
         notes.warn(
             f"{whose} was made for other nodes or other held-out links, so it may mistake one "
             "node for another, or have been trained on the test links. Use the graph and the "
@@ -61,7 +65,9 @@ def write_model(
     """Write a model folder that remembers what it was made for, and how to serve it."""
     facts = {**columns_of(graph), **(heritage or Heritage()).about(), **about}
     if isinstance(model, LinkModel):
-        facts["links"] = _links_of(graph)
+        # A hash of the test pairs would tell of the true links.
+        is_private = heritage is not None and heritage.protects_edges
+        facts["links"] = _nodes_of(graph) if is_private else _links_of(graph)
     if isinstance(model.unwrapped(), Release):
         # What it released is by position, so it holds for these nodes in this order only.
         facts["node_ids"] = digest(graph.ids.astype(str))

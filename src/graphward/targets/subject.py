@@ -111,7 +111,9 @@ class Subject:
 
     def served_like(self, other: "Subject") -> "Subject":
         """This target as the deployment of `other` would offer it."""
-        return self.offering(other.service.offers, other.service.gives_scores)
+        like = self.offering(other.service.offers, other.service.gives_scores)
+        like.service.filters_seen = other.service.filters_seen
+        return like
 
 
 def local_subject(

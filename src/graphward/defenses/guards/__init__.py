@@ -23,5 +23,6 @@ METHODS = {
 # Kinds of model folder that this package writes, as "package.module:Class".
 MODEL_KINDS = {
     "guarded": f"{__name__}.model:GuardedModel",
+    "guarded-links": f"{__name__}.model:GuardedLinkModel",
     "clipped": f"{__name__}.clip:ClippedModel",
 }

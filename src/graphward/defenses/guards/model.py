@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 
 from graphward.core.arrays import Array, Features, column_range
-from graphward.core.errors import InputError
+from graphward.core.errors import InputError, NotApplicableError
 from graphward.defenses.guards.base import Guard
 from graphward.defenses.guards.clip import Clip, ClippedModel, FeatureRange
 from graphward.defenses.guards.outputs import Round, TopLabel
 from graphward.graph.inputs import Inputs
+from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Edit, Model, Stored, as_probabilities
+from graphward.models.links.base import Encoded, LinkModel
 
 _ON_ANSWERS: dict[str, type[Round] | type[TopLabel]] = {"round": Round, "top1": TopLabel}
 # The other guards draw fresh noise, remember clients or need labels, and so live in a server.
@@ -33,23 +35,23 @@ class GuardedModel(Model):
             self.guards.append(guard)
         self.gives_scores = inner.gives_scores and all(guard.gives_scores for guard in guards)
 
-    def _guarded(self, logits: Array) -> Array:
+    def guarded_logits(self, logits: Array) -> Array:
         answers = as_probabilities(logits)
         for guard in self.guards:
             answers = guard.applied(answers, self.threshold)
         return np.log(np.maximum(answers, 1e-30))
 
     def logits(self, inputs: Inputs, nodes: Array | None = None) -> Array:
-        return self._guarded(self.inner.logits(inputs, nodes))
+        return self.guarded_logits(self.inner.logits(inputs, nodes))
 
     def edited_logits(self, inputs: Inputs, edits: Iterable[Edit]) -> Iterator[Array]:
-        return map(self._guarded, self.inner.edited_logits(inputs, edits))
+        return map(self.guarded_logits, self.inner.edited_logits(inputs, edits))
 
     def unwrapped(self) -> Model:
         return self.inner.unwrapped()
 
     def for_own_graphs(self) -> Model:
-        return GuardedModel(self.inner.for_own_graphs(), self.guards, self.threshold)
+        return type(self)(self.inner.for_own_graphs(), self.guards, self.threshold)
 
     def stored(self) -> Stored:
         names = {kind: name for name, kind in _ON_ANSWERS.items()}
@@ -63,8 +65,40 @@ class GuardedModel(Model):
         return cls(stored.parts["inner"], guards, None if threshold is None else float(threshold))
 
 
+class _GuardedScores(Encoded):
+    def __init__(self, inner: Encoded, model: GuardedModel) -> None:
+        self.inner, self.model = inner, model
+
+    def scores(self, sources: Array, destinations: Array) -> Array:
+        halves = self.inner.scores(sources, destinations) / 2
+        logits = self.model.guarded_logits(np.stack([-halves, halves], axis=1))
+        return logits[:, 1] - logits[:, 0]
+
+    def top(self, pairs: Pairs, sources: Array, k: int, without: Inputs | None = None) -> Array:
+        return self.inner.top(pairs, sources, k, without)
+
+    def embeddings(self, nodes: Array | None = None) -> Array:
+        rows = self.inner.embeddings(nodes)
+        for guard in self.model.guards:
+            if not isinstance(guard, Round):
+                raise NotApplicableError("Behind top1 a model gives lists, and no embeddings.")
+            rows = guard.rounded_rows(rows)
+        return rows
+
+
+class GuardedLinkModel(GuardedModel, LinkModel):
+    """Its scores and embeddings are guarded, and its lists keep their order."""
+
+    kind = "guarded-links"
+
+    def encode(self, inputs: Inputs) -> Encoded:
+        assert isinstance(self.inner, LinkModel)
+        return _GuardedScores(self.inner.encode(inputs), self)
+
+
 def with_guard(model: Model, guard: Guard, x: Features, threshold: float | None) -> Model:
     """The model with a guard built in, for an owner whose real features are `x`."""
     if type(guard) is Clip:
         return ClippedModel(model, FeatureRange(*column_range(x)))
-    return GuardedModel(model, [guard], threshold)
+    kind = GuardedLinkModel if isinstance(model, LinkModel) else GuardedModel
+    return kind(model, [guard], threshold)

@@ -76,12 +76,12 @@ class Round(_Fixed):
         return 2.0**self.bits if self.decimals is None else 10.0**self.decimals
 
     def embedding_filter(self, client: Client) -> Callable[[Array], Array]:
-        def rounded(rows: Array) -> Array:
-            _, exponents = np.frexp(np.abs(rows).max(axis=1, keepdims=True))
-            steps = 2.0**exponents / self._levels()
-            return np.round(rows / steps) * steps
+        return self.rounded_rows
 
-        return rounded
+    def rounded_rows(self, rows: Array) -> Array:
+        _, exponents = np.frexp(np.abs(rows).max(axis=1, keepdims=True))
+        steps = 2.0**exponents / self._levels()
+        return np.round(rows / steps) * steps
 
     def applied(self, answers: Array, threshold: float | None) -> Array:
         levels = self._levels()

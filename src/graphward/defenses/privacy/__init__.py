@@ -21,5 +21,6 @@ METHODS = {
 # Kinds of model folder that this package writes, as "package.module:Class".
 MODEL_KINDS = {
     "noised-graph": f"{__name__}.noised_graph:NoisedGraph",
+    "noised-links": f"{__name__}.noised_graph:NoisedLinks",
     "noised-sums": f"{__name__}.noised_sums:NoisedSums",
 }

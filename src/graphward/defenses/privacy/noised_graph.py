@@ -14,13 +14,26 @@ from graphward.core import memory
 from graphward.core.arrays import Array
 from graphward.core.methods import Work
 from graphward.defenses.privacy.base import PrivateTraining, Release
-from graphward.defenses.privacy.pairs import draw_distinct, numbers_of, pair_count, pairs_of
+from graphward.defenses.privacy.pairs import (
+    draw_distinct,
+    link_numbers,
+    numbered_links,
+    numbers_of,
+    pair_count,
+    pairs_of,
+)
 from graphward.graph.inputs import Inputs, undirected
 from graphward.graph.labelled import Graph
+from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Edit, Model, Stored, WhiteBox
 from graphward.models.engine.fitting import fit
+from graphward.models.links.base import Encoded, LinkModel
+from graphward.models.links.fitting import fit_links
+from graphward.models.links.network import LinkRecipe
 from graphward.models.recipe import Recipe
-from graphward.tasks.classes import balanced
+from graphward.tasks.classes import Classes, balanced
+from graphward.tasks.link_scores import LinkScores
+from graphward.tasks.task import Task
 
 # At the peak of training: the edge list, the adjacency, and each layer's copy and its transpose.
 _BYTES_PER_EDGE = 250
@@ -79,17 +92,41 @@ class NoisedGraph(Release):
         return cls(network, nodes, undirected(edges, nodes))
 
 
+class NoisedLinks(NoisedGraph, LinkModel):
+    """A link predictor, and the noised links that it was trained and is served on."""
+
+    kind = "noised-links"
+
+    def encode(self, inputs: Inputs) -> Encoded:
+        assert isinstance(self.network, LinkModel)
+        return self.network.encode(self._served(inputs))
+
+
 class GraphNoise(PrivateTraining):
+    def supports_task(self, task: Task) -> bool:
+        return isinstance(task.output, Classes | LinkScores)
+
     @abstractmethod
     def release(self, edges: Array, pairs: int, noise: Generator) -> Array:
         """The sorted numbers of the released edges, from those of the true ones."""
 
     def run(self, graph: Graph, recipe: Recipe, rng: Generator, noise: Generator) -> NoisedGraph:
+        if graph.links is not None:
+            return self._on_links(graph, graph.links.pairs, recipe, rng, noise)
         nodes, train = graph.inputs.nodes, graph.split.train
         released = self.release(numbers_of(graph.inputs.edges, nodes), pair_count(nodes), noise)
         inputs = Inputs(graph.inputs.x, pairs_of(released, nodes))
         network = fit(recipe, inputs, train, balanced(graph.y[train], graph.classes), rng)
         return NoisedGraph(network, nodes, inputs.edges)
+
+    def _on_links(
+        self, graph: Graph, pairs: Pairs, recipe: Recipe, rng: Generator, noise: Generator
+    ) -> NoisedLinks:
+        """The noised links are both the graph and the labels. Other relations are left out."""
+        assert isinstance(recipe, LinkRecipe)
+        released = self.release(link_numbers(graph.split.train, pairs), pairs.count, noise)
+        inputs = Inputs(graph.inputs.x).with_edges(numbered_links(released, pairs))
+        return NoisedLinks(fit_links(recipe, inputs, pairs, rng), inputs.nodes, inputs.edges)
 
     def require_room(self, edges: float, fix: str) -> None:
         what = f"At epsilon = {self.epsilon:g} the noised graph has about {edges:,.0f} edges, and"

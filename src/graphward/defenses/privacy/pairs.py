@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from graphward.core.arrays import Array
+from graphward.graph.links.pairs import Pairs
 
 
 def pair_count(nodes: int) -> int:
@@ -44,3 +45,20 @@ def draw_distinct(total: int, count: int, rng: Generator, taken: Array | None = 
         new = _skipping(ranks[np.diff(ranks, prepend=-1) > 0], drawn)
         drawn = np.sort(np.concatenate([drawn, new]), kind="stable")
     return drawn
+
+
+def link_numbers(links: Array, pairs: Pairs) -> Array:
+    """Each canonical link's place among the pairs that its relation allows."""
+    ends = np.stack(pairs.ends(links)) - [[pairs.sources.start], [pairs.destinations.start]]
+    if pairs.is_one_kind:
+        return numbers_of(ends, len(pairs.sources))
+    return ends[0] * len(pairs.destinations) + ends[1]
+
+
+def numbered_links(numbers: Array, pairs: Pairs) -> Array:
+    """The (2, E) edges that have these `link_numbers`."""
+    if pairs.is_one_kind:
+        ends = pairs_of(numbers, len(pairs.sources))
+    else:
+        ends = np.stack(np.divmod(numbers, len(pairs.destinations)))
+    return ends + np.array([[pairs.sources.start], [pairs.destinations.start]])

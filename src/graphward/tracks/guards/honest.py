@@ -15,10 +15,12 @@ from graphward.core.errors import NotApplicableError
 from graphward.core.records import Record, record_id
 from graphward.core.seeds import stream
 from graphward.core.settings import Settings
-from graphward.defenses.guards.base import Guard, Queries
+from graphward.defenses.guards.base import Guard
+from graphward.defenses.guards.service import GuardedService
+from graphward.models.links.base import Factors
 from graphward.targets.subject import Subject
 from graphward.tracks.guards.setup import guard_params, guarded
-from graphward.tracks.target.cost import defense_cost
+from graphward.tracks.target.cost import defense_cost, list_cost
 
 _MOST_NODES = 20_000
 
@@ -39,6 +41,19 @@ class Traffic(Settings):
         return [own for _ in rounds for own in np.array_split(rng.permutation(asked), clients)]
 
 
+def _embedding_cost(subject: Subject, service: GuardedService) -> dict[str, float]:
+    """What someone loses who recommends by the dot product of the embeddings that he is given."""
+    inputs = subject.graph.inputs
+    if subject.model is None or service.pairs is None:
+        return {}
+    try:
+        both = [own.embed(np.arange(inputs.nodes)) for own in (subject.service, service)]
+    except NotApplicableError:
+        return {}
+    cost = list_cost(*(subject.rankings_of(Factors(rows), inputs) for rows in both))
+    return {f"embedding_{name}": value for name, value in cost.items()}
+
+
 def run_guards(subject: Subject, guards: Sequence[Guard], seed: int) -> Record:
     """Replay the subject's test answers through the guards, as honest clients would get them."""
     graph, traffic, rng = subject.graph, Traffic(), stream(seed, "honest traffic")
@@ -57,16 +72,17 @@ def run_guards(subject: Subject, guards: Sequence[Guard], seed: int) -> Record:
     with measure() as cost:
         started = time.perf_counter()
         try:
-            guarded(subject, guards, seed)
+            reader = guarded(subject, guards, seed, client="reader of lists")
+            setup_seconds = time.perf_counter() - started
+            lists = subject.task.level.rankings(graph, reader.recommend)
         except NotApplicableError as error:
             return heading.model_copy(update={"status": "not_applicable", "reason": str(error)})
-        setup_seconds = time.perf_counter() - started
         for number, session in enumerate(sessions):
             service = guarded(subject, guards, seed, client=f"honest {number}")
             clients.append(service.client)
             for request in np.split(session, range(traffic.batch, len(session), traffic.batch)):
                 service.client.clock.wait(rng.exponential(60 * len(request) / traffic.per_minute))
-                queries = Queries(graph.inputs.x[test[request]])
+                queries = service.queries(test[request])
                 started = time.perf_counter()
                 answers.append(service.guard(queries, unguarded[request]))
                 latencies.append(time.perf_counter() - started)
@@ -75,22 +91,27 @@ def run_guards(subject: Subject, guards: Sequence[Guard], seed: int) -> Record:
     truth, before = subject.test_truth[asked], subject.test_predictions[asked]
     output = subject.task.output
     stopped = [each.alarm_at is not None or each.waited_seconds > 0 for each in clients]
+    examples = "pairs" if reader.pairs else "nodes"
     notes = [
         f"Honest traffic is simulated: {len(sessions)} clients look up {len(sessions[0])} random "
-        f"test nodes each, {traffic.batch} a request and {traffic.per_minute:g} a minute. A false "
-        "alarm is a client that was flagged or made to wait."
+        f"test {examples} each, {traffic.batch} a request and {traffic.per_minute:g} a minute. "
+        "A false alarm is a client that was flagged or made to wait."
     ]
     if len(test) > _MOST_NODES:
-        notes.append(f"They draw on a sample of {_MOST_NODES:,} test nodes.")
+        notes.append(f"They draw on a sample of {_MOST_NODES:,} test {examples}.")
+    metrics = {
+        **defense_cost(subject, served, asked=asked, lists=lists),
+        **output.agreement(before, output.decide(served)),
+        "score_shift": np.abs(served - unguarded[asked]).sum(axis=1).mean() / 2,
+    }
+    if reader.pairs and not reader.gives_scores:
+        metrics = list_cost(subject.rankings, lists)
+        notes.append("Only lists are given out, so there is no score to judge.")
+    quality = output.quality(truth, before)
     return Record(
         **heading.model_dump(include={"id", "track", "dataset", "method", "seed", "params"}),
-        metrics={
-            **defense_cost(subject, served, asked=asked),
-            **output.agreement(before, output.decide(served)),
-            "score_shift": np.abs(served - unguarded[asked]).sum(axis=1).mean() / 2,
-            "false_alarms": np.mean(stopped),
-        },
-        controls={"unguarded": output.quality(truth, before)["accuracy"]},
+        metrics={**metrics, **_embedding_cost(subject, reader), "false_alarms": np.mean(stopped)},
+        controls={"unguarded": quality["accuracy" if "accuracy" in quality else "auc"]},
         cost={
             "queries": len(asked),
             **cost,

@@ -51,12 +51,8 @@ class Protection:
 def _utility(undefended: Subject, deployed: Subject) -> dict[str, float]:
     labels = undefended.test_predictions, deployed.test_predictions
     shift = abs(deployed.test_probabilities - undefended.test_probabilities).sum(axis=1) / 2
-    was, now = undefended.rankings.quality(), deployed.rankings.quality()
     return {
-        **defense_cost(undefended, deployed.test_probabilities),
-        **now,
-        **{f"{name}_drop": was[name] - now[name] for name in now},
-        **undefended.rankings.changes(deployed.rankings),
+        **defense_cost(undefended, deployed.test_probabilities, lists=deployed.rankings),
         **deployed.task.output.beyond_chance(deployed.test_truth, deployed.test_predictions),
         **undefended.task.output.agreement(*labels),
         "score_shift": float(shift.mean()),

@@ -48,6 +48,8 @@ def right_guesses(scores: Array, added: Array, rng: Generator) -> int:
 
 
 def _draw(graph: Graph, count: int, seed: int) -> tuple[Array, Array]:
+    if graph.links is not None:
+        raise InputError("Canaries are planted for node classifiers only. Leave them out.")
     nodes, edges = graph.inputs.nodes, graph.inputs.edges
     free = pair_count(nodes) - edges.shape[1]
     if not FEWEST <= count <= free:

@@ -5,10 +5,13 @@ from dataclasses import replace
 from graphward.access.service import LocalService
 from graphward.core.arrays import Array
 from graphward.core.cache import new_cache
-from graphward.core.records import Record
+from graphward.core.errors import InputError
+from graphward.core.records import Record, record_id
 from graphward.defenses.privacy.base import Release
 from graphward.graph.inputs import Inputs
 from graphward.targets.subject import Subject
+
+_UNSCORED = "The scores are left out of this file, since they are computed from the true links."
 
 
 def is_private(subject: Subject) -> bool:
@@ -28,6 +31,11 @@ def without_true_edges(subject: Subject, edges: Array | None = None) -> Subject:
     No later step can then put a true edge, or a hash of one, into a model, a key or a record.
     """
     assert subject.model is not None
+    if subject.graph.links is not None:
+        raise InputError(
+            "A mark or a copy of a private link predictor would be tested on true links, and "
+            "written with them. Leave out --out for a copy, and protect it with a guard instead."
+        )
     x, heritage = subject.graph.inputs.x, subject.heritage
     graph = replace(subject.graph, inputs=Inputs(x) if edges is None else Inputs(x, edges))
     service = LocalService(subject.model, graph.inputs, subject.service.threshold)
@@ -45,3 +53,12 @@ def as_derived(record: Record, source: Subject) -> Record:
     if not source.heritage.for_deployment:
         params = {**params, "for_deployment": False}
     return record.model_copy(update={"cost": cost, "params": params})
+
+
+def as_shipped(record: Record, source: Subject) -> Record:
+    """The record to write beside a model. Every score of a link predictor reads true links."""
+    if source.graph.links is None or not is_private(source):
+        return record
+    notes = [*(source.heritage.privacy or {}).get("notes", ()), _UNSCORED]
+    bare = record.model_dump(include={"track", "dataset", "method", "seed", "params"})
+    return Record(id=record_id(source.identity, bare), **bare, notes=notes)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from graphward.core import registry
 from graphward.core.cost import measure
 from graphward.core.errors import InputError, unknown
@@ -12,9 +14,10 @@ from graphward.core.records import Record, record_id
 from graphward.core.seeds import stream
 from graphward.defenses.privacy.base import PrivateTraining
 from graphward.defenses.privacy.noised_sums import NoisedSums
-from graphward.graph.labelled import Graph
+from graphward.graph.labelled import Graph, Split
 from graphward.models.base import Model
 from graphward.models.recipe import Recipe
+from graphward.targets.defaults import defaults_for
 from graphward.targets.subject import Subject, local_subject, train_target
 from graphward.tasks.task import task_of
 from graphward.tracks.target.cost import defense_cost, reseeded_controls
@@ -23,6 +26,13 @@ from graphward.tracks.target.run import target_scores
 NOT_FOR_DEPLOYMENT = (
     "This model is not for deployment: its noise comes from the seed, and whoever knows the seed "
     "can remove it. Leave out --seed for a model to ship."
+)
+
+ON_LINKS = (
+    "For links, the guarantee is for one served link, and treats the nodes and the held-out links "
+    "as public. A random tenth is drawn from all links, and so betrays a change in any: for a "
+    "model to ship, give held-out links of your own. Lists that leave out what a user has seen "
+    "read the true links, and are not covered."
 )
 
 _DEFAULT_RECIPE = Recipe()
@@ -86,10 +96,12 @@ def private_subject(
 ) -> Subject:
     """A subject that keeps the true graph for scoring, and serves as the mechanism's model does."""
     task_of(graph).require(mechanism)
+    recipe = defaults_for(graph).suited(recipe)
     model = mechanism.run(graph, recipe, stream(seed or 0, "target"), stream(seed, "privacy noise"))
     target = "encoder" if "arch" in mechanism.ignores else recipe.arch
     params = {"target": target, **privacy_params(mechanism)}
-    subject = local_subject(graph, model, params, notes=_notes(mechanism, recipe, seed))
+    notes = (*_notes(mechanism, recipe, seed), *([ON_LINKS] if graph.links else []))
+    subject = local_subject(graph, model, params, notes=notes)
     privacy = {**params, "for_deployment": seed is None, "notes": list(subject.notes)}
     heritage = replace(subject.heritage, privacy=privacy, for_deployment=seed is None)
     subject = replace(subject, heritage=heritage)
@@ -99,6 +111,8 @@ def private_subject(
 
 def _controls(graph: Graph, model: Model | None, recipe: Recipe, seed: int) -> dict[str, float]:
     """None of these reads an edge, since the record is shipped with the model."""
+    if graph.links is not None:
+        return {}
     test, bare = graph.split.test, replace(graph, inputs=graph.inputs.without_edges())
     if isinstance(model, NoisedSums):
         encoder: Model = model.encoder
@@ -118,6 +132,8 @@ def run_private_training(
         subject = private_subject(graph, mechanism, recipe, seed)
     # A hash of the true edges would let anyone who knows the others test for one more.
     bare = replace(graph, inputs=graph.inputs.without_edges())
+    if graph.links is not None:  # then the split is made of edges too
+        bare = replace(bare, links=None, split=Split(*[np.zeros(0, np.int64)] * 4))
     trained_on = (subject.identity, (bare if mechanism.protects_edges else graph).fingerprint)
     record = Record(
         id=record_id("train", trained_on, registry.identity(mechanism), recipe.flat(), seed),
@@ -150,7 +166,9 @@ def compared(record: Record, private: Subject, undefended: Subject) -> Record:
             "id": record_id(record.id, undefended.fingerprint),
             "metrics": {
                 **rule.beyond_chance(private.test_truth, private.test_predictions),
-                **defense_cost(undefended, private.test_probabilities, rule=rule),
+                **defense_cost(
+                    undefended, private.test_probabilities, rule=rule, lists=private.rankings
+                ),
             },
             "controls": {**record.controls, **reseeded_controls(undefended)},
         }

@@ -8,9 +8,20 @@ from graphward.models.engine.network import Network
 from graphward.targets.defaults import defaults_for
 from graphward.targets.subject import Subject
 from graphward.tasks.output import Output
+from graphward.tasks.rankings import Rankings
 from graphward.tasks.task import task_of
 
 _RESEEDED = Cached[dict[str, float]]("reseeded", is_portable=True)
+
+
+def list_cost(before: Rankings, after: Rankings) -> dict[str, float]:
+    """The scores of defended lists, how far each falls, and the recommendations that change."""
+    was, now = before.quality(), after.quality()
+    return {
+        **now,
+        **{f"{name}_drop": was[name] - now[name] for name in now},
+        **before.changes(after),
+    }
 
 
 def defense_cost(
@@ -19,6 +30,7 @@ def defense_cost(
     *,
     asked: Array | None = None,
     rule: Output | None = None,
+    lists: Rankings | None = None,
 ) -> dict[str, float]:
     """The scores of defended answers, how far each falls, and the decisions that change.
 
@@ -27,6 +39,7 @@ def defense_cost(
         served: The defended answers for test examples.
         asked: The position among the test examples of each answer. By default all, in order.
         rule: What turns `served` into decisions, where that is not the owner's rule.
+        lists: The defended recommendations, where the task has any.
     """
     output, reference = undefended.task.output, undefended.test_predictions
     rows = slice(None) if asked is None else asked
@@ -39,6 +52,7 @@ def defense_cost(
         **now,
         **{f"{name}_drop": was[name] - now[name] for name in was if name in now},
         **output.changes(before, after, reference),
+        **({} if lists is None else list_cost(undefended.rankings, lists)),
     }
 
 
