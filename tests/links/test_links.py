@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import graphward
 from graphward.access.endpoint import Endpoint
 from graphward.cli import app
+from graphward.core.arrays import distinct, is_among
 from graphward.core.errors import BudgetExceededError, InputError, RunError
 from graphward.graph.loading import load_graph
 from graphward.graph.options import ReadOptions
@@ -121,3 +122,19 @@ def test_a_copy_is_scored_on_the_test_pairs_that_it_did_not_ask(tmp_path):
     assert "independent_top10_overlap" in record["controls"]
     with pytest.raises(InputError, match="--task link"):
         graphward.extract("demo", model, attack="distil")
+
+
+def test_lists_are_for_users_whichever_column_comes_first(tmp_path):
+    rows = "".join(f"{(3 * n) % 7},4.5,{n % 5}\n" for n in range(20))
+    (tmp_path / "ratings.csv").write_text("movieId,rating,userId\n" + rows)
+    graph = links(tmp_path, bipartite=True)
+    assert graph.links.relation == ("user", "to", "movie")
+    assert len(graph.links.pairs.sources) == 5
+
+
+@pytest.mark.parametrize("size", [0, 1, 50])
+def test_sets_of_pairs_match_numpy(size):
+    numbers, others = np.random.default_rng(size).integers(-1, 40, (2, size))
+    np.testing.assert_array_equal(distinct(numbers), np.unique(numbers))
+    grid = np.arange(-2, 42).reshape(4, -1)
+    np.testing.assert_array_equal(is_among(grid, others), np.isin(grid, others))

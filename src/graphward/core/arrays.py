@@ -86,6 +86,20 @@ def margins(scores: Array) -> Array:
     return top[:, 1] - top[:, 0]
 
 
+def distinct(numbers: Array) -> Array:
+    """As `np.unique`, whose hashing is some fifty times slower on a million whole numbers."""
+    ordered = np.sort(numbers, axis=None)
+    return ordered[np.r_[True, ordered[1:] != ordered[:-1]][: len(ordered)]]
+
+
+def is_among(numbers: Array, others: Array) -> Array:
+    """As `np.isin`, which would call `np.unique`."""
+    ordered = np.sort(others, axis=None)
+    if not len(ordered):
+        return np.zeros(np.shape(numbers), dtype=bool)
+    return ordered[np.searchsorted(ordered[:-1], numbers)] == numbers
+
+
 def digest(*parts: Any) -> str:
     """A short hash of arrays, sparse matrices and plain values."""
     state = hashlib.sha256()

@@ -5,7 +5,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, is_among
 from graphward.graph.inputs import Inputs
 from graphward.graph.kinds import RelationKey
 from graphward.graph.labelled import Graph, Split
@@ -97,13 +97,13 @@ class Links:
     def truth(self, graph: Graph, examples: Array) -> Array:
         assert graph.links is not None
         links = np.concatenate([graph.split.train, graph.links.held_out])
-        return np.isin(self.pairs(graph).canonical(examples), links).astype(np.int64)
+        return is_among(self.pairs(graph).canonical(examples), links).astype(np.int64)
 
     def named(self, graph: Graph, examples: Array) -> list[Array]:
         return [graph.ids[end] for end in self.pairs(graph).ends(examples)]
 
     def unasked(self, graph: Graph, asked: Array) -> Array:
-        return ~np.isin(graph.split.test, self.pairs(graph).canonical(asked))
+        return ~is_among(graph.split.test, self.pairs(graph).canonical(asked))
 
     def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
         """On the private edges, even an untrained copy would predict links well."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, is_among
 from graphward.core.seeds import stream
 from graphward.graph.labelled import Graph
 from graphward.graph.links.pairs import NOTHING
@@ -92,8 +92,8 @@ def recalls_of(graph: Graph, recommend: Recommend) -> Array:
         own = sources[group]
         lists = recommend(own, min(int(seen[own].max()) + RECALL_AT, pairs.candidates))
         listed = pairs.canonical(pairs.of(own[:, None], lists))
-        is_new = (lists != NOTHING) & ~np.isin(listed, served)
-        is_hit = is_new & (is_new.cumsum(axis=1) <= RECALL_AT) & np.isin(listed, held_out)
+        is_new = (lists != NOTHING) & ~is_among(listed, served)
+        is_hit = is_new & (is_new.cumsum(axis=1) <= RECALL_AT) & is_among(listed, held_out)
         recalls[group] = is_hit.sum(axis=1) / wanted[own]
     return recalls
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, distinct, is_among
 from graphward.core.errors import InputError, unknown
 from graphward.core.seeds import stream
 from graphward.graph.extras import Extras
@@ -66,7 +66,7 @@ def _chosen(links: Array, pairs: Pairs, holding: Holding, notes: Notes) -> Array
         edges, times = holding.timed
         first = np.full(len(links), np.inf)  # a link that is repeated was known from its first time
         for codes in (pairs.canonical(pairs.of(*ends)) for ends in (edges, edges[::-1])):
-            known = np.isin(codes, links)
+            known = is_among(codes, links)
             np.minimum.at(first, np.searchsorted(links, codes[known]), times[known])
         order, how = order[np.argsort(-first[order], kind="stable")], "the latest"
     count = max(round(HELD_OUT_SHARE * len(links)), 1)
@@ -86,8 +86,8 @@ def _without(inputs: Inputs, pairs: Pairs, held_out: Array) -> Inputs:
         return pairs.of(edges.min(axis=0), edges.max(axis=0))
 
     hidden = codes(np.stack(pairs.ends(held_out)))
-    served = inputs.with_edges(inputs.edges[:, ~np.isin(codes(inputs.edges), hidden)])
-    given = inputs.given and inputs.given.select(~np.isin(codes(inputs.given.index), hidden))
+    served = inputs.with_edges(inputs.edges[:, ~is_among(codes(inputs.edges), hidden)])
+    given = inputs.given and inputs.given.select(~is_among(codes(inputs.given.index), hidden))
     given = given and replace(given, extras=_unrelated(given.extras))
     extras = inputs.extras and Extras(
         _unrelated(inputs.extras.of_nodes), has_integer_features=inputs.extras.has_integer_features
@@ -101,7 +101,7 @@ def with_held_out_links(graph: Graph, holding: Holding, relation: str | None = N
     pairs, key, edges = _relation(graph.inputs, relation)
     links = pairs.among(undirected(edges, pairs.nodes))
     held_out = _chosen(links, pairs, holding, notes)
-    served, known = np.setdiff1d(links, held_out), np.union1d(links, held_out)
+    served, known = links[~is_among(links, held_out)], distinct(np.r_[links, held_out])
     if not len(served) or not len(held_out) or len(known) == pairs.count:
         raise InputError(
             f"{graph.name} leaves {len(served):,} links to serve, {len(held_out):,} to test on and "
@@ -115,7 +115,8 @@ def with_held_out_links(graph: Graph, holding: Holding, relation: str | None = N
         )
     non_links = np.zeros(0, np.int64)
     if holding.non_links is not None:
-        non_links = np.setdiff1d(pairs.among(holding.non_links), known)
+        non_links = pairs.among(holding.non_links)
+        non_links = non_links[~is_among(non_links, known)]
     if not len(non_links):
         non_links = pairs.sample(len(held_out), stream(0, "non-links"), known)
         notes.say(f"Fixed random pairs with no link, tested beside them: {len(non_links):,}.")
@@ -125,7 +126,7 @@ def with_held_out_links(graph: Graph, holding: Holding, relation: str | None = N
         inputs=_without(graph.inputs, pairs, held_out),
         y=np.full(pairs.nodes, UNLABELLED),
         class_names=ANSWERS,
-        split=Split(served, none, np.union1d(held_out, non_links), none),
+        split=Split(served, none, distinct(np.r_[held_out, non_links]), none),
         relation=key,
         links=HeldOutLinks(pairs, held_out, key),
         notes=tuple(notes.said),

@@ -27,12 +27,27 @@ from graphward.graph.tables.table import RawTable
 from graphward.graph.tables.times import take_times
 
 _ONLY_ROLES = {"id", "node", *words.ROLES} - {"user", "item"}
+_SIDES = (
+    {"user", "customer", "client", "member", "visitor", "reader", "listener", "viewer"},
+    {"item", "product", "movie", "film", "book", "song", "track", "artist", "article", "video"},
+)
 
 
 def _kind(table: RawTable, column: int) -> str:
     """What a heading calls its nodes: `user` for `userId`, and nothing for `source` or `id2`."""
     parts = (part.rstrip("0123456789") for part in words.parts(table.name(column)))
     return "_".join(part for part in parts if len(part) > 1 and part not in _ONLY_ROLES)
+
+
+def _users_first(table: RawTable, options: ReadOptions) -> ReadOptions:
+    """Lists are made for the sources, so the order of columns must not decide which they are."""
+    if options.source_column is not None or options.target_column is not None or not table.names:
+        return options
+    users, items = ([c for c in table.positions if _kind(table, c) in kind] for kind in _SIDES)
+    if len(users) != 1 or len(items) != 1 or users[0] < items[0]:
+        return options
+    ends = {"source_column": table.name(users[0]), "target_column": table.name(items[0])}
+    return options.changed(ends)
 
 
 def _is_bipartite(table: RawTable, ends: tuple[int, int], ids: list[Any], notes: Notes) -> bool:
@@ -89,7 +104,7 @@ def read_interactions(
         named = [c for c in table.positions if words.names_an_id(table.name(c))]
         return column in (named if len(named) >= 2 else table.positions[:2])
 
-    ends = choose_ends(table, options, holds_nodes, notes)
+    ends = choose_ends(table, _users_first(table, options), holds_nodes, notes)
     if others := [c for c in table.positions if c not in ends and not table.is_row_index(c)]:
         notes.say(f"Every row counts as a link. Columns left out: {table.listing(others)}.")
     found = {column: read_ids(table, column) for column in ends}

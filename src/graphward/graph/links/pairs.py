@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, distinct, is_among
 from graphward.graph.kinds import RelationKey
 
 NOTHING = -1  # fills a list of recommendations that has run out of candidates
@@ -65,7 +65,7 @@ class Pairs:
     def among(self, edges: Array) -> Array:
         """The distinct, sorted pairs that (2, E) edges link, in whichever direction they run."""
         both = np.concatenate([self.of(*edges), self.of(*edges[::-1])])
-        return np.unique(self.canonical(both[self.allows(both)]))
+        return distinct(self.canonical(both[self.allows(both)]))
 
     def random_destinations(self, sources: Array, rng: Generator) -> Array:
         drawn = self.destinations.start + rng.integers(self.candidates, size=len(sources))
@@ -79,7 +79,7 @@ class Pairs:
             size = missing * self.count // (self.count - len(taken) - len(found)) * 2 + 16
             sources = rng.integers(self.sources.start, self.sources.stop, size)
             drawn = self.canonical(self.of(sources, self.random_destinations(sources, rng)))
-            found = np.concatenate([found, drawn[~np.isin(drawn, taken)]])
+            found = np.concatenate([found, drawn[~is_among(drawn, taken)]])
             found = found[np.sort(np.unique(found, return_index=True)[1])]
         return found[:count]
 

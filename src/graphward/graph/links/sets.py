@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, distinct
 from graphward.core.seeds import stream
 from graphward.graph.catalogue import DEMO_RECOMMENDER
 from graphward.graph.inputs import typed_inputs
@@ -21,11 +21,11 @@ def bipartite_graph(
     notes: Notes,
 ) -> Graph:
     """A graph without features or labels, from links that are numbered within each kind."""
-    distinct = np.unique(sources * len(destination_ids) + destinations)
+    links = distinct(sources * len(destination_ids) + destinations)
     notes.count("edges_read", len(sources))
-    notes.count("duplicate_edges", len(sources) - len(distinct), "Repeated edges dropped: {n}.")
+    notes.count("duplicate_edges", len(sources) - len(links), "Repeated edges dropped: {n}.")
     counts = {relation[0]: len(source_ids), relation[2]: len(destination_ids)}
-    inputs = typed_inputs(counts, {relation: np.stack(np.divmod(distinct, len(destination_ids)))})
+    inputs = typed_inputs(counts, {relation: np.stack(np.divmod(links, len(destination_ids)))})
     none = np.arange(0)
     return Graph(
         name=name,
