@@ -41,6 +41,9 @@ def prepare(out: Path) -> None:
     torch.save(data, out / "graph.pt")
     torch.save(model.state_dict(), out / "weights.pt")
     graphward.protect(data, defense="keyed", model=model, out=out / "protected", overwrite=True)
+    graphward.train(
+        "demo-recommender", settings={"epochs": 30}, out=out / "recommender", overwrite=True
+    )
 
 
 if __name__ == "__main__":

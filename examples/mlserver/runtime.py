@@ -1,6 +1,8 @@
-"""MLServer runtimes for a node classifier: both shapes of service, and one behind guards."""
+"""MLServer runtimes for a node classifier, bare and behind guards, and for a recommender."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -8,7 +10,7 @@ from mlserver import MLModel
 from mlserver.codecs import NumpyCodec
 from mlserver.errors import MLServerError
 from mlserver.handlers import custom_handler
-from mlserver.types import InferenceRequest, InferenceResponse
+from mlserver.types import InferenceRequest, InferenceResponse, ResponseOutput
 from model import Sage
 from torch_geometric.data import Data
 from torch_geometric.data.data import DataEdgeAttr, DataTensorAttr
@@ -17,6 +19,17 @@ from torch_geometric.data.storage import GlobalStorage
 import graphward
 
 ANSWERED: Counter[str] = Counter()
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    try:
+        yield
+    except graphward.RunError as error:  # over the rate limit
+        would_waiting_help = getattr(error, "retry_after", None) is not None
+        raise MLServerError(str(error), 429 if would_waiting_help else 413) from None
+    except graphward.InputError as error:
+        raise MLServerError(str(error)) from None
 
 
 class Classifier(MLModel):
@@ -81,11 +94,36 @@ class GuardedLookup(Classifier):
         return True
 
     def answer(self, inputs: dict[str, np.ndarray], headers: dict[str, str]) -> np.ndarray:
-        try:
+        with refusals():
             # The gateway that authenticates callers must set this header, whatever they send.
             return self.guarded.lookup(inputs["node_ids"], client=headers.get("x-client-id"))
-        except graphward.RunError as error:  # over the rate limit
-            would_waiting_help = getattr(error, "retry_after", None) is not None
-            raise MLServerError(str(error), 429 if would_waiting_help else 413) from None
-        except graphward.InputError as error:
-            raise MLServerError(str(error)) from None
+
+
+class GuardedLinks(MLModel):
+    """A link predictor's folder behind guards: scores for source and destination, or lists of k."""
+
+    async def load(self) -> bool:
+        extra = self.settings.parameters.extra
+        self.guarded = graphward.Guarded(
+            extra["model"], extra["graph"], extra["guards"], task="link"
+        )
+        return True
+
+    async def predict(self, payload: InferenceRequest) -> InferenceResponse:
+        inputs = {item.name: list(item.data) for item in payload.inputs}
+        headers = payload.parameters.headers if payload.parameters else None
+        sources, client = inputs.get("source", []), (headers or {}).get("x-client-id")
+        with refusals():
+            if "destination" in inputs:
+                scores = self.guarded.score(sources, inputs["destination"], client=client)
+                output = NumpyCodec.encode_output("probability", scores)
+            else:
+                lists = self.guarded.recommend(sources, inputs.get("k", [10])[0], client=client)
+                ids = np.array(lists, dtype=str)
+                output = ResponseOutput(
+                    name="destinations",
+                    datatype="BYTES",
+                    shape=ids.shape,
+                    data=ids.ravel().tolist(),
+                )
+        return InferenceResponse(model_name=self.name, outputs=[output])

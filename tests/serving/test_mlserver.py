@@ -44,7 +44,7 @@ def serving(folder):
     (folder / "settings.json").write_text(json.dumps(settings))
     python = os.path.abspath(os.environ["GRAPHWARD_MLSERVER_PYTHON"])
     command = [python, "-c", "from mlserver.cli import main; main()", "start", "."]
-    with process_serving(command, folder, port, ("nodes", "graph", "guarded")) as running:
+    with process_serving(command, folder, port, ("nodes", "graph", "guarded", "links")) as running:
         running.answered = lambda name: running.client.get("/answered").json().get(name, 0)
         yield running
 
@@ -103,6 +103,17 @@ def test_the_guarded_service_rounds_and_carries_the_key(example, server):
     assert len(np.unique(answers.round(6))) < answers.size / 2
     marked = graphward.verify(graph, owner=owner, suspect=server.url("guarded"))
     assert marked.metrics["p_value"] < 0.01
+
+
+def test_a_served_recommender_scores_and_lists_as_its_folder_does(example, server):
+    graph, models = (
+        load_graph("demo-recommender"),
+        (server.url("links"), example / "out/recommender"),
+    )
+    remote, local = (open_subject(graph, model, {}) for model in models)
+    np.testing.assert_allclose(remote.test_predictions, local.test_predictions, atol=1e-4)
+    assert remote.rankings.agreement(local.rankings) == {"top10_overlap": 1}
+    assert remote.rankings.quality() == pytest.approx(local.rankings.quality())
 
 
 def test_a_server_that_dies_midway_gives_a_clear_error(example, server, cli, monkeypatch):
