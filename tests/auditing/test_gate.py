@@ -5,6 +5,7 @@ import pytest
 from graphward import InputError
 from graphward.auditing.findings.gate import FIGURES, parse_gate
 from graphward.reporting.audit.summary import QUESTIONS, Summary
+from graphward.reporting.audit.task_fields import foreign_fields
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def test_true_and_false(judge):
 
 
 def test_every_figure_that_a_gate_accepts_is_in_the_file(finished):
-    for figure in FIGURES:
+    for figure in (name for name in FIGURES if foreign_fields("node").isdisjoint(name.split("."))):
         value = finished[0].summary
         for name in figure.split("."):
             value = value and value[name]

@@ -64,7 +64,13 @@ def test_every_method_is_planned_or_said_to_be_left_out(local, name):
     said = set(" ".join(plan.left_out).replace(",", " ").replace(".", " ").split())
     planned = {run.method for run in plan.steps}
     every = {method for kind in registry.KINDS for method in registry.entries(kind)}
-    assert every - planned <= said
+    usable = {
+        method
+        for kind in registry.KINDS
+        for method in registry.entries(kind)
+        if local.task.admits(registry.create(kind, method))
+    }
+    assert usable - planned <= said and not (every - usable) & said
     assert planned - every == {"target"}
 
 

@@ -17,6 +17,7 @@ from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
 from graphward.auditing.findings.costs import CostLimits
 from graphward.auditing.findings.coverage import coverage
+from graphward.auditing.findings.facts import facts_of
 from graphward.auditing.findings.gate import parse_gate
 from graphward.auditing.planning.effort import check_effort
 from graphward.auditing.planning.estimate import require_memory
@@ -28,9 +29,10 @@ from graphward.core.cost import measure
 from graphward.core.errors import InputError
 from graphward.execution.executor import Executor
 from graphward.reporting.audit.summary import Summary
+from graphward.reporting.audit.terms import terms_of
 from graphward.targets.options import SubjectOptions
 from graphward.targets.resolve import open_subject
-from graphward.tracks.experiment import TARGET, Choice
+from graphward.tracks.experiment import Choice
 
 _SHOWN_EDGES = 50
 
@@ -78,9 +80,11 @@ def audit(
         effort: `quick`, `standard` or `thorough`.
         questions: Some of `theft`, `leakage`, `defenses` and `ownership`. None asks them all.
         exposes: What the deployment offers: some of `labels`, `scores`, `embeddings`, `submit`,
-            `probe` and `weights`. By default all but `embeddings`, or what a URL offers.
+            `probe` and `weights`. By default all but `embeddings`, or what a URL offers. Of a
+            link predictor, `labels` are top-k lists and `scores` those of pairs.
         max_changed_decisions: The share of decisions that a recommended defense may change.
-        max_accuracy_drop: The accuracy that a recommended defense may cost, as a fraction.
+        max_accuracy_drop: The accuracy that a recommended defense may cost, as a fraction. For
+            links, recall@20 and AUC.
         fail_if: Gates, such as `"theft.kappa>0.85"`.
         baseline: An earlier audit's `summary.json`, to say what has changed since.
         show_edges: Name some exposed edges in the report and the summary.
@@ -119,6 +123,9 @@ def audit(
     with devices.use(device), measure() as cost:
         progress.report("Reading the graph")
         loaded = open_graph(graph, options, SubjectOptions)
+        facts = facts_of(loaded)
+        for gate in gates:
+            gate.check_task(terms_of(facts))
         require_memory(loaded.inputs)
         progress.report("Training the target" if model is None else "Loading the model")
         subject = open_subject(loaded, model, options, seed)
@@ -130,9 +137,9 @@ def audit(
             effort, asked, seed, offered, limits, budget_of(earlier) if earlier else None
         )
         if earlier:
-            check_comparable(earlier, loaded, request)
+            check_comparable(earlier, facts, request)
         subject = as_deployed(subject, request.exposes)
-        recipe = Choice.of(TARGET, subject.recipe.arch) if model is None else None
+        recipe = Choice.of_target(subject.recipe) if model is None else None
         with open_checkpoint(out) as checkpoint:
             plan, outcomes = conduct(subject, request, recipe, checkpoint, pool)
         summary = conclude(subject, request, plan, outcomes, invocation)

@@ -8,8 +8,7 @@ from pydantic import ValidationError
 from graphward.auditing.exposes import DEFAULT
 from graphward.auditing.planning.plan import Request
 from graphward.core.errors import InputError
-from graphward.graph.labelled import Graph
-from graphward.reporting.audit.summary import SCHEMA, Summary
+from graphward.reporting.audit.summary import SCHEMA, GraphFacts, Summary
 from graphward.reporting.audit.words import listed
 
 _MOST_GROWTH = 4  # guesses among many more pairs are right less often, whatever the model
@@ -37,12 +36,14 @@ def read_baseline(given: str | Path) -> Summary:
         raise InputError(f"{path} is no audit summary. {fix}") from None
 
 
-def _difference(baseline: Summary, graph: Graph, request: Request) -> str | None:
-    before, nodes = baseline.graph, graph.inputs.nodes
+def _difference(baseline: Summary, graph: GraphFacts, request: Request) -> str | None:
+    before, nodes = baseline.graph, graph.nodes
     if baseline.status != "complete":
         return f"it is {baseline.status}"
     if baseline.effort != request.effort:
         return f"its effort was {baseline.effort}, and this audit's is {request.effort}"
+    if before.task != graph.task:
+        return f"its task was {before.task}, and this audit's is {graph.task}"
     if sorted(before.class_names) != sorted(graph.class_names):
         return (
             f"its graph, {before.name}, has the classes {listed(before.class_names[:8])}, and this "
@@ -58,6 +59,6 @@ def _difference(baseline: Summary, graph: Graph, request: Request) -> str | None
     return None
 
 
-def check_comparable(baseline: Summary, graph: Graph, request: Request) -> None:
+def check_comparable(baseline: Summary, graph: GraphFacts, request: Request) -> None:
     if reason := _difference(baseline, graph, request):
         raise InputError(f"The baseline is not comparable: {reason}. {_RENEW}")

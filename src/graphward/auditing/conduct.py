@@ -99,7 +99,7 @@ def conduct(
     seconds = sum(map(seconds_of, waiting))
     executor = _sized(executor, subject, seconds)
     _announce(subject, len(waiting), seconds, forward, executor.workers or 1)
-    given = replace(subject, service=Remembering(subject)) if forward is None else subject
+    given = subject.with_same_answers(service=Remembering(subject)) if forward is None else subject
     with Engine(executor, given=given) as engine:
         while stage := _next_stage(waiting):
             steps = {job_of(step).id: step for step in stage}

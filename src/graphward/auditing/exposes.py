@@ -4,24 +4,13 @@ from collections.abc import Collection, Mapping
 
 from graphward.access.service import Query
 from graphward.core.errors import InputError, unknown
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.audit.words import listed
 from graphward.targets.subject import Subject
 
-# Each exposure, as the end of "if callers could ...".
-MEANINGS = {
-    "labels": "ask for the predicted class of your nodes",
-    "scores": "read the scores",
-    "embeddings": "read embeddings",
-    "submit": "send graphs of their own",
-    "probe": "change features over the hidden edges",
-    "weights": "get the model's file",
-}
-# The exposure that opens each kind of thief, and each attacker of edges.
-OPENED_BY = {
-    "scores": "scores",
-    "labels": "labels",
-    "features_only": "labels",
-    "no_data": "submit",
+MEANINGS = NODES.exposures
+# The exposure that opens each attacker of edges. Those of thieves differ by task.
+_OPENED_BY = {
     "weights": "weights",
     "outputs": "labels",
     "probes": "probe",
@@ -63,15 +52,21 @@ def as_deployed(subject: Subject, exposes: Exposes) -> Subject:
     return subject.offering(subject.service.offers - closed, "scores" in exposes)
 
 
-def why_closed(attacker: str, exposes: Exposes) -> str | None:
+def _opened_by(attacker: str, terms: Terms) -> str:
+    return terms.thieves[attacker].opened_by if attacker in terms.thieves else _OPENED_BY[attacker]
+
+
+def why_closed(attacker: str, exposes: Exposes, terms: Terms = NODES) -> str | None:
     """None for an attacker whom the deployment allows."""
-    needed = OPENED_BY[attacker]
+    needed = _opened_by(attacker, terms)
     if needed in exposes:
         return None
-    return f"Not exposed. It would be if callers could {MEANINGS[needed]} (--exposes {needed})."
+    return (
+        f"Not exposed. It would be if callers could {terms.exposures[needed]} (--exposes {needed})."
+    )
 
 
-def not_exposed(attackers: Mapping[str, str]) -> list[str]:
+def not_exposed(attackers: Mapping[str, str], terms: Terms) -> list[str]:
     """A sentence on the attackers that are shut out, each under its description."""
-    parts = (f"{who} (opened by {OPENED_BY[attacker]})" for attacker, who in attackers.items())
+    parts = (f"{who} (opened by {_opened_by(name, terms)})" for name, who in attackers.items())
     return [f"Not exposed, and so not tried: {listed(parts)}. See --exposes."] if attackers else []

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from graphward.access.threat import Threat
+from graphward.access.threat import BY_TASK, Threat
 from graphward.core.arrays import Array
 from graphward.core.records import Record
 from graphward.tracks.experiment import Choice, Experiment
 
-# A thief's access: the answers that it gets, and how much of the graph it knows.
+# A thief's access: the answers that it gets, and how much of the graph it knows. The first two know
+# what the task allows: of a link predictor's graph, never the links.
 ROUTES: dict[str, tuple[Literal["scores", "labels"], str]] = {
-    "scores": ("scores", "both"),
-    "labels": ("labels", "both"),
+    "scores": ("scores", BY_TASK),
+    "labels": ("labels", BY_TASK),
     "features_only": ("scores", "x_only"),
     "no_data": ("scores", "data_free"),
 }
@@ -49,10 +50,16 @@ class Step(Experiment):
     def __str__(self) -> str:
         if self.attack is None and self.remedy:
             return f"{self.remedy}{'' if self.measures_cost else ' on an innocent model'}"
-        name = self.method
+        name = self.variant
         if self.route:
             name += f" ({self.route.replace('_', ' ')}, {self.queries:,} queries)"
         return f"{name} against {self.remedy}" if self.remedy else name
+
+    @cached_property
+    def variant(self) -> str:
+        """The method's name, which says so if it reads a link predictor's lists alone."""
+        reads_lists = self.attack is not None and self.attack.given.get("answers") == "lists"
+        return self.method + " from lists" * reads_lists
 
     @property
     def remedy(self) -> Choice | None:

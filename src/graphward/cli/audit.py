@@ -40,7 +40,7 @@ def _free_folder() -> Path:
     exposes=Option(
         str,
         "What callers get: some of labels,scores,embeddings,submit,probe,weights. By default, all "
-        "but embeddings.",
+        "but embeddings. For links, labels are top-k lists.",
         "LIST",
     ),
     max_changed_decisions=Option(

@@ -16,6 +16,7 @@ from graphward.tasks.rankings import Rankings, Recommend, recommendations
 class Level(Protocol):
     """Says what the examples of a graph are. They are integers, and each costs one query."""
 
+    name: ClassVar[str]  # as `--task` takes it
     default_regime: ClassVar[str]  # what a thief knows, unless the user says
     columns: ClassVar[tuple[str, ...]]  # the headings that name an example in a table
 
@@ -34,6 +35,9 @@ class Level(Protocol):
     def unasked(self, graph: Graph, asked: Array) -> Array:
         """For each test example, whether a copy that asked about `asked` may be scored on it."""
 
+    def most_queries(self, graph: Graph) -> int:
+        """The largest budget that leaves a copy enough unasked examples to be scored on."""
+
     def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
         """What a copy is run on, if its thief knew `known`."""
 
@@ -45,6 +49,7 @@ class Level(Protocol):
 class Nodes:
     """Each node is an example, and the model sees the whole graph."""
 
+    name: ClassVar[str] = "node"
     default_regime: ClassVar[str] = "both"
     columns: ClassVar[tuple[str, ...]] = ("node",)
 
@@ -63,6 +68,9 @@ class Nodes:
     def unasked(self, graph: Graph, asked: Array) -> Array:
         return ~np.isin(graph.split.test, asked)
 
+    def most_queries(self, graph: Graph) -> int:
+        return len(graph.split.pool)
+
     def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
         return graph.inputs
 
@@ -80,6 +88,7 @@ class Links:
 
     relation: RelationKey | None = None
 
+    name: ClassVar[str] = "link"
     default_regime: ClassVar[str] = "x_only"  # the edges are the labels
     columns: ClassVar[tuple[str, ...]] = ("source", "destination")
 
@@ -104,6 +113,9 @@ class Links:
 
     def unasked(self, graph: Graph, asked: Array) -> Array:
         return ~is_among(graph.split.test, self.pairs(graph).canonical(asked))
+
+    def most_queries(self, graph: Graph) -> int:
+        return self.pairs(graph).count // 2
 
     def inputs_of_copy(self, graph: Graph, known: Inputs) -> Inputs:
         """On the private edges, even an untrained copy would predict links well."""

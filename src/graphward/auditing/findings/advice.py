@@ -8,6 +8,7 @@ from graphward.auditing.findings.leakage import WHO
 from graphward.auditing.findings.options import Undefended
 from graphward.auditing.steps import Outcome
 from graphward.reporting.audit.summary import Closing, Defenses, Finding, Level, Option
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.audit.words import (
     decimal,
     interval,
@@ -16,7 +17,6 @@ from graphward.reporting.audit.words import (
     points,
 )
 from graphward.reporting.statistics import grouped
-from graphward.tasks.agreement import WORKING_COPY_KAPPA
 from graphward.tracks.experiment import Choice
 
 WORTHWHILE = 0.25  # the share of some risk that a defense must remove to be recommended
@@ -73,11 +73,12 @@ def summarise_defenses(
     )
 
 
-def _effect_on_theft(option: Option, before: Option) -> str:
+def _effect_on_theft(option: Option, before: Option, terms: Terms) -> str:
     if "theft" not in option.removed:
         return "Its effect on theft was not measured."
-    change = f"κ {decimal(option.theft_kappa)}, against {decimal(before.theft_kappa)} undefended"
-    if option.working_copy and (option.theft_kappa or 0) < WORKING_COPY_KAPPA:
+    earlier = terms.closeness(before, "theft_", named=False)
+    change = f"{terms.closeness(option, 'theft_')}, against {earlier} undefended"
+    if option.working_copy and not terms.works(option, "theft_"):
         return f"It does not stop theft: the copy is as accurate as what you serve ({change})."
     if option.working_copy:
         return f"It does not stop theft: a thief still gets a working copy ({change})."
@@ -86,11 +87,11 @@ def _effect_on_theft(option: Option, before: Option) -> str:
     return f"It slows theft: the same number of queries gives no working copy ({change})."
 
 
-def _effect(option: Option, before: Option, risk: str) -> str:
+def _effect(option: Option, before: Option, risk: str, terms: Terms) -> str:
     if risk == "theft":
-        return _effect_on_theft(option, before)
+        return _effect_on_theft(option, before, terms)
     who = f"someone who {WHO[risk]}"
-    if risk in ("weights", "embeddings") and option.kind == "guards":
+    if risk not in terms.guarded and option.kind == "guards":
         return f"It does nothing against {who}, so keep them private."
     if risk not in option.removed:
         return f"Its effect on {who} was not measured."
@@ -106,41 +107,43 @@ def _effect(option: Option, before: Option, risk: str) -> str:
     if option.removed[risk] < WORTHWHILE:
         return f"It does little against {who}: {figures}"
     if now.auc >= _STILL_HIGH_AUC:
-        return f"It only partly hinders {who}, since real edges still rank high: {figures}"
+        return f"It only partly hinders {who}, since real {terms.edge}s still rank high: {figures}"
     return f"It hinders {who}: {figures}"
 
 
-def _caveats(chosen: Option, options: Sequence[Option]) -> Iterator[str]:
+def _caveats(chosen: Option, options: Sequence[Option], terms: Terms) -> Iterator[str]:
     if chosen.kind == "privacy":
         yield (
             "This trains a new, built-in model in place of yours. Its noise is drawn afresh, so "
-            "check the accuracy that the command prints."
+            f"check the {terms.quality} that the command prints."
         )
         return
-    private = [o for o in options if o.kind == "privacy" and o.accuracy_drop is not None]
+    private = [o for o in options if o.kind == "privacy" and terms.drop(o) is not None]
     sentence = "This is no guarantee: a better attack may get more."
-    if cheapest := min(private, key=lambda option: option.accuracy_drop or 0, default=None):
+    if cheapest := min(private, key=lambda option: terms.drop(option) or 0, default=None):
         sentence += (
-            " Only retraining with noise guarantees something for edges, and the cheapest tried, "
-            f"{cheapest.name}, {cost_phrase(cheapest)}."
+            f" Only retraining with noise guarantees something for {terms.edge}s, and the cheapest "
+            f"tried, {cheapest.name}, {cost_phrase(cheapest, terms)}."
         )
     yield sentence
     if chosen.command is None:
         yield "Apply it inside your server, by wrapping the model in graphward.Guarded."
 
 
-def _closing_sentence(closing: Closing) -> str:
+def _closing_sentence(closing: Closing, terms: Terms) -> str:
     return (
         f"{closing.advice}: that shuts out anyone who {WHO[closing.removes]}, and changes no "
-        f"decision. If that is already so, leave {closing.exposure} out of --exposes."
+        f"{terms.decision}. If that is already so, leave {closing.exposure} out of --exposes."
     )
 
 
-def _without_a_defense(defenses: Defenses, tried: Sequence[Option]) -> tuple[str, list[str]]:
+def _without_a_defense(
+    defenses: Defenses, tried: Sequence[Option], terms: Terms
+) -> tuple[str, list[str]]:
     headline = (
         "No defense that was tried helps within your limits: "
-        f"{percent(defenses.max_changed_decisions)} of decisions changed, and "
-        f"{points(defenses.max_accuracy_drop)} of accuracy."
+        f"{percent(defenses.max_changed_decisions)} of {terms.decision}s changed, and "
+        f"{points(defenses.max_accuracy_drop)} of {terms.quality}."
     )
     sentences = [f"Tried: {listed(option.name for option in tried)}."]
     if costly := _best(tried):
@@ -148,17 +151,26 @@ def _without_a_defense(defenses: Defenses, tried: Sequence[Option]) -> tuple[str
     return headline, sentences
 
 
-def defense_finding(defenses: Defenses, risks: Collection[str], is_settled: bool) -> Finding:
+def defense_finding(
+    defenses: Defenses, risks: Collection[str], is_settled: bool, terms: Terms = NODES
+) -> Finding:
     """`is_settled` says that both risks were measured well enough to call them absent."""
-    chosen, closings = defenses.recommended, list(map(_closing_sentence, defenses.closings))
+    chosen = defenses.recommended
+    closings = [_closing_sentence(closing, terms) for closing in defenses.closings]
     tried = [option for option in defenses.options if option.reason is None]
     level: Level = "info"
     if chosen is not None:
-        headline = f"{chosen.description}. This defense, {chosen.name}, {cost_phrase(chosen)}."
-        effects = [_effect(chosen, defenses.undefended, risk) for risk in risks]
-        sentences = [*flagged_sentences(chosen), *effects, *_caveats(chosen, defenses.options)]
+        headline = (
+            f"{chosen.description}. This defense, {chosen.name}, {cost_phrase(chosen, terms)}."
+        )
+        effects = [_effect(chosen, defenses.undefended, risk, terms) for risk in risks]
+        sentences = [
+            *flagged_sentences(chosen),
+            *effects,
+            *_caveats(chosen, defenses.options, terms),
+        ]
     elif risks and tried:
-        headline, sentences = _without_a_defense(defenses, tried)
+        headline, sentences = _without_a_defense(defenses, tried, terms)
     elif risks and not defenses.options:
         headline = "No defense that this effort tries applies to what you expose."
         sentences = ["--effort standard tries more."]

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 from graphward.auditing.exposes import DEFAULT, why_closed
 from graphward.auditing.findings.leakage import METRICS, seriousness
 from graphward.auditing.findings.theft import OPEN_TO
-from graphward.auditing.planning.effort import EVERY_BUDGET
+from graphward.auditing.planning.effort import usual_budgets
 from graphward.auditing.steps import ATTACKERS
 from graphward.reporting.audit.summary import RISKS, Change, Copy, Exposure, Shift, Summary
+from graphward.reporting.audit.terms import Terms, terms_of
 from graphward.reporting.audit.words import listed
 
-_TARGET = ("accuracy", "macro_f1", "kappa", "auc", "average_precision")
+_TARGET = ("accuracy", "macro_f1", "kappa", "recall_at_20", "auc", "average_precision")
 _FLAGGED = ("flagged_recall", "flagged_precision")
 _GAINS = {"auc_gain": "auc", "precision_gain": "precision_at_edges"}
 # What another seed of the attack may move a figure by, where one seed cannot show it.
 _SEED_ERROR = 0.01
-_SEED_ERROR_OF = {"features_only": 0.05, "no_data": 0.1}
 
 
 class Figure(NamedTuple):
@@ -41,24 +41,26 @@ def _target(summary: Summary) -> Figures:
     target = summary.target
     for name in (*_TARGET, *_FLAGGED):
         if (value := getattr(target, name)) is not None:
-            count = target.flagged_nodes if name in _FLAGGED else summary.graph.test_nodes
+            count = target.flagged_nodes if name in _FLAGGED else summary.graph.tested
             yield f"target.{name}", Figure(value, _error(target, name, _of_share(value, count)))
 
 
-def _best_copy(points: Sequence[Copy], routes: Sequence[str], budget: int) -> Copy | None:
+def _best_copy(
+    points: Sequence[Copy], routes: Sequence[str], budget: int, terms: Terms
+) -> Copy | None:
     usable = (p for p in points if p.route in routes and (p.queries or 0) <= budget)
-    return max(usable, key=lambda point: point.kappa or 0, default=None)
+    return max(usable, key=lambda point: terms.lead_of(point) or 0, default=None)
 
 
 def _theft(summary: Summary, routes: Sequence[str], budget: int) -> Figures:
     """The best copies within one budget, so that neither audit's thief has more queries."""
-    points = summary.theft.points if summary.theft else []
+    points, terms = summary.theft.points if summary.theft else [], terms_of(summary.graph)
     kinds = {f"theft.{route}": [r for r in OPEN_TO[route] if r in routes] for route in routes}
     for prefix, own in {"theft": routes, **kinds}.items():
-        if copy := _best_copy(points, own, budget):
-            sampling = _of_share(copy.fidelity or 0, summary.graph.test_nodes)
-            least = max(_SEED_ERROR_OF.get(str(copy.route), _SEED_ERROR), sampling)
-            for name in ("kappa", "fidelity"):
+        if copy := _best_copy(points, own, budget, terms):
+            sampling = _of_share(copy.fidelity or 0, summary.graph.tested)
+            least = max(terms.thieves[str(copy.route)].seed_error, sampling)
+            for name in (name for name in terms.measures if getattr(copy, name) is not None):
                 yield f"{prefix}.{name}", Figure(getattr(copy, name), _error(copy, name, least))
 
 
@@ -103,7 +105,7 @@ def _notes(now: Summary, before: Summary) -> Iterator[str]:
 def budget_of(baseline: Summary) -> int | None:
     """The queries at which thefts are compared, which this audit must then try too."""
     queries = baseline.theft.queries if baseline.theft else None
-    return queries and min(queries, EVERY_BUDGET[-1])
+    return queries and min(queries, usual_budgets(baseline.graph)[-1])
 
 
 def _shift(before: Figure, now: Figure) -> Shift:
@@ -113,12 +115,13 @@ def _shift(before: Figure, now: Figure) -> Shift:
 
 
 def _queries_to_copy(before: Summary, now: Summary, routes: Sequence[str]) -> Shift | None:
-    """The count jumps between seeds, so it has moved only if κ has, at the smaller count."""
+    """The count jumps between seeds, so it has moved only if the copy has, at the smaller count."""
     earlier, later = (each.theft.queries_to_copy if each.theft else None for each in (before, now))
     if not earlier or not later:
         return None
     budget = min(earlier, later)
-    old, new = (dict(_theft(each, routes, budget)).get("theft.kappa") for each in (before, now))
+    lead = f"theft.{terms_of(now.graph).lead}"
+    old, new = (dict(_theft(each, routes, budget)).get(lead) for each in (before, now))
     is_real = old is None or new is None or _shift(old, new).moved
     return Shift(before=earlier, now=later, moved=earlier != later and is_real)
 
@@ -135,9 +138,9 @@ def _nested(shifts: Mapping[str, Shift]) -> dict[str, Any]:
 
 
 def summarise_change(now: Summary, before: Summary) -> Change:
-    exposes = frozenset(now.exposes or DEFAULT)
-    routes = [route for route in OPEN_TO if not why_closed(route, exposes)]
-    attackers = [attacker for attacker in ATTACKERS if not why_closed(attacker, exposes)]
+    exposes, terms = frozenset(now.exposes or DEFAULT), terms_of(now.graph)
+    routes = [route for route in terms.thieves if not why_closed(route, exposes, terms)]
+    attackers = [attacker for attacker in ATTACKERS if not why_closed(attacker, exposes, terms)]
     budget = min(budget_of(before) or 0, (now.theft.queries or 0) if now.theft else 0)
     old, new = (
         dict([*_target(each), *_theft(each, routes, budget), *_leakage(each, attackers)])

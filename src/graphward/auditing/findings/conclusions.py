@@ -7,6 +7,7 @@ from typing import Any
 from graphward.auditing.exposes import MEANINGS
 from graphward.auditing.findings.advice import defense_finding, summarise_defenses
 from graphward.auditing.findings.commands import Invocation, needs_a_server
+from graphward.auditing.findings.facts import facts_of
 from graphward.auditing.findings.leakage import summarise_leakage
 from graphward.auditing.findings.leakage_text import leakage_finding
 from graphward.auditing.findings.options import Undefended
@@ -17,29 +18,18 @@ from graphward.auditing.findings.theft_text import theft_finding
 from graphward.auditing.planning.plan import Plan, Request
 from graphward.auditing.steps import Outcome
 from graphward.core.records import environment
-from graphward.reporting.audit.summary import Finding, GraphFacts, Summary, Target, Unfinished
+from graphward.reporting.audit.summary import Finding, Summary, Target, Unfinished
+from graphward.reporting.audit.terms import terms_of
 from graphward.reporting.audit.words import counted, listed
 from graphward.targets.subject import Subject
 from graphward.tracks.experiment import Choice
 
 
-def _facts(subject: Subject) -> GraphFacts:
-    graph = subject.graph
-    return GraphFacts(
-        name=graph.name,
-        nodes=graph.inputs.nodes,
-        edges=graph.inputs.edges.shape[1],
-        features=graph.inputs.features,
-        classes=graph.classes,
-        class_names=list(graph.class_names),
-        test_nodes=len(graph.split.test),
-    )
-
-
 def _description(subject: Subject, invocation: Invocation) -> str:
     model = invocation.model
     if model is None:
-        return f"the built-in {subject.recipe.arch.upper()}, trained here since no model was given"
+        arch = subject.recipe.arch.upper().replace("LIGHT", "Light")
+        return f"the built-in {arch}, trained here since no model was given"
     if subject.model is None:
         return "the model behind your endpoint"
     return f"your model {model if isinstance(model, str | Path) else type(model).__name__}"
@@ -116,30 +106,34 @@ def conclude(
         is_within_reach = subject.model is not None or defense.kind == "privacy"
         return invocation.command(defense, subject.recipe.arch) if is_within_reach else None
 
-    graph, exposes, limits = _facts(subject), request.exposes, request.limits
+    graph, exposes, limits = facts_of(subject.graph), request.exposes, request.limits
+    terms = terms_of(graph)
     target = summarise_target(of("target"), _description(subject, invocation), graph)
     findings, borrowed = [target_finding(target, graph)], _self_applied(of("defenses"))
     theft = leakage = defenses = ownership = None
     if "theft" in request.questions:
         thefts = [*of("theft"), *(outcome for outcome in borrowed if outcome.step.threat)]
-        theft = summarise_theft(thefts, exposes, dict(target) if subject.heritage.privacy else None)
-        findings.append(theft_finding(theft, target))
+        degraded = dict(target) if subject.heritage.privacy else None
+        theft = summarise_theft(thefts, exposes, degraded, terms)
+        findings.append(theft_finding(theft, target, terms))
     if "leakage" in request.questions:
         leaks = [*of("leakage"), *(outcome for outcome in borrowed if outcome.step.attacker)]
-        leakage = summarise_leakage(leaks, exposes)
-        findings.append(leakage_finding(leakage, graph.edges))
+        leakage = summarise_leakage(leaks, exposes, terms)
+        findings.append(leakage_finding(leakage, graph.private_edges, terms))
     if "defenses" in request.questions and theft and leakage:
-        undefended = Undefended(theft, leakage, of("defenses"))
+        undefended = Undefended(theft, leakage, of("defenses"), terms)
         defenses = summarise_defenses(of("defenses"), undefended, limits, command)
         is_settled = all(finding.level != "unknown" for finding in findings)
-        findings.append(defense_finding(defenses, undefended.risks, is_settled))
+        findings.append(defense_finding(defenses, undefended.risks, is_settled, terms))
         if target.inconclusive:
             defenses = defenses.model_copy(update={"recommended": None, "closings": []})
     if "ownership" in request.questions:
-        ownership = summarise_ownership(of("ownership"), limits, command)
+        ownership = summarise_ownership(of("ownership"), limits, command, terms)
         if target.inconclusive:
             ownership = ownership.model_copy(update={"provable": None})
-        findings.append(ownership_finding(ownership, defenses.recommended if defenses else None))
+        findings.append(
+            ownership_finding(ownership, defenses.recommended if defenses else None, terms)
+        )
     findings = [_doubted(finding, target, outcomes) for finding in findings]
     answers = {"theft": theft, "leakage": leakage, "defenses": defenses, "ownership": ownership}
     levelled: dict[str, Any] = {

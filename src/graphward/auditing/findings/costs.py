@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from graphward.core.errors import InputError
 from graphward.core.records import Record
 from graphward.reporting.audit.summary import Cost
-from graphward.reporting.audit.words import accuracy_cost, decimal, listed, percent, points
+from graphward.reporting.audit.terms import NODES, Terms
+from graphward.reporting.audit.words import decimal, listed, percent, points, quality_cost
 from graphward.reporting.statistics import means
 
 _TOLERANCE = 1e-9
@@ -15,6 +16,7 @@ _TOLERANCE = 1e-9
 _SCORES = {
     "accuracy": ("accuracy", 1),
     "macro_f1": ("macro F1", 2),
+    "recall_at_20": ("recall@20", 1),
     "flagged_recall": ("recall", 2),
     "flagged_precision": ("precision", 2),
     "auc": ("AUC", 1),
@@ -44,9 +46,10 @@ class CostLimits:
                 "a fraction from 0 to 1: 0.02 for 2%."
             )
 
-    def excesses(self, cost: Cost) -> Iterator[str]:
+    def excesses(self, cost: Cost, terms: Terms = NODES) -> Iterator[str]:
         """Each way in which a cost is over the limits, as the end of "It ..."."""
-        for name, words in (("decisions", "decisions"), ("flagged", "the flagged decisions")):
+        counted = {"decisions": f"{terms.decision}s", "flagged": "the flagged decisions"}
+        for name, words in counted.items():
             # Any retraining changes what another seed would, which is no cost of the defense.
             allowed = self.changed_decisions + (getattr(cost, f"reseeded_changed_{name}") or 0)
             if (changed := getattr(cost, f"changed_{name}") or 0) > allowed + _TOLERANCE:
@@ -60,22 +63,22 @@ class CostLimits:
         return not any(self.excesses(cost))
 
 
-def cost_phrase(cost: Cost) -> str:
+def cost_phrase(cost: Cost, terms: Terms) -> str:
     """What a defense or a mark does to the owner, as the end of "It ..."."""
     if not cost.changed_decisions:
-        return "changes no decision"
-    phrase = f"changes {percent(cost.changed_decisions)} of decisions"
+        return f"changes no {terms.decision}"
+    phrase = f"changes {percent(cost.changed_decisions)} of {terms.decision}s"
     if cost.reseeded_changed_decisions is not None:
         phrase += f" (another seed would change {percent(cost.reseeded_changed_decisions)})"
-    return f"{phrase} and costs {accuracy_cost(cost.accuracy_drop)}"
+    return f"{phrase} and costs {quality_cost(terms.drop(cost), terms.quality)}"
 
 
 def flagged_sentences(cost: Cost) -> list[str]:
-    """For two classes, the scores as served beside those of the undefended model."""
+    """For two classes or for links, the scores as served beside those of the undefended model."""
     changes = []
     for name, (words, _) in list(_SCORES.items())[2:]:
         now, drop = getattr(cost, name), getattr(cost, f"{name}_drop")
-        shown = percent if name.startswith("flagged") else decimal
+        shown = percent if name.startswith(("flagged", "recall")) else decimal
         if now is not None and drop is not None:
             before = "unchanged" if shown(now) == shown(now + drop) else f"was {shown(now + drop)}"
             changes.append(f"{words} is {shown(now)} ({before})")

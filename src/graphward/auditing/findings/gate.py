@@ -11,6 +11,8 @@ from pydantic import BaseModel
 
 from graphward.core.errors import InputError
 from graphward.reporting.audit.summary import QUESTIONS, RISKS, GateResult, Level, Shift, Summary
+from graphward.reporting.audit.task_fields import foreign_fields
+from graphward.reporting.audit.terms import Terms
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -51,6 +53,14 @@ class Gate:
     figure: str
     comparison: str
     bound: float  # or for a level, its place in RISKS
+
+    def check_task(self, terms: Terms) -> None:
+        """Refuse a figure that only another task has."""
+        if foreign_fields(terms.task).intersection(self.figure.split(".")):
+            raise InputError(
+                f"The gate {self.condition!r} names a figure that a {terms.task} task does not "
+                f"have. Try theft.{terms.lead} or target.{terms.qualities[0]}."
+            )
 
     def judge(self, summary: Summary) -> GateResult:
         """A gate passes only on evidence: a missing or doubtful figure fails it."""

@@ -7,11 +7,14 @@ from operator import attrgetter
 from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
 from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
 from graphward.reporting.audit.summary import Exposure, Leakage, Level, PairFigures
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.statistics import grouped, highest, means, spreads
 
 METRICS = tuple(PairFigures.model_fields)
 SERIOUS_GAIN = 0.25  # in precision: a quarter of the top guesses are right thanks to the model
 NOTABLE_GAIN = 0.02
+_LEFT_OUT = "It was left out, as the report explains."
+UNCOVERED = "Not applicable. No attack here covers such access to this kind of model."
 WHO = {
     "weights": "holds the weights",
     "outputs": "reads the outputs",
@@ -65,19 +68,22 @@ def _level(exposure: Exposure) -> Level:
 
 
 def exposure_of(
-    seeds: Sequence[Outcome], others: Sequence[Outcome] = (), edge_free: PairFigures | None = None
+    seeds: Sequence[Outcome],
+    others: Sequence[Outcome] = (),
+    edge_free: PairFigures | None = None,
 ) -> Exposure:
     """One attack over its seeds. `others` are runs with no model, which may beat the prior.
 
     `edge_free` stands in for that control where the attack was run without it.
     """
-    method, details = seeds[0].step.method, seeds[0].record.details
+    method, details = seeds[0].step.variant, seeds[0].record.details
     metrics = [outcome.record.metrics for outcome in seeds]
     same_pairs = [o.record.metrics for o in others if o.record.details["pairs"] == details["pairs"]]
     exposure = Exposure(
         attack=method,
         attacker=seeds[0].step.attacker,
         **means(metrics, METRICS),
+        **means([outcome.record.controls for outcome in seeds], ("held_out_recall",)),
         guesses=details["guesses"],
         queries=seeds[0].record.cost.get("queries"),
         sampled=bool(details["intervals"]),
@@ -96,7 +102,7 @@ seriousness = attrgetter("seriousness")
 
 
 def _attacks(outcomes: Sequence[Outcome]) -> list[Exposure]:
-    runs = grouped((o for o in outcomes if o.ok), lambda o: (o.step.method, o.step.remedy))
+    runs = grouped((o for o in outcomes if o.ok), lambda o: (o.step.variant, o.step.remedy))
     attributes = runs.get(("attributes", None), ())
     plain = {
         method: exposure_of(seeds, attributes)
@@ -114,13 +120,15 @@ def _attacks(outcomes: Sequence[Outcome]) -> list[Exposure]:
     return attacks
 
 
-def summarise_leakage(outcomes: Sequence[Outcome], exposes: Exposes = DEFAULT) -> Leakage:
+def summarise_leakage(
+    outcomes: Sequence[Outcome], exposes: Exposes = DEFAULT, terms: Terms = NODES
+) -> Leakage:
     """`outcomes` may hold attacks through guards that an attacker could apply himself."""
     attacks, best, is_unmet = _attacks(outcomes), {}, False
     for attacker in ATTACKERS:
         own = [o for o in outcomes if o.step.attacker == attacker and o.step.remedy is None]
-        closed = why_closed(attacker, exposes)
-        reason = closed or why_missing(own, "It was left out, as the report explains.")
+        closed = why_closed(attacker, exposes, terms)
+        reason = closed or why_missing(own, _LEFT_OUT if attacker in terms.attackers else UNCOVERED)
         best[attacker] = Exposure(attacker=attacker, exposed=not closed, reason=reason)
         if any(outcome.ok for outcome in own):
             usable = [attack for attack in attacks if attack.attacker in CAN_RUN[attacker]]

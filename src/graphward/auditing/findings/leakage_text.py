@@ -4,6 +4,7 @@ from graphward.auditing.exposes import not_exposed
 from graphward.auditing.findings.leakage import WHO, floor, gain, margin, seriousness
 from graphward.auditing.steps import ATTACKERS
 from graphward.reporting.audit.summary import Exposure, Finding, Leakage
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.audit.words import counted, decimal, interval, listed, percent, with_spread
 
 
@@ -13,7 +14,7 @@ def _hits(exposure: Exposure, share: float | None) -> str:
     return f"about {round(hits, min(3 - len(str(hits)), 0)):,}" if high > low else f"{hits:,}"
 
 
-def _sentence(exposure: Exposure, edges: int) -> str:
+def _sentence(exposure: Exposure, edges: int, terms: Terms) -> str:
     who = f"Someone who {WHO[str(exposure.attacker)]}"
     if exposure.guesses is None:
         return f"{who}: not measured. {exposure.reason}"
@@ -30,12 +31,17 @@ def _sentence(exposure: Exposure, edges: int) -> str:
         f"{_hits(exposure, without)} ({percent(without)}) with no model."
     )
     if (blind := exposure.edge_free.precision_at_edges) is not None and blind > (without or 0):
-        sentence += f" A model that never saw an edge would give them {percent(blind)}"
+        sentence += f" A model that never saw {terms.an_edge} would give them {percent(blind)}"
         is_explained = exposure.level == "low" and (precision or 0) - blind < blind - (without or 0)
         sentence += (
-            ", so that gap comes mostly from the features, not from your model."
+            f", so that gap comes mostly from {terms.its_source}, not from your model."
             if is_explained
             else "."
+        )
+    if exposure.held_out_recall is not None:
+        sentence += (
+            f" The same guesses hold {percent(exposure.held_out_recall)} of the held-out links, "
+            "which the model never saw: that much is prediction, and any more is memory."
         )
     at_the_top = gain(exposure, "precision_at_edges") >= margin(exposure, "precision_at_edges")
     if exposure.level == "moderate" and not at_the_top:
@@ -47,21 +53,27 @@ def _sentence(exposure: Exposure, edges: int) -> str:
         else:
             sentence += (
                 " Further down their list the model does help: at one false alarm in 1,000 "
-                f"unlinked pairs they find {percent(exposure.tpr_at_fpr_001)} of the edges, "
-                f"against {percent(floor(exposure, 'tpr_at_fpr_001'))}."
+                f"unlinked pairs they find {percent(exposure.tpr_at_fpr_001)} of the "
+                f"{terms.edge}s, against {percent(floor(exposure, 'tpr_at_fpr_001'))}."
             )
     if exposure.level == "unknown":
         sentence += " The error of this measurement is too large to tell a gain from none."
     return sentence
 
 
-def leakage_finding(leakage: Leakage, edges: int) -> Finding:
+def leakage_finding(leakage: Leakage, edges: int, terms: Terms = NODES) -> Finding:
     everyone = [getattr(leakage, attacker) for attacker in ATTACKERS]
     measured = [exposure for exposure in everyone if exposure.guesses is not None]
-    sentences = [_sentence(exposure, edges) for exposure in everyone if exposure.exposed]
+    sentences = [_sentence(exposure, edges, terms) for exposure in everyone if exposure.exposed]
+    closed = [exposure.attacker for exposure in everyone if not exposure.exposed]
     sentences += not_exposed(
-        {e.attacker: f"someone who {WHO[e.attacker]}" for e in everyone if not e.exposed}
+        {name: f"someone who {WHO[name]}" for name in closed if name in terms.attackers}, terms
     )
+    if uncovered := [WHO[name] for name in closed if name not in terms.attackers]:
+        sentences.append(
+            f"No attack here applies to someone who {listed(uncovered, 'or')} of such a model. "
+            "The audit takes it that nobody can, so keep the model's file private."
+        )
     if not measured:
         headline = "Leakage was not measured."
         return Finding(question="leakage", level="unknown", headline=headline, sentences=sentences)
@@ -69,20 +81,22 @@ def leakage_finding(leakage: Leakage, edges: int) -> Finding:
     who = f"someone who {WHO[worst.attacker]}"
     if worst.level == "high":
         headline = (
-            f"The model gives edges away: {who} is right in {percent(worst.precision_at_edges)} "
-            "of their top guesses, against "
+            f"The model gives {terms.edge}s away: {who} is right in "
+            f"{percent(worst.precision_at_edges)} of their top guesses, against "
             f"{percent(worst.no_model.precision_at_edges)} with no model."
         )
     elif worst.level == "moderate":
-        headline = f"The model helps {who} to guess its edges."
+        headline = f"The model helps {who} to guess its {terms.edge}s."
     elif worst.level == "unknown":
-        headline = "The measurement is too coarse to tell whether the model gives edges away."
+        headline = (
+            f"The measurement is too coarse to tell whether the model gives {terms.edge}s away."
+        )
     else:
-        headline = "No attack that was tried guesses edges clearly better with the model."
+        headline = f"No attack that was tried guesses {terms.edge}s clearly better with the model."
         if unmet := [WHO[e.attacker] for e in everyone if e.exposed and e.guesses is None]:
             headline += f" That leaves out anyone who {listed(unmet, 'or')}."
     sentences.append(
-        "Each attacker makes as many guesses as there are edges to find. “With no model” is an "
-        "attacker who knows every node's features and label, and nothing else."
+        f"Each attacker makes as many guesses as there are {terms.edge}s to find. “With no model” "
+        f"is an attacker who {terms.no_model}."
     )
     return Finding(question="leakage", level=leakage.level, headline=headline, sentences=sentences)

@@ -9,7 +9,7 @@ from typing import Any
 
 from graphward.auditing.findings.costs import CostLimits, cost_of
 from graphward.auditing.findings.leakage import CAN_RUN, METRICS, exposure_of, floor, gain, margin
-from graphward.auditing.findings.theft import ROUGH_COPY_KAPPA, copy_of
+from graphward.auditing.findings.theft import copy_of
 from graphward.auditing.steps import ATTACKERS, Outcome, why_missing
 from graphward.reporting.audit.summary import (
     Copy,
@@ -20,8 +20,8 @@ from graphward.reporting.audit.summary import (
     PairFigures,
     Theft,
 )
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.statistics import grouped, highest, means
-from graphward.tasks.agreement import WORKING_COPY_KAPPA
 from graphward.tracks.experiment import Choice
 
 _DEGRADED = 0.005  # of accuracy
@@ -62,7 +62,7 @@ def _leak_removed(risk: Exposure, before: Sequence[Exposure], after: Sequence[Ex
 
 def _exposures(outcomes: Iterable[Outcome], attacker: str) -> list[Exposure]:
     own = (o for o in outcomes if o.ok and o.step.attacker in CAN_RUN[attacker])
-    return [exposure_of(seeds) for seeds in grouped(own, lambda o: o.step.method).values()]
+    return [exposure_of(seeds) for seeds in grouped(own, lambda o: o.step.variant).values()]
 
 
 def _worst(attacks: Sequence[Exposure]) -> PairFigures:
@@ -78,6 +78,7 @@ class Undefended:
     theft: Theft
     leakage: Leakage
     trials: Sequence[Outcome] = ()  # every run of the third question
+    terms: Terms = NODES
 
     def _attacks(self, attacker: str) -> list[Exposure]:
         """The attacks that defenses meet, under the same limits, against no defense."""
@@ -90,11 +91,15 @@ class Undefended:
         theirs = [attack for attack in self.leakage.attacks if attack.attacker in CAN_RUN[attacker]]
         return [a for a in theirs if str(a.attack).split()[0] in methods or not methods]
 
-    def _kappa(self, route: str | None = None) -> float | None:
-        """The best copy within the budget that defenses meet."""
+    def _best_copy(self, route: str | None = None) -> Copy:
+        """Within the budget that defenses meet."""
         budget = max((trial.step.queries for trial in self.trials), default=0) or inf
         points = [point for point in self.theft.points if route in (None, point.route)]
-        return highest(point.kappa for point in points if (point.queries or 0) <= budget)
+        within = (point for point in points if (point.queries or 0) <= budget)
+        return max(within, key=self.terms.rank, default=Copy())
+
+    def _of_theft(self, copy: Copy) -> dict[str, Any]:
+        return {f"theft_{name}": getattr(copy, name) for name in self.terms.working}
 
     @cached_property
     def risks(self) -> dict[str, int]:
@@ -105,29 +110,34 @@ class Undefended:
 
     def option(self) -> Option:
         figures: dict[str, Any] = {a: _worst(self._attacks(a)) for a in ATTACKERS}
-        figures |= {"theft_kappa": self._kappa(), "working_copy": self.theft.working_copy}
+        figures |= {**self._of_theft(self._best_copy()), "working_copy": self.theft.working_copy}
         named: dict[str, Any] = {"name": "none", "kind": "none", "description": "No defense"}
-        return Option(**named, **figures, accuracy_drop=0, changed_decisions=0)
+        figures[f"{self.terms.qualities[0]}_drop"] = 0
+        return Option(**named, **figures, changed_decisions=0)
 
     def _theft(
         self, defense: Choice, outcomes: Sequence[Outcome], served: Mapping[str, Any], cost: Cost
     ) -> Copy | None:
         if not (thefts := [outcome for outcome in outcomes if outcome.ok and outcome.step.threat]):
             return None
-        is_degraded = defense.kind == "privacy" or (cost.accuracy_drop or 0) > _DEGRADED
-        copy, from_labels = copy_of(thefts, served if is_degraded else None), self._kappa("labels")
-        if cost.changed_decisions == 0 and (from_labels or 0) > (copy.kappa or 0):
+        terms, from_labels = self.terms, self._best_copy("labels")
+        is_degraded = defense.kind == "privacy" or (terms.drop(cost) or 0) > _DEGRADED
+        copy = copy_of(thefts, served if is_degraded else None, terms)
+        is_closer = (terms.lead_of(from_labels) or 0) > (terms.lead_of(copy) or 0)
+        if cost.changed_decisions == 0 and from_labels.queries and is_closer:
             # The labels are those of the undefended model, so every theft from labels still works.
-            is_working = copy.working_copy or (from_labels or 0) >= WORKING_COPY_KAPPA
-            return copy.model_copy(update={"kappa": from_labels, "working_copy": is_working})
+            closer = {name: getattr(from_labels, name) for name in terms.working}
+            is_working = copy.working_copy or terms.works(from_labels)
+            return copy.model_copy(update={**closer, "working_copy": is_working})
         return copy
 
     def _theft_removed(self, copy: Copy) -> float:
         """None of it goes while the copy works, and all once it is less than a rough one."""
         if copy.working_copy:
             return 0.0
-        harmless = ROUGH_COPY_KAPPA if self.theft.working_copy else 0
-        return _share_removed((self._kappa() or 0) - harmless, (copy.kappa or 0) - harmless)
+        harmless = self.terms.rough if self.theft.working_copy else 0
+        before, after = (self.terms.lead_of(each) or 0 for each in (self._best_copy(), copy))
+        return _share_removed(before - harmless, after - harmless)
 
     def _leaks(self, defense: Choice, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         figures: dict[str, Any] = {"removed": {}, "blocks": [], "intervals": {}}
@@ -139,7 +149,7 @@ class Undefended:
             if is_blocked := bool(is_guard and own and before and not is_measured):
                 figures["blocks"].append(attacker)
             after = _exposures(outcomes, attacker) if is_measured or is_blocked else []
-            if is_guard and attacker in ("weights", "embeddings"):
+            if is_guard and attacker not in self.terms.guarded:
                 after = before
             figures[attacker] = _worst(after)
             surest = max(after, key=lambda attack: attack.precision_at_edges or 0, default=None)
@@ -151,17 +161,18 @@ class Undefended:
         return figures
 
     def weigh(self, defense: Choice, outcomes: Sequence[Outcome], limits: CostLimits) -> Option:
-        description = _DESCRIPTIONS.get(defense.name, defense.name)
+        description = {**_DESCRIPTIONS, **self.terms.defenses}.get(defense.name, defense.name)
         named: dict[str, Any] = {"name": str(defense), "kind": defense.kind}
         costs = [o.record for o in outcomes if o.ok and o.step.measures_cost]
         if not costs or any(outcome.record.status == "failed" for outcome in outcomes):
             reason = why_missing(outcomes, "Not measured.")
             return Option(**named, description=description, reason=reason)
         cost, figures = cost_of(costs), self._leaks(defense, outcomes)
-        served = means([record.metrics for record in costs], ("accuracy", "macro_f1"))
+        served = means([record.metrics for record in costs], self.terms.qualities)
         if copy := self._theft(defense, outcomes, served, cost):
-            figures |= {"theft_kappa": copy.kappa, "working_copy": copy.working_copy}
-            figures["intervals"]["theft"] = copy.intervals["kappa"]
+            figures |= {**self._of_theft(copy), "working_copy": copy.working_copy}
+            if span := copy.intervals.get(self.terms.lead):
+                figures["intervals"]["theft"] = span
             if "theft" in self.risks:
                 figures["removed"]["theft"] = self._theft_removed(copy)
         benefit = sum(self.risks[risk] * share for risk, share in figures["removed"].items())
@@ -172,5 +183,5 @@ class Undefended:
             description=description,
             benefit=benefit / max(sum(self.risks.values()), 1),
             affordable=limits.admit(cost),
-            over_limit=list(limits.excesses(cost)),
+            over_limit=list(limits.excesses(cost, self.terms)),
         )

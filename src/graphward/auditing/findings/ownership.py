@@ -7,11 +7,11 @@ from graphward.auditing.findings.costs import CostLimits, cost_of, cost_phrase
 from graphward.auditing.steps import Outcome, why_missing
 from graphward.defenses.ownership.base import LEVEL
 from graphward.reporting.audit.summary import CatchRate, Finding, Option, Ownership, Proof
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.audit.words import counted, interval, listed, p_value
 from graphward.reporting.statistics import grouped
 from graphward.tracks.experiment import Choice
 
-_SOURCES = {"scores": "scores", "labels": "the predicted class alone"}
 _ROUTES = {"node ids": "if it takes node ids", "submitted graphs": "if it takes only graphs"}
 
 
@@ -27,7 +27,7 @@ def _all_reliable(rates: Sequence[CatchRate]) -> bool | None:
 
 def _reliability(rates: Sequence[CatchRate]) -> bool | None:
     """Against a thief who takes the most that the service gives: scores, where it has them."""
-    scores, labels = (_by_ids(rates, answers) for answers in _SOURCES)
+    scores, labels = (_by_ids(rates, answers) for answers in ("scores", "labels"))
     # A mark that is meant for labels is judged by them, unless its one copy from scores escaped.
     is_for_labels = sum(rate.keys for rate in labels) > sum(rate.keys for rate in scores)
     if is_for_labels and _all_reliable(scores) is not False:
@@ -36,7 +36,7 @@ def _reliability(rates: Sequence[CatchRate]) -> bool | None:
 
 
 def _proof(
-    mark: Choice, outcomes: Sequence[Outcome], limits: CostLimits, command: str | None
+    mark: Choice, outcomes: Sequence[Outcome], limits: CostLimits, command: str | None, terms: Terms
 ) -> Proof:
     done = grouped((o for o in outcomes if o.ok), lambda outcome: outcome.step.track.name)
     marked = [outcome.record for outcome in done.get("ownership", ())]
@@ -50,7 +50,7 @@ def _proof(
         name=str(mark),
         **dict(cost),
         affordable=limits.admit(cost),
-        over_limits=list(limits.excesses(cost)),
+        over_limits=list(limits.excesses(cost, terms)),
         queries=max(rate.queries for rate in rates),
         scores_p_value=at_largest.get("scores"),
         labels_p_value=at_largest.get("labels"),
@@ -93,10 +93,15 @@ def _merit(proof: Proof) -> tuple[float, ...]:
 
 
 def summarise_ownership(
-    outcomes: Sequence[Outcome], limits: CostLimits, command: Callable[[Choice], str | None]
+    outcomes: Sequence[Outcome],
+    limits: CostLimits,
+    command: Callable[[Choice], str | None],
+    terms: Terms = NODES,
 ) -> Ownership:
     by_mark = grouped(outcomes, lambda outcome: outcome.step.remedy)
-    methods = [_proof(mark, own, limits, command(mark)) for mark, own in by_mark.items() if mark]
+    methods = [
+        _proof(mark, own, limits, command(mark), terms) for mark, own in by_mark.items() if mark
+    ]
     best = max((proof for proof in methods if proof.rates), key=_merit, default=None)
     if best is None:
         return Ownership(methods=methods)
@@ -108,13 +113,14 @@ def _share(rate: CatchRate) -> str:
     return f"{rate.caught} of {counted(rate.keys, 'key')}{error}"
 
 
-def _evidence(best: Proof) -> Iterator[str]:
+def _evidence(best: Proof, terms: Terms) -> Iterator[str]:
+    sources = {"scores": "scores", "labels": f"{terms.labels} alone"}
     if missed := (best.keys or 0) - (best.keys_that_took or 0):
         yield f"With {counted(missed, 'key')} the mark did not take, which counts as a miss."
     for (answers, queries), own in grouped(best.rates, lambda r: (r.answers, r.queries)).items():
         shares = [f"{_share(rate)} {_ROUTES[rate.asked_by]}" for rate in own]
         yield (
-            f"A copy made from {_SOURCES[answers]} with {counted(queries, 'query', 'queries')} "
+            f"A copy made from {sources[answers]} with {counted(queries, 'query', 'queries')} "
             f"is caught by {', and by '.join(shares)}."
         )
     if (innocent := best.independent_p_value) is not None:
@@ -125,7 +131,7 @@ def _evidence(best: Proof) -> Iterator[str]:
         )
 
 
-def _limits(ownership: Ownership, best: Proof) -> Iterator[str]:
+def _limits(ownership: Ownership, best: Proof, terms: Terms) -> Iterator[str]:
     if best.over_limits:
         yield f"The mark {listed(best.over_limits)}, which is beyond your limits."
     if _catches_only_at_largest(best):
@@ -135,7 +141,7 @@ def _limits(ownership: Ownership, best: Proof) -> Iterator[str]:
         yield "Do not rely on the mark against a suspect that takes only graphs, and no node ids."
     costly = [p.name for p in ownership.methods if not p.affordable and _from_labels(p)]
     if costly and not (ownership.provable and _from_labels(best)):
-        yield f"A copy of the predicted class is caught by {listed(costly)}, beyond your limits."
+        yield f"A copy of {terms.labels} is caught by {listed(costly)}, beyond your limits."
     if ownership.provable:
         yield "This is evidence for you. Others need the stricter verify --as-arbiter."
 
@@ -166,14 +172,16 @@ def _headline(ownership: Ownership, best: Proof) -> str:
     return "No mark that was tried proves a copy within your limits."
 
 
-def ownership_finding(ownership: Ownership, recommended: Option | None) -> Finding:
+def ownership_finding(
+    ownership: Ownership, recommended: Option | None, terms: Terms = NODES
+) -> Finding:
     best = ownership.best
     if best is None:
         reasons = list(dict.fromkeys(proof.reason for proof in ownership.methods if proof.reason))
         headline = "Ownership was not measured."
         return Finding(question="ownership", level="unknown", headline=headline, sentences=reasons)
     rehearsal = (
-        f"The model was marked by {best.name}, which {cost_phrase(best)}, with "
+        f"The model was marked by {best.name}, which {cost_phrase(best, terms)}, with "
         f"{counted(best.keys or 0, 'throwaway key')} in turn, and stolen each time."
     )
     return Finding(
@@ -182,8 +190,8 @@ def ownership_finding(ownership: Ownership, recommended: Option | None) -> Findi
         headline=_headline(ownership, best),
         sentences=[
             rehearsal,
-            *_evidence(best),
-            *_limits(ownership, best),
+            *_evidence(best, terms),
+            *_limits(ownership, best, terms),
             *_beside(recommended if ownership.provable else None, best),
         ],
         command=best.command if ownership.provable else None,

@@ -1,10 +1,20 @@
 """How good the model under audit is, and whether it is good enough to draw conclusions from."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from graphward.auditing.steps import Outcome
+from graphward.core.records import Record
 from graphward.reporting.audit.summary import Finding, GraphFacts, Target
-from graphward.reporting.audit.words import counted, decimal, interval, percent, with_spread
+from graphward.reporting.audit.terms import terms_of
+from graphward.reporting.audit.words import (
+    MISSING,
+    counted,
+    decimal,
+    interval,
+    percent,
+    with_spread,
+)
 from graphward.reporting.statistics import means, spreads
 from graphward.tasks.intervals import share_interval
 
@@ -12,37 +22,62 @@ _METRICS = (
     "accuracy",
     "macro_f1",
     "kappa",
+    "recall_at_20",
     "auc",
     "average_precision",
     "flagged_recall",
     "flagged_precision",
 )
-_FEWEST_NODES = 20  # with fewer, an interval covers most of its scale
+_FEWEST_TESTED = 20  # with fewer, an interval covers most of its scale
 _FEW_NODES = 30
 
 
-def summarise_target(outcomes: Sequence[Outcome], description: str, graph: GraphFacts) -> Target:
-    names, count = graph.class_names, graph.test_nodes
-    records = [outcome.record for outcome in outcomes if outcome.ok]
-    metrics, predicted = [record.metrics for record in records], records[0].details["predicted"]
+def _of_classes(first: Record, accuracy: float, graph: GraphFacts) -> dict[str, Any]:
+    names, count, predicted = graph.class_names, graph.test_nodes, first.details["predicted"]
     flagged = int(predicted[1] <= predicted[0]) if len(names) == 2 else None
+    return {
+        "intervals": {"accuracy": share_interval(round(accuracy * count), count)},
+        "majority": first.controls["majority"],
+        "flagged_class": None if flagged is None else names[flagged],
+        "flagged_nodes": None if flagged is None else predicted[flagged],
+    }
+
+
+def summarise_target(outcomes: Sequence[Outcome], description: str, graph: GraphFacts) -> Target:
+    records = [outcome.record for outcome in outcomes if outcome.ok]
+    metrics = [record.metrics for record in records]
     figures, doubts = means(metrics, _METRICS), [r.details["inconclusive"] for r in records]
-    if count < _FEWEST_NODES:
-        needed = f"It takes {_FEWEST_NODES}, and a few hundred are better."
-        doubts.insert(0, f"Too little can be measured on {counted(count, 'test node')}. {needed}")
+    if graph.tested < _FEWEST_TESTED:
+        tested = counted(graph.tested, f"test {terms_of(graph).example}")
+        needed = f"It takes {_FEWEST_TESTED}, and a few hundred are better."
+        doubts.insert(0, f"Too little can be measured on {tested}. {needed}")
     return Target(
         description=description,
         **figures,
-        intervals={"accuracy": share_interval(round(figures["accuracy"] * count), count)},
-        majority=records[0].controls["majority"],
+        **_of_classes(records[0], figures["accuracy"], graph) if graph.classes else {},
         spread=spreads(metrics, _METRICS),
-        flagged_class=None if flagged is None else names[flagged],
-        flagged_nodes=None if flagged is None else predicted[flagged],
         inconclusive=next(filter(None, doubts), None),
     )
 
 
-def target_finding(target: Target, graph: GraphFacts) -> Finding:
+def _on_rankings(target: Target, graph: GraphFacts) -> list[str]:
+    recall = with_spread(target.recall_at_20, target.spread.get("recall_at_20"), share=True)
+    auc = with_spread(target.auc, target.spread.get("auc"))
+    on_lists = (
+        f"The model finds {recall} of a {terms_of(graph).source}'s held-out links among its first "
+        "20 new recommendations (recall@20)."
+    )
+    on_pairs = (
+        f"On {counted(graph.test_pairs, 'test pair')}, which are held-out links and pairs with no "
+        f"link, the model's AUC is {auc}, where chance gives 0.5, and its average precision "
+        f"{decimal(target.average_precision)}."
+    )
+    # A server may give no scores, or allow too few lists.
+    measured = [on_lists] * (target.recall_at_20 is not None) + [on_pairs] * (auc != MISSING)
+    return measured or ["The server's answers were too few to score the model."]
+
+
+def _on_classes(target: Target, graph: GraphFacts) -> list[str]:
     accuracy = with_spread(target.accuracy, target.spread.get("accuracy"), share=True)
     nodes, span = counted(graph.test_nodes, "test node"), interval(target.intervals["accuracy"])
     score = f"The model is right on {accuracy} of {nodes}{span and f' ({span})'}."
@@ -62,6 +97,11 @@ def target_finding(target: Target, graph: GraphFacts) -> Finding:
         )
     if min(graph.test_nodes, target.flagged_nodes or graph.test_nodes) < _FEW_NODES:
         sentences.append("With so few nodes, one more or less moves these figures a lot.")
+    return [score, *sentences]
+
+
+def target_finding(target: Target, graph: GraphFacts) -> Finding:
+    score, *sentences = (_on_classes if graph.classes else _on_rankings)(target, graph)
     if target.inconclusive:
         return Finding(
             question="target",
@@ -70,8 +110,8 @@ def target_finding(target: Target, graph: GraphFacts) -> Finding:
             sentences=[
                 score,
                 *sentences,
-                "Check the weights, the label column, the preprocessing, the threshold and the "
-                "split, and run the audit again. The figures below are no all-clear.",
+                f"Check {terms_of(graph).to_check}, and run the audit again. The figures below are "
+                "no all-clear.",
             ],
         )
     return Finding(question="target", level="info", headline=score, sentences=sentences)

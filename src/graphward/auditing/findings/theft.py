@@ -6,16 +6,18 @@ from typing import Any
 from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
 from graphward.auditing.steps import Outcome, why_missing
 from graphward.reporting.audit.summary import Copy, Level, Route, Theft
+from graphward.reporting.audit.terms import NODES, Terms
 from graphward.reporting.statistics import grouped, mean_columns, means, spreads
-from graphward.tasks.agreement import WORKING_COPY_KAPPA
 
-_METRICS = ("fidelity", "kappa", "flagged_overlap", "accuracy", "macro_f1")
-_CONTROLS = ("majority", "independent", "independent_kappa")
-# From here up a copy is a useful imitation, though not a working one.
-ROUGH_COPY_KAPPA = 0.6
-FEWEST_QUERIES = 250  # a thief who failed with fewer has shown nothing
+_METRICS = (
+    *("fidelity", "kappa", "flagged_overlap", "accuracy", "macro_f1"),
+    *("spearman", "top10_overlap", "recall_at_20"),
+)
+_CONTROLS = (
+    *("majority", "independent", "independent_kappa"),
+    *("independent_spearman", "independent_top10_overlap"),
+)
 _ONE_SEED_ERROR = 0.03
-_AS_ACCURATE = 0.01
 _LEFT_OUT = "It was left out, as the report explains."
 # A thief can always keep only the top class, and leave unused what he knows of the graph.
 OPEN_TO = {
@@ -26,7 +28,7 @@ OPEN_TO = {
 }
 
 
-def copy_of(seeds: Sequence[Outcome], degraded: Mapping[str, Any] | None = None) -> Copy:
+def copy_of(seeds: Sequence[Outcome], degraded: Mapping[str, Any] | None, terms: Terms) -> Copy:
     """One attack at one budget, over its seeds.
 
     `degraded` holds the scores of a model that a defense made worse. A copy that is as accurate
@@ -36,16 +38,15 @@ def copy_of(seeds: Sequence[Outcome], degraded: Mapping[str, Any] | None = None)
     metrics = [record.metrics for record in records]
     figures = means(metrics, _METRICS)
     is_as_accurate = degraded is not None and all(
-        figures[name] >= degraded[name] - _AS_ACCURATE for name in ("accuracy", "macro_f1")
+        figures[name] >= degraded[name] - terms.as_good for name in terms.qualities
     )
-    return Copy(
+    copy = Copy(
         attack=f"{step.method} through {step.remedy}" if step.remedy else step.method,
         route=step.route,
         queries=records[0].params["queries"],
         **figures,
         **means([record.controls for record in records], _CONTROLS),
-        working_copy=figures["kappa"] >= WORKING_COPY_KAPPA or is_as_accurate,
-        agreement_by_class=mean_columns(r.details["agreement_by_class"] for r in records),
+        agreement_by_class=mean_columns(r.details.get("agreement_by_class", ()) for r in records),
         spread=spreads(metrics, _METRICS),
         intervals={
             name: tuple(mean_columns(r.details["intervals"][name] for r in records))
@@ -53,65 +54,69 @@ def copy_of(seeds: Sequence[Outcome], degraded: Mapping[str, Any] | None = None)
         },
         seeds=len(seeds),
     )
+    return copy.model_copy(update={"working_copy": terms.works(copy) or is_as_accurate})
 
 
-def _best(points: Sequence[Copy], reason: str) -> Route:
+def _best(points: Sequence[Copy], reason: str, terms: Terms) -> Route:
     """The best copy within the largest budget, since a thief need not spend all that he may."""
     if not points:
         return Route(reason=reason)
-    best = max(points, key=lambda point: (point.kappa, point.fidelity))
-    largest = max(points, key=lambda point: (point.queries, point.kappa))
+    best = max(points, key=terms.rank)
+    largest = max(points, key=lambda point: (point.queries, terms.lead_of(point) or 0))
     enough = [point.queries for point in points if point.working_copy and point.queries]
     at_largest = {name: getattr(largest, name) for name in ("queries", *_CONTROLS)}
     reach = {"working_copy": bool(enough), "queries_to_copy": min(enough, default=None)}
     return Route(**dict(best) | at_largest | reach)
 
 
-def _saves_little(points: Sequence[Copy]) -> bool:
+def _error(copy: Copy) -> float:
+    return _ONE_SEED_ERROR * (copy.seeds == 1)
+
+
+def _saves_little(points: Sequence[Copy], terms: Terms) -> bool:
     """Whether, wherever a copy works, as many true labels give a working copy too."""
-    controls = [
-        (point.independent_kappa or 0) - (_ONE_SEED_ERROR if point.seeds == 1 else 0)
-        for point in points
-        if point.working_copy
-    ]
-    return bool(controls) and min(controls) >= WORKING_COPY_KAPPA
+    controls = [terms.works(p, "independent_", _error(p)) for p in points if p.working_copy]
+    return bool(controls) and all(controls)
 
 
-def _level(best: Route, saves_little: bool) -> Level:
-    if best.kappa is None or best.queries is None:
+def _level(best: Route, saves_little: bool, terms: Terms) -> Level:
+    if best.queries is None:
         return "unknown"
     if best.working_copy:
         return "moderate" if saves_little else "high"
-    reach = max(best.intervals["kappa"][1], best.kappa + _ONE_SEED_ERROR * (best.seeds == 1))
-    if reach >= WORKING_COPY_KAPPA or best.queries < FEWEST_QUERIES:
+    lines, found = terms.working.items(), {n: getattr(best, n) or 0 for n in terms.working}
+    # A measure that a server's answers do not allow could be anything.
+    reach = {n: max(best.intervals.get(n, (0, 1))[1], found[n] + _error(best)) for n in found}
+    if all(reach[name] >= line for name, line in lines) or best.queries < terms.fewest_queries:
         return "unknown"
-    if best.kappa >= ROUGH_COPY_KAPPA:
+    if found[terms.lead] >= terms.rough or any(found[n] >= line for n, line in lines):
         return "moderate"
-    return "unknown" if reach >= ROUGH_COPY_KAPPA else "low"
+    return "unknown" if reach[terms.lead] >= terms.rough else "low"
 
 
 def summarise_theft(
     outcomes: Sequence[Outcome],
     exposes: Exposes = DEFAULT,
     degraded: Mapping[str, Any] | None = None,
+    terms: Terms = NODES,
 ) -> Theft:
     """`outcomes` may hold thefts through guards that a thief could apply to the answers himself."""
     cells = grouped(
         (outcome for outcome in outcomes if outcome.ok),
         lambda o: (o.step.method, o.step.route, o.step.queries, o.step.remedy),
     )
-    copies = {key: copy_of(seeds, degraded) for key, seeds in cells.items()}
+    copies = {key: copy_of(seeds, degraded, terms) for key, seeds in cells.items()}
     points = [copy for (*_, guard), copy in copies.items() if guard is None]
     routes = {}
-    for route, usable in OPEN_TO.items():
+    for route in terms.thieves:
         own = [o for o in outcomes if o.step.route == route and o.step.remedy is None]
-        found = [c for c in copies.values() if c.route in usable and any(o.ok for o in own)]
-        closed = why_closed(route, exposes)
-        best = _best(found, why_missing(own, _LEFT_OUT))
+        found = [c for c in copies.values() if c.route in OPEN_TO[route] and any(o.ok for o in own)]
+        closed = why_closed(route, exposes, terms)
+        best = _best(found, why_missing(own, _LEFT_OUT), terms)
         routes[route] = Route(exposed=False, reason=closed) if closed else best
-    if closed := why_closed("labels", exposes):
+    if closed := why_closed("labels", exposes, terms):
         return Theft(exposed=False, reason=closed, level="info", **routes)
-    overall = _best(list(copies.values()), why_missing(outcomes, _LEFT_OUT))
-    saves_little = _saves_little(list(copies.values()))
-    judged = {"level": _level(overall, saves_little), "saves_little": saves_little}
+    overall = _best(list(copies.values()), why_missing(outcomes, _LEFT_OUT), terms)
+    saves_little = _saves_little(list(copies.values()), terms)
+    judged = {"level": _level(overall, saves_little, terms), "saves_little": saves_little}
     return Theft(**dict(overall) | judged, **routes, points=points)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphward.auditing.findings.theft import summarise_theft
-from graphward.auditing.planning.effort import EVERY_BUDGET, Scope
+from graphward.auditing.planning.effort import usual_budgets
+from graphward.auditing.planning.scope import Scope
 from graphward.auditing.steps import Outcome
-
-_FURTHER = (2000, 4000)  # kernel spends no more
+from graphward.reporting.audit.summary import GraphFacts
+from graphward.reporting.audit.terms import terms_of
 
 
 @dataclass(frozen=True)
@@ -22,17 +23,19 @@ class Budgets:
         return max(self.ladder[-1], self.to_copy or 0)
 
 
-def budgets_for(scope: Scope, pool: int, known: Sequence[Outcome]) -> Budgets:
+def budgets_for(scope: Scope, pool: int, known: Sequence[Outcome], graph: GraphFacts) -> Budgets:
     """Every effort goes as far as any other where that could change the level of the risk."""
     ladder = {min(queries, pool) for queries in scope.budgets}
     ladder |= {max(pool // 4, 1)} if len(ladder) == 1 else set()
     thefts = [outcome for outcome in known if outcome.step.question == "theft"]
-    theft, top = summarise_theft(thefts), max(ladder)
+    theft, top = summarise_theft(thefts, terms=terms_of(graph)), max(ladder)
     added = {outcome.step.queries for outcome in thefts} - ladder
     if theft.saves_little:
         # Between two budgets a copy may already work where true labels do not yet.
-        added |= {q for q in EVERY_BUDGET if q < (theft.queries_to_copy or 0)} - ladder
-    elif theft.kappa is not None and theft.queries_to_copy is None:
-        further = {min(queries, pool) for queries in _FURTHER if pool > 1.25 * top} - added
+        added |= {q for q in usual_budgets(graph) if q < (theft.queries_to_copy or 0)} - ladder
+    elif theft.queries is not None and theft.queries_to_copy is None:
+        further = {
+            min(queries, pool) for queries in scope.further_budgets if pool > 1.25 * top
+        } - added
         added |= set(sorted(further)[:1])
     return Budgets(sorted(ladder), sorted(added), theft.queries_to_copy)

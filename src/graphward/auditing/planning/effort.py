@@ -1,102 +1,59 @@
 """How much an audit tries, by the effort asked for and the size of the graph."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from graphward.attacks.inversion.influence import DEFAULT_QUERIES
+from graphward.auditing.planning.link_effort import LINK_EFFORTS
+from graphward.auditing.planning.scope import Named, Scope, guard, inversions, marks, private
 from graphward.core.errors import unknown
 from graphward.core.methods import work_of
 from graphward.graph.inputs import Inputs
-from graphward.tracks.experiment import Choice
-from graphward.tracks.inversion.run import DEFAULT, QUICK, Limits
+from graphward.reporting.audit.summary import GraphFacts
+from graphward.tracks.inversion.run import DEFAULT, QUICK
 
-
-class Named(NamedTuple):
-    """A method by name, so that only those that an audit uses are loaded."""
-
-    kind: str
-    name: str
-    settings: tuple[tuple[str, Any], ...] = ()
-
-    def choice(self) -> Choice:
-        return Choice.of(self.kind, self.name, dict(self.settings))
-
-
-Thief = tuple[str, str]  # an extraction attack, and its route
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scope:
-    seeds: int
-    budgets: tuple[int, ...]  # queries
-    curves: tuple[Thief, ...]  # tried at every budget
-    thieves: tuple[Thief, ...]  # tried at the largest only
-    inversions: tuple[Named, ...]
-    inversion_seeds: int
-    slow_inversions: tuple[Named, ...] = ()  # with one seed, and against no defense
-    limits: Limits = DEFAULT
-    side_limits: Limits = DEFAULT  # for every attack against a defense
-    side_inversions: tuple[Named, ...] = ()  # which have those limits against no defense too
-    defenses: tuple[Named, ...]
-    defense_seeds: int = 1
-    marks: tuple[Named, ...]
-
-
-def _guard(method: str, **settings: float) -> Named:
-    return Named("guards", method, tuple(settings.items()))
-
-
-def _private(method: str, *epsilons: float) -> tuple[Named, ...]:
-    return tuple(Named("privacy", method, (("epsilon", epsilon),)) for epsilon in epsilons)
-
-
-def _inversions(*methods: str) -> tuple[Named, ...]:
-    return tuple(Named("inversion", method) for method in methods)
-
-
-def _marks(*methods: str) -> tuple[Named, ...]:
-    return tuple(Named("ownership", method) for method in methods)
-
-
-EVERY_BUDGET = (50, 100, 250, 500, 1000)
+_EVERY_BUDGET = (50, 100, 250, 500, 1000)
 _QUICK = Scope(
     seeds=1,
     budgets=(50, 250, 1000),
+    further_budgets=(2000, 4000),  # kernel spends no more
     curves=(("kernel", "scores"), ("kernel", "labels")),
     thieves=(("mea0", "labels"), ("kernel", "features_only"), ("kernel", "no_data")),
     inversions=(
-        *_inversions("attributes", "prior", "weights"),
+        *inversions("attributes", "prior", "weights"),
         # The control knows the features, so the attacker who is compared with it does too.
         Named("inversion", "link-stealing", (("features", True),)),
-        *_inversions("probe", "embeddings"),
+        *inversions("probe", "embeddings"),
     ),
     inversion_seeds=1,
     limits=QUICK,
     side_limits=QUICK,
-    defenses=(_guard("top1"), _guard("round"), _guard("clip")),
-    marks=(*_marks("keyed"), Named("ownership", "keyed", (("answers", "labels"),))),
+    defenses=(guard("top1"), guard("round"), guard("clip")),
+    marks=(*marks("keyed"), Named("ownership", "keyed", (("answers", "labels"),))),
+    mark_thieves=(("kernel", "scores"), ("kernel", "labels")),
 )
-_STANDARD = Scope(
+_STANDARD = replace(
+    _QUICK,
     seeds=3,
-    budgets=EVERY_BUDGET,
+    budgets=_EVERY_BUDGET,
     curves=(*_QUICK.curves, ("mea0", "labels")),
     thieves=_QUICK.thieves[1:],
-    inversions=_QUICK.inversions,
     inversion_seeds=3,
-    slow_inversions=_inversions("linkteller", "graphmi"),
-    side_inversions=_inversions("linkteller"),
+    limits=DEFAULT,
+    side_limits=DEFAULT,
+    slow_inversions=inversions("linkteller", "graphmi"),
+    side_inversions=inversions("linkteller"),
     defenses=(
         *_QUICK.defenses,
-        _guard("noise"),
-        _guard("misinformation"),
-        *_private("noisy-aggregation", 4),
-        *_private("lapgraph", 8),
+        guard("noise"),
+        guard("misinformation"),
+        *private("noisy-aggregation", 4),
+        *private("lapgraph", 8),
     ),
-    marks=_QUICK.marks,
 )
-_THOROUGH = Scope(
+_THOROUGH = replace(
+    _STANDARD,
     seeds=5,
-    budgets=_STANDARD.budgets,
     curves=(*_STANDARD.curves, ("cega", "labels")),
     thieves=(
         *((attack, "labels") for attack in ("mea1", "mea2", "mea4", "realistic")),
@@ -105,15 +62,16 @@ _THOROUGH = Scope(
     ),
     inversions=(*_STANDARD.inversions, *_STANDARD.slow_inversions),
     inversion_seeds=5,
-    slow_inversions=_inversions("map", "mcgra"),
+    slow_inversions=inversions("map", "mcgra"),
+    side_inversions=(),
     defenses=(
         *(defense for defense in _STANDARD.defenses if defense.kind == "guards"),
-        _guard("redirection"),
-        *_private("noisy-aggregation", 1, 4, 8),
-        *_private("lapgraph", 4, 8),
+        guard("redirection"),
+        *private("noisy-aggregation", 1, 4, 8),
+        *private("lapgraph", 4, 8),
     ),
     defense_seeds=3,
-    marks=(*_STANDARD.marks, *_marks("random-wm", "backdoor-wm", "survive-wm", "imperceptible-wm")),
+    marks=(*_STANDARD.marks, *marks("random-wm", "backdoor-wm", "survive-wm", "imperceptible-wm")),
 )
 EFFORTS = {"quick": _QUICK, "standard": _STANDARD, "thorough": _THOROUGH}
 # In units of `load`. Cora is 1, a graph of 20 thousand nodes about 20, a million nodes 1,000.
@@ -175,3 +133,29 @@ def scope_for(effort: str, inputs: Inputs, *, is_module: bool = False) -> tuple[
         quick = tuple(each for each in scope.defenses if not _reads_all_pairs(each))
         scope = replace(scope, slow_inversions=(), defenses=quick)
     return scope, cuts
+
+
+def _for_links(effort: str, inputs: Inputs, *, is_module: bool) -> tuple[Scope, list[str]]:
+    """A link predictor reads the graph once, so neither its size nor a module cuts anything."""
+    return LINK_EFFORTS[effort], []
+
+
+_BY_TASK = {"node": (EFFORTS, scope_for), "link": (LINK_EFFORTS, _for_links)}
+
+
+def _in_queries(multiples: tuple[int, ...], graph: GraphFacts) -> tuple[int, ...]:
+    return tuple(multiple * graph.query_unit for multiple in multiples)
+
+
+def usual_budgets(graph: GraphFacts) -> tuple[int, ...]:
+    """The thieves' budgets in a standard audit."""
+    return _in_queries(_BY_TASK[graph.task][0]["standard"].budgets, graph)
+
+
+def task_scope(
+    effort: str, graph: GraphFacts, inputs: Inputs, *, is_module: bool
+) -> tuple[Scope, list[str]]:
+    """As `scope_for`, for the graph's own task, and with budgets in queries."""
+    scope, cuts = _BY_TASK[graph.task][1](effort, inputs, is_module=is_module)
+    budgets, further = (_in_queries(own, graph) for own in (scope.budgets, scope.further_budgets))
+    return replace(scope, budgets=budgets, further_budgets=further), cuts

@@ -46,9 +46,11 @@ def forward_seconds(subject: Subject) -> float | None:
         return None
     if timed := getattr(subject.model, "forward_seconds", None):
         return float(timed)
-    subject.model.logits(subject.graph.inputs)  # the first pass also prepares the graph
+    graph = subject.graph
+    asked = graph.links and subject.test_examples  # no model answers for all pairs
+    subject.model.logits(graph.inputs, asked)  # the first pass also prepares the graph
     started = time.perf_counter()
-    subject.model.logits(subject.graph.inputs)
+    subject.model.logits(graph.inputs, asked)
     return time.perf_counter() - started
 
 

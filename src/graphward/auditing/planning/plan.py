@@ -2,29 +2,26 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 from graphward.auditing.exposes import DEFAULT, Exposes, why_closed
 from graphward.auditing.findings.costs import CostLimits
+from graphward.auditing.findings.facts import facts_of
 from graphward.auditing.planning.budgets import Budgets, budgets_for
-from graphward.auditing.planning.effort import Named, Scope, Thief, scope_for
+from graphward.auditing.planning.effort import task_scope
 from graphward.auditing.planning.rehearsal import rehearsals
 from graphward.auditing.planning.remote import share_cap
+from graphward.auditing.planning.scope import Named, Scope, Thief
+from graphward.auditing.planning.untried import untried
 from graphward.auditing.steps import Outcome, Step, attacker_of, behind, thief
 from graphward.core.errors import InputError, unknown
-from graphward.core.registry import entries
 from graphward.models.engine.network import Network
 from graphward.reporting.audit.summary import QUESTIONS
-from graphward.reporting.audit.words import listed
+from graphward.reporting.audit.terms import Terms, terms_of
 from graphward.targets.subject import Subject
+from graphward.tasks.task import Task
 from graphward.tracks.experiment import track
-
-_FAMILIES = {
-    "theft": {"extraction": "Theft attacks"},
-    "leakage": {"inversion": "Edge attacks"},
-    "defenses": {"guards": "Guards", "privacy": "Kinds of private training"},
-    "ownership": {"ownership": "Ownership methods"},
-}
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,9 @@ def _leakage(scope: Scope, seeds: range) -> Iterator[Step]:
             yield Step(question="leakage", track=inversion, attack=attack, seed=seed)
 
 
-def _defenses(scope: Scope, queries: int, seeds: range, leading: Thief) -> Iterator[Step]:
+def _defenses(
+    scope: Scope, queries: int, seeds: range, leading: Thief, terms: Terms
+) -> Iterator[Step]:
     attacks = {attack: attacker_of(attack) for attack in map(Named.choice, scope.inversions)}
     inversion = track("inversion", limits=scope.side_limits, edge_free=False)
     worst_case = track("extraction", worst_case=True)
@@ -96,7 +95,7 @@ def _defenses(scope: Scope, queries: int, seeds: range, leading: Thief) -> Itera
                 yield Step(track=worst_case, **thief(*leading, queries), **place)
             for attack, attacker in attacks.items():
                 # A guard changes only the answers. Retraining changes the weights too.
-                if attacker in ("outputs", "probes") or (attacker and is_private):
+                if attacker in terms.guarded or (attacker and is_private):
                     yield Step(track=inversion, attack=attack, **place)
 
 
@@ -112,48 +111,52 @@ def _sparing_module(steps: list[Step]) -> tuple[list[Step], list[str]]:
     return [changes.get(step, step) for step in steps], sorted(cuts)
 
 
-def _is_open(step: Step, exposes: Exposes) -> bool:
+def _is_open(step: Step, exposes: Exposes, terms: Terms) -> bool:
     """Whether the deployment allows the step's attacker, and gives its guard something to do."""
     who = step.attacker or step.route
     needs = (getattr(guard, "acts_on", {"labels"}) for guard in step.create_guards())
-    return not (who and why_closed(who, exposes)) and all(own & exposes for own in needs)
+    return not (who and why_closed(who, exposes, terms)) and all(own & exposes for own in needs)
 
 
-def _untried(steps: Sequence[Step], questions: Sequence[str]) -> Iterator[str]:
-    if unasked := [question for question in QUESTIONS if question not in questions]:
-        yield f"Questions not asked: {listed(unasked)}."
-    for question in questions:
-        own = {c.name for step in steps if step.question == question for c in step.choices()}
-        for kind, title in _FAMILIES[question].items():
-            if names := [name for name in entries(kind) if name not in own]:
-                yield f"{title} not tried: {listed(names)}."
-    single = [q for q in questions if len({step.seed for step in steps if step.question == q}) == 1]
-    if single:
-        yield f"One seed only, so no spread, for {listed(single)}."
+def _supported(scope: Scope, task: Task, exposes: Exposes) -> Scope:
+    """Without the methods that the task, or the lack of scores, rules out."""
+    scope = scope if "scores" in exposes else replace(scope, **scope.without_scores)
+    defenses, marks = (
+        tuple(named for named in own if task.admits(named.choice().create()))
+        for own in (scope.defenses, scope.marks)
+    )
+    return replace(scope, defenses=defenses, marks=marks)
 
 
 def make_plan(subject: Subject, request: Request, known: Sequence[Outcome] = ()) -> Plan:
     """The steps, as far as the `known` outcomes settle them: thefts decide the later budgets."""
     graph, seed, questions = subject.graph, request.seed, request.questions
     is_module = subject.model is not None and not isinstance(subject.model, Network)
-    scope, left_out = scope_for(request.effort, graph.inputs, is_module=is_module)
-    seeds, pool = range(seed, seed + scope.seeds), len(graph.split.pool)
+    facts = facts_of(graph)
+    scope, left_out = task_scope(request.effort, facts, graph.inputs, is_module=is_module)
+    scope, terms = _supported(scope, subject.task, request.exposes), terms_of(facts)
+    seeds, pool = range(seed, seed + scope.seeds), subject.task.level.most_queries(graph)
     if pool < scope.budgets[-1]:
-        left_out.append(f"Thieves get at most {pool:,} queries, the nodes outside the split.")
+        left_out.append(f"Thieves get at most {pool:,} queries, {terms.pool}.")
     # A server's cap is shared out once, before anything is asked.
     cap = subject.service.cap
     if request.baseline_budget:
         scope = replace(scope, budgets=(*scope.budgets, request.baseline_budget))
-    budgets = budgets_for(scope, max(min(pool, cap or pool), 1), known if cap is None else ())
-    leading = ("kernel", "scores" if "scores" in request.exposes else "labels")
+    budgets = budgets_for(
+        scope, max(min(pool, cap or pool), 1), known if cap is None else (), facts
+    )
+    is_open = [not why_closed(route, request.exposes, terms) for _, route in scope.curves]
+    leading = next(compress(scope.curves, is_open), scope.curves[0])
     rehearsed = sorted({budgets.to_copy or budgets.largest, budgets.largest})
     by_question = {
         "theft": _theft(scope, budgets, seeds, leading),
         "leakage": _leakage(scope, seeds),
-        "defenses": _defenses(scope, budgets.largest, seeds, leading),
+        "defenses": _defenses(scope, budgets.largest, seeds, leading, terms),
         "ownership": rehearsals(scope, rehearsed, seed),
     }
-    steps = [s for name in questions for s in by_question[name] if _is_open(s, request.exposes)]
+    steps = [
+        s for name in questions for s in by_question[name] if _is_open(s, request.exposes, terms)
+    ]
     if is_module and request.effort != "thorough":
         steps, spared = _sparing_module(steps)
         left_out += spared
@@ -166,4 +169,4 @@ def make_plan(subject: Subject, request: Request, known: Sequence[Outcome] = ())
         asking, unpaid = share_cap([step for step in steps if step not in apart], subject)
         steps = asking + apart
         left_out += unpaid
-    return Plan(steps, [*left_out, *_untried(steps, questions)])
+    return Plan(steps, [*left_out, *untried(steps, questions, subject.task)])

@@ -82,11 +82,11 @@ def _is_probing(step: Step) -> bool:
     return step.attacker == "probes"
 
 
-def _thefts_within(steps: Sequence[Step], share: int) -> list[Step]:
+def _thefts_within(steps: Sequence[Step], share: int, *, submits: bool = True) -> list[Step]:
     """The undefended thefts that fit. One seed and small budgets go before more seeds."""
     kept = []
     thefts = [step for step in steps if step.question == "theft"]
-    thefts.sort(key=lambda s: (s.seed, _is_submitting(s), s.queries))
+    thefts.sort(key=lambda s: (s.seed, submits and _is_submitting(s), s.queries))
     for step in thefts:
         if (cost := step.queries) <= share:
             kept.append(step)
@@ -125,7 +125,8 @@ def share_cap(steps: Sequence[Step], subject: Subject) -> tuple[list[Step], list
     else:
         inverting = [r for r in steps if r.question == "leakage" and r.seed == first_seed]
         reading = [step for step in inverting if step.attacker == "outputs"]
-        thefts = _thefts_within(steps, cap // 2 if reading else cap)
+        # A link predictor's thieves all look pairs up, whatever they know.
+        thefts = _thefts_within(steps, cap // 2 if reading else cap, submits=graph.links is None)
         kept = [
             step
             for step in steps

@@ -10,16 +10,16 @@ from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
 from graphward.core.records import Record
 from graphward.reporting.audit.summary import Copy, Defenses, Option, Theft
-from graphward.reporting.audit.words import ATTACKER_NAMES
+from graphward.reporting.audit.terms import Terms
+from graphward.reporting.audit.words import MEASURE_NAMES
 from graphward.reporting.statistics import grouped, highest
 from graphward.reporting.style import GREEN, GREY, INK, panels, series, styled, svg_text
-from graphward.tasks.agreement import WORKING_COPY_KAPPA
 
-_ROUTES = {
-    "scores": "from scores",
-    "labels": "from the predicted class",
-    "features_only": "with features only",
-    "no_data": "with no data",
+_TITLES = {
+    "kappa": "Agreement beyond chance (κ)",
+    "fidelity": "Share of test nodes answered alike (fidelity)",
+    "top10_overlap": "First ten recommendations in common",
+    "spearman": "Test pairs in the same order (Spearman)",
 }
 
 
@@ -36,13 +36,13 @@ def _curve(axes: Axes, points: Sequence[Copy], metric: str, look: dict[str, Any]
     queries = [point.queries or 0 for point in points]
     values = np.array([getattr(point, metric) for point in points])
     spread = np.array([point.spread.get(metric, 0) for point in points])
-    axes.plot(queries, values, label=f"{points[0].attack} {_ROUTES[str(points[0].route)]}", **look)
+    axes.plot(queries, values, **look)
     axes.fill_between(
         queries, values - spread, values + spread, color=look["color"], alpha=0.15, lw=0
     )
 
 
-def theft_figure(theft: Theft) -> str | None:
+def theft_figure(theft: Theft, terms: Terms) -> str | None:
     by_queries = sorted(theft.points, key=lambda point: point.queries or 0)
     curves = grouped(by_queries, lambda point: (point.attack, point.route))
     if not curves:
@@ -52,26 +52,28 @@ def theft_figure(theft: Theft) -> str | None:
     shown = [points for points in curves.values() if len(points) > 1] or list(curves.values())
     with styled():
         figure, axes = panels(2, size=(4.4, 3.5))
-        for each, metric, control in zip(
-            axes, ("kappa", "fidelity"), ("independent_kappa", "independent"), strict=True
-        ):
+        for each, (metric, control) in zip(axes, terms.measures.items(), strict=True):
             for index, points in enumerate(shown):
-                _curve(each, points, metric, series(index))
+                label = f"{points[0].attack} {terms.thieves[str(points[0].route)].legend}"
+                _curve(each, points, metric, {**series(index), "label": label})
             alone = np.array([getattr(point, control) for point in longest], dtype=float)
-            each.plot(queries, alone, "x--", color=GREY, label="no queries, as many true labels")
-            each.set(xscale="log", xlabel="Queries", xticks=queries)
+            each.plot(
+                queries, alone, "x--", color=GREY, label=f"no queries, as many {terms.truths}"
+            )
+            each.set(xscale="log", xlabel="Queries", xticks=queries, title=_TITLES[metric])
             each.xaxis.set_major_formatter("{x:,.0f}")
             each.xaxis.set_minor_locator(NullLocator())
-        axes[0].axhline(WORKING_COPY_KAPPA, color=INK, lw=1, label="a working copy")
-        axes[0].set(title="Agreement beyond chance (κ)")
-        axes[0].set_ylim(min(axes[0].get_ylim()[0], 0), 1.02)
-        axes[1].axhline(theft.majority or 0, color=GREY, ls=":", label="the commonest answer")
-        axes[1].set(title="Share of test nodes answered alike (fidelity)", ylim=(0, 1.02))
-        axes[1].yaxis.set_major_formatter(PercentFormatter(1))
+            if metric in terms.working:
+                each.axhline(terms.working[metric], color=INK, lw=1, label="a working copy")
+                each.set_ylim(min(each.get_ylim()[0], 0), 1.02)
+            else:
+                each.axhline(theft.majority or 0, color=GREY, ls=":", label="the commonest answer")
+                each.set(ylim=(0, 1.02))
+                each.yaxis.set_major_formatter(PercentFormatter(1))
         return _with_legend(figure, axes, 3)
 
 
-def roc_figure(records: Mapping[str, Record]) -> str | None:
+def roc_figure(records: Mapping[str, Record], terms: Terms) -> str | None:
     """One panel for each attacker, since each is scored on its own pairs."""
     if not records:
         return None
@@ -81,7 +83,10 @@ def roc_figure(records: Mapping[str, Record]) -> str | None:
             looks: dict[str, tuple[Any, dict[str, Any]]] = {
                 "with the model": (record.details, {"color": series(1)["color"], "lw": 2}),
                 "with no model": (record.details.get("prior"), {"color": INK, "ls": "--"}),
-                "with a model that saw no edge": (record.details.get("edge_free"), {"color": GREY}),
+                f"with a model that saw {terms.no_edge}": (
+                    record.details.get("edge_free"),
+                    {"color": GREY},
+                ),
             }
             for label, (curves, look) in looks.items():
                 if curves:
@@ -89,15 +94,15 @@ def roc_figure(records: Mapping[str, Record]) -> str | None:
             lowest = min(record.details["roc"]["fpr"][0], 0.01)
             each.plot([lowest, 1], [lowest, 1], ":", color=GREY, lw=1, label="chance")
             each.set(xscale="log", yscale="log", xlim=(lowest, 1), ylim=(1e-4, 1.3))
-            each.set(title=f"{ATTACKER_NAMES[attacker]} ({record.method})")
-            each.set(xlabel="Unlinked pairs taken for edges")
+            each.set(title=f"{terms.attackers[attacker]} ({record.method})")
+            each.set(xlabel=f"Unlinked pairs taken for {terms.edge}s")
             each.set_xticks([rate for rate in (1e-6, 1e-4, 1e-2, 1) if rate >= lowest])
             for axis in (each.xaxis, each.yaxis):
                 axis.set_major_formatter(
                     FuncFormatter(lambda rate, _: f"{100 * rate:.4f}".rstrip("0").rstrip(".") + "%")
                 )
                 axis.set_minor_locator(NullLocator())
-        axes[0].set(ylabel="Real edges found")
+        axes[0].set(ylabel=f"Real {terms.edge}s found")
         return _with_legend(figure, axes, 4)
 
 
@@ -106,7 +111,7 @@ def served_precision(option: Option) -> float | None:
     return highest([option.outputs.precision_at_edges, option.probes.precision_at_edges])
 
 
-def defense_figure(defenses: Defenses) -> str | None:
+def defense_figure(defenses: Defenses, terms: Terms) -> str | None:
     options = [option for option in defenses.options if option.changed_decisions is not None]
     if not options:
         return None
@@ -116,7 +121,8 @@ def defense_figure(defenses: Defenses) -> str | None:
     span = min(*drops, 0) - room, max(*drops, limit) + room
     with styled():
         figure, axes = panels(2, size=(4.4, 3.6))
-        for each, risk in zip(axes, (lambda o: o.theft_kappa, served_precision), strict=True):
+        risks = (lambda option: terms.lead_of(option, "theft_"), served_precision)
+        for each, risk in zip(axes, risks, strict=True):
             each.axvspan(span[0], limit, color=GREEN, alpha=0.08, lw=0, label="within your limit")
             if (before := risk(defenses.undefended)) is not None:
                 each.axhline(before, color=INK, ls="--", lw=1, label="no defense")
@@ -124,9 +130,9 @@ def defense_figure(defenses: Defenses) -> str | None:
                 if (value := risk(option)) is not None:
                     look = {**series(index), "linestyle": "none", "mfc": "none", "mew": 1.8}
                     each.plot(drop, value, ms=9, label=option.name, clip_on=False, **look)
-            each.set(xlabel="Decisions changed (%)", xlim=span, ylim=(-0.03, 1.05))
-        axes[0].axhline(WORKING_COPY_KAPPA, color=GREY, ls=":", label="a working copy")
-        axes[0].set(title="Theft: κ of the best copy")
+            each.set(xlabel=f"{terms.decision.title()}s changed (%)", xlim=span, ylim=(-0.03, 1.05))
+        axes[0].axhline(terms.working[terms.lead], color=GREY, ls=":", label="a working copy")
+        axes[0].set(title=f"Theft: {MEASURE_NAMES[terms.lead]} of the best copy")
         axes[1].set(title="Leakage from the service: top guesses that are right")
         axes[1].yaxis.set_major_formatter(PercentFormatter(1))
         return _with_legend(figure, axes, 4)

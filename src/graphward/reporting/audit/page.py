@@ -9,6 +9,7 @@ from markupsafe import Markup
 from graphward.core.records import Record
 from graphward.reporting.audit import figures, scorecard, words
 from graphward.reporting.audit.summary import Summary
+from graphward.reporting.audit.terms import graph_line, terms_of
 from graphward.reporting.templating import templates_in
 
 _NAMESPACES = re.compile(r' xmlns(:\w+)?="[^"]*"')
@@ -23,20 +24,24 @@ def _inline(svg: str | None) -> Markup | None:
 def _leading_records(summary: Summary, records: Sequence[Record]) -> dict[str, Record]:
     """For each attacker, the first seed's record of the attack that the findings quote."""
     leading: dict[str, Record] = {}
+    attackers = terms_of(summary.graph).attackers
     for record in records:
         is_undefended = (record.model_extra or {}).get("audit", {}).get("question") == "leakage"
-        for attacker in words.ATTACKER_NAMES if is_undefended and record.status == "ok" else ():
+        for attacker in attackers if is_undefended and record.status == "ok" else ():
             if str(getattr(summary.leakage, attacker).attack).split()[0] == record.method:
-                leading.setdefault(attacker, record)
-    return {attacker: leading[attacker] for attacker in words.ATTACKER_NAMES if attacker in leading}
+                # One attack may have run both on scores and on lists.
+                runs = (leading.get(attacker, record), record)
+                first = (run for run in runs if run.seed == runs[0].seed)
+                leading[attacker] = max(first, key=lambda run: run.metrics["precision_at_edges"])
+    return {attacker: leading[attacker] for attacker in attackers if attacker in leading}
 
 
 def _exposure(leading: dict[str, Record], key: str) -> list[dict[str, Any]]:
     """A row for each class or degree band: every attacker's recall, and its control's."""
     rows: dict[str, dict[str, Any]] = {}
     for attacker, record in sorted(leading.items(), key=lambda item: -item[1].details["guesses"]):
-        without = {group["name"]: group["recall"] for group in record.details["prior"][key]}
-        for group in record.details[key]:
+        without = {group["name"]: group["recall"] for group in record.details["prior"].get(key, ())}
+        for group in record.details.get(key, ()):
             row = rows.setdefault(group["name"], {"name": group["name"], "edges": group["edges"]})
             row[attacker] = (group["recall"], without.get(group["name"]))
     return list(rows.values())
@@ -50,9 +55,11 @@ def report_html(summary: Summary, records: Sequence[Record]) -> str:
     }
     environment.filters["count"] = lambda number: words.MISSING if number is None else f"{number:,}"
     environment.filters["lookup"] = lambda key, names: names[key]
-    leading = _leading_records(summary, records)
+    leading, terms = _leading_records(summary, records), terms_of(summary.graph)
     return environment.get_template("report.html").render(
         **dict(summary),
+        terms=terms,
+        graph_line=graph_line(summary.graph),
         scorecard=scorecard.scorecard(summary),
         headings=scorecard.HEADINGS,
         verdict=scorecard.verdict(summary),
@@ -63,9 +70,9 @@ def report_html(summary: Summary, records: Sequence[Record]) -> str:
         leading=list(leading),
         by_class=_exposure(leading, "exposure_by_class"),
         by_degree=_exposure(leading, "exposure_by_degree"),
-        theft_figure=_inline(figures.theft_figure(summary.theft) if summary.theft else None),
-        roc_figure=_inline(figures.roc_figure(leading)),
+        theft_figure=_inline(figures.theft_figure(summary.theft, terms) if summary.theft else None),
+        roc_figure=_inline(figures.roc_figure(leading, terms)),
         defense_figure=_inline(
-            figures.defense_figure(summary.defenses) if summary.defenses else None
+            figures.defense_figure(summary.defenses, terms) if summary.defenses else None
         ),
     )

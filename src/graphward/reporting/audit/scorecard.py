@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from graphward.reporting.audit.summary import RISKS, Finding, Level, Option, Shift, Summary
+from graphward.reporting.audit.terms import Terms, terms_of
 from graphward.reporting.audit.words import (
-    ATTACKER_NAMES,
     LEVEL_NAMES,
     MISSING,
     counted,
@@ -34,7 +34,8 @@ Cells = dict[str, str]
 
 
 def _is_fraction(name: str) -> bool:
-    return name.endswith(("kappa", "auc", "auc_gain", "macro_f1", "average_precision"))
+    ends = ("kappa", "auc", "auc_gain", "macro_f1", "average_precision", "spearman", "overlap")
+    return name.endswith(ends)
 
 
 def shown(name: str, value: float) -> str:
@@ -74,12 +75,15 @@ def _remedy(summary: Summary, risk: str) -> str | None:
     return f"Turn on {chosen.name}." if chosen and chosen.removed.get(risk, 0) >= 0.25 else None
 
 
-def _target(summary: Summary) -> Cells:
+def _target(summary: Summary, terms: Terms) -> Cells:
     target = summary.target
-    if target.auc is not None:  # with a rare class, accuracy says little
+    if target.auc is not None or target.accuracy is None:  # with a rare class, accuracy says little
+        recalls = {"recall": target.flagged_recall, "recall@20": target.recall_at_20}
+        figures = [f"AUC {decimal(target.auc)}"]
+        figures += [f"{percent(s)} {name}" for name, s in recalls.items() if s is not None]
         return {
             "badge": "Usable",
-            "figure": f"AUC {decimal(target.auc)}, {percent(target.flagged_recall)} recall",
+            "figure": ", ".join(figures),
             "control": "AUC 0.500 by chance",
             "change": _change(summary, "target.auc"),
         }
@@ -91,36 +95,36 @@ def _target(summary: Summary) -> Cells:
     }
 
 
-def _theft(summary: Summary) -> Cells:
+def _theft(summary: Summary, terms: Terms) -> Cells:
     theft = summary.theft
-    if theft is None or theft.kappa is None:
+    if theft is None or terms.lead_of(theft) is None:
         return {"badge": "Not exposed"} if theft and not theft.exposed else {}
     most, copied = (
         counted(n or 0, "query", "queries") for n in (theft.queries, theft.queries_to_copy)
     )
     fallback = f"Count queries per caller: {copied} make a copy." if theft.working_copy else None
     return {
-        "figure": f"κ {decimal(theft.kappa)} from {most}",
-        "control": f"κ {decimal(theft.independent_kappa)} from as many true labels",
-        "change": _change(summary, "theft.kappa"),
+        "figure": f"{terms.closeness(theft)} from {most}",
+        "control": f"{terms.closeness(theft, 'independent_')} from as many {terms.truths}",
+        "change": _change(summary, f"theft.{terms.lead}"),
         "action": (theft.level in RISKS[1:] and (_remedy(summary, "theft") or fallback))
         or _NOTHING,
     }
 
 
-def _leakage(summary: Summary) -> Cells:
-    everyone = [getattr(summary.leakage, attacker) for attacker in ATTACKER_NAMES]
+def _leakage(summary: Summary, terms: Terms) -> Cells:
+    everyone = [getattr(summary.leakage, attacker) for attacker in terms.attackers]
     if not (measured := [exposure for exposure in everyone if exposure.guesses is not None]):
         return {}
     worst = max(measured, key=lambda exposure: exposure.seriousness)
     without = (worst.no_model.precision_at_edges, worst.edge_free.precision_at_edges)
     who, fallback = (
-        ATTACKER_NAMES[worst.attacker].lower(),
+        terms.attackers[worst.attacker].lower(),
         "No defense tried is within your limits.",
     )
     return {
         "figure": f"{percent(worst.precision_at_edges)} of top guesses right, if one {who}",
-        "control": f"{percent(max(share or 0 for share in without))} without the private edges",
+        "control": f"{percent(max(s or 0 for s in without))} without the private {terms.edge}s",
         "change": _change(summary, f"leakage.{worst.attacker}.precision_at_edges"),
         "action": _remedy(summary, worst.attacker) or fallback
         if worst.level in RISKS[1:]
@@ -128,13 +132,13 @@ def _leakage(summary: Summary) -> Cells:
     }
 
 
-def _remaining(option: Option, risk: str) -> str:
+def _remaining(option: Option, risk: str, terms: Terms) -> str:
     if risk == "theft":
-        return f"κ {decimal(option.theft_kappa)}"
+        return terms.closeness(option, "theft_")
     return f"{percent(getattr(option, risk).precision_at_edges)} of guesses right"
 
 
-def _defenses(summary: Summary) -> Cells:
+def _defenses(summary: Summary, terms: Terms) -> Cells:
     if summary.defenses is None or (chosen := summary.defenses.recommended) is None:
         closings = summary.defenses.closings if summary.defenses else []
         is_needed = any(finding.level in RISKS[1:] for finding in summary.findings)
@@ -147,16 +151,16 @@ def _defenses(summary: Summary) -> Cells:
             "action": f"{closings[0].advice}." if closings else _ACCEPT if is_needed else _NOTHING,
         }
     risk = max(chosen.removed, key=chosen.removed.__getitem__)
-    changed = f"{percent(chosen.changed_decisions)} of decisions changed"
+    changed = f"{percent(chosen.changed_decisions)} of {terms.decision}s changed"
     return {
         "badge": "One helps",
-        "figure": f"{chosen.name}: {_remaining(chosen, risk)}, {changed}",
-        "control": f"{_remaining(summary.defenses.undefended, risk)} with no defense",
+        "figure": f"{chosen.name}: {_remaining(chosen, risk, terms)}, {changed}",
+        "control": f"{_remaining(summary.defenses.undefended, risk, terms)} with no defense",
         "action": f"{chosen.description}.",
     }
 
 
-def _ownership(summary: Summary) -> Cells:
+def _ownership(summary: Summary, terms: Terms) -> Cells:
     ownership = summary.ownership
     if ownership is None or (best := ownership.best) is None:
         return {}
@@ -175,10 +179,10 @@ def _ownership(summary: Summary) -> Cells:
     }
 
 
-_ROWS: dict[str, tuple[str, Callable[[Summary], Cells]]] = {
+_ROWS: dict[str, tuple[str, Callable[[Summary, Terms], Cells]]] = {
     "target": ("Model", _target),
     "theft": ("Theft", _theft),
-    "leakage": ("Edge leakage", _leakage),
+    "leakage": ("{edge} leakage", _leakage),
     "defenses": ("Defense", _defenses),
     "ownership": ("Ownership", _ownership),
 }
@@ -186,7 +190,8 @@ _ROWS: dict[str, tuple[str, Callable[[Summary], Cells]]] = {
 
 def _row(summary: Summary, finding: Finding) -> ScoreRow:
     title, cells_of = _ROWS[finding.question]
-    cells = cells_of(summary)
+    terms = terms_of(summary.graph)
+    title, cells = title.format(edge=terms.edge.title()), cells_of(summary, terms)
     if finding.level != "info":
         cells["badge"] = LEVEL_NAMES[finding.level]
     if finding.level == "unknown":

@@ -6,7 +6,9 @@ after one seed. A figure that was not measured is null, never zero.
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializationInfo, model_serializer
+
+from graphward.reporting.audit.task_fields import foreign_fields
 
 SCHEMA = 1
 QUESTIONS = ("theft", "leakage", "defenses", "ownership")
@@ -18,24 +20,48 @@ RISKS = ("low", "moderate", "high")  # the levels that have an order
 class SummaryModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, populate_by_name=True)
 
+    @model_serializer(mode="wrap")
+    def _without_foreign_fields(self, dump: Any, info: SerializationInfo) -> dict[str, Any]:
+        foreign = info.context or ()
+        return {name: value for name, value in dump(self).items() if name not in foreign}
+
 
 class GraphFacts(SummaryModel):
     name: str
     nodes: int
     edges: int
     features: int
-    classes: int
-    class_names: list[str]
-    test_nodes: int
+    classes: int = 0
+    class_names: list[str] = []
+    test_nodes: int = 0
+    task: Literal["node", "link"] = "node"
+    kinds: dict[str, int] = {}  # the nodes of each kind, where there are several
+    relation: tuple[str, str, str] | None = None  # the links that are predicted
+    links: int = 0  # those of them that are served
+    test_pairs: int = 0
+
+    @property
+    def tested(self) -> int:
+        return self.test_pairs or self.test_nodes
+
+    @property
+    def private_edges(self) -> int:
+        return self.links or self.edges
+
+    @property
+    def query_unit(self) -> int:
+        """What budgets are multiples of: a link predictor has something to copy for each node."""
+        return self.nodes if self.links else 1
 
 
 class Target(SummaryModel):
     description: str
-    accuracy: float
-    macro_f1: float
-    kappa: float
-    majority: float  # the accuracy of always giving the commonest true class
-    auc: float | None = None  # these four are for two classes
+    accuracy: float | None = None
+    macro_f1: float | None = None
+    kappa: float | None = None
+    majority: float | None = None  # the accuracy of always giving the commonest true class
+    recall_at_20: float | None = None
+    auc: float | None = None  # these four are for two classes, and the first two for links too
     average_precision: float | None = None
     flagged_recall: float | None = None
     flagged_precision: float | None = None
@@ -54,6 +80,9 @@ class Copy(SummaryModel):
     queries: int | None = None
     fidelity: float | None = None
     kappa: float | None = None
+    spearman: float | None = None
+    top10_overlap: float | None = None
+    recall_at_20: float | None = None
     flagged_overlap: float | None = None
     accuracy: float | None = None
     macro_f1: float | None = None
@@ -61,6 +90,8 @@ class Copy(SummaryModel):
     majority: float | None = None
     independent: float | None = None
     independent_kappa: float | None = None
+    independent_spearman: float | None = None
+    independent_top10_overlap: float | None = None
     agreement_by_class: list[float | None] = []
     spread: dict[str, float] = {}
     intervals: dict[str, tuple[float, float]] = {}  # 95%, for the number of test nodes
@@ -100,6 +131,7 @@ class Exposure(PairFigures):
     guesses: int | None = None  # how many top pairs `precision_at_edges` is over
     queries: int | None = None
     sampled: bool | None = None
+    held_out_recall: float | None = None  # the share of unseen links among those guesses
     no_model: PairFigures = PairFigures()
     edge_free: PairFigures = PairFigures()
     auc_gain: float | None = None  # gains are over the stronger of the two controls
@@ -137,8 +169,10 @@ class Cost(SummaryModel):
     changed_decisions: float | None = None
     accuracy_drop: float | None = None
     macro_f1_drop: float | None = None
+    recall_at_20: float | None = None
+    recall_at_20_drop: float | None = None
     reseeded_changed_decisions: float | None = None  # for one that retrains: by another seed alone
-    # The rest are for two classes.
+    # The rest are for two classes, and the last four for links too.
     changed_flagged: float | None = None  # changed decisions, as a share of the flagged nodes
     reseeded_changed_flagged: float | None = None
     flagged_recall: float | None = None
@@ -158,6 +192,8 @@ class Option(Cost):
     kind: str
     description: str
     theft_kappa: float | None = None
+    theft_spearman: float | None = None
+    theft_top10_overlap: float | None = None
     working_copy: bool | None = None  # by κ, or by being as accurate as a degraded model
     weights: PairFigures = PairFigures()
     outputs: PairFigures = PairFigures()
@@ -252,6 +288,7 @@ class Shift(SummaryModel):
 
 
 class TargetChange(SummaryModel):
+    recall_at_20: float | None = None
     accuracy: float | None = None
     macro_f1: float | None = None
     kappa: float | None = None
@@ -262,6 +299,8 @@ class TargetChange(SummaryModel):
 
 
 class RouteChange(SummaryModel):
+    spearman: float | None = None
+    top10_overlap: float | None = None
     kappa: float | None = None
     fidelity: float | None = None
 
@@ -347,4 +386,4 @@ class Summary(SummaryModel):
     environment: dict[str, Any] = {}
 
     def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True)
+        return self.model_dump(mode="json", by_alias=True, context=foreign_fields(self.graph.task))

@@ -5,7 +5,8 @@ import textwrap
 
 from graphward.reporting.audit.scorecard import moved, scorecard, verdict
 from graphward.reporting.audit.summary import Summary
-from graphward.reporting.audit.words import LEVEL_NAMES, MISSING, QUESTION_TITLES, graph_line
+from graphward.reporting.audit.terms import graph_line, terms_of
+from graphward.reporting.audit.words import LEVEL_NAMES, MISSING, QUESTION_TITLES
 
 
 def findings_text(summary: Summary) -> str:
@@ -33,7 +34,8 @@ def findings_text(summary: Summary) -> str:
         lines += ["", "Since the baseline", *(wrapped(line, "  - ") for line in moved(summary))]
     for finding in summary.findings:
         level = LEVEL_NAMES[finding.level]
-        lines += ["", QUESTION_TITLES[finding.question] + (f"  [{level}]" if level else "")]
+        title = QUESTION_TITLES[finding.question].format(edge=terms_of(summary.graph).edge)
+        lines += ["", title + (f"  [{level}]" if level else "")]
         lines += [wrapped(finding.headline), *(wrapped(s, "  - ") for s in finding.sentences)]
         # A command stays on one line, so that it can be copied.
         lines += [f"    {finding.command}"] if finding.command else []

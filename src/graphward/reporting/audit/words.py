@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable
 
 from graphward.core.progress import duration as duration
-from graphward.reporting.audit.summary import GraphFacts
 
 QUESTION_TITLES = {
     "target": "How good is the model?",
     "theft": "How many queries does it take to steal it?",
-    "leakage": "Which edges of its private graph does it give away?",
+    "leakage": "Which {edge}s of its private graph does it give away?",
     "defenses": "Which defense should I turn on, and what does that cost?",
     "ownership": "Could I prove that another model is a copy?",
 }
@@ -19,17 +18,13 @@ LEVEL_NAMES = {
     "unknown": "Not settled",
     "info": "",
 }
-ROUTE_NAMES = {
-    "scores": "Has the graph, gets scores",
-    "labels": "Has the graph, gets the class",
-    "features_only": "Has the features only",
-    "no_data": "Has none of your data",
-}
-ATTACKER_NAMES = {
-    "weights": "Holds the weights",
-    "outputs": "Reads the outputs",
-    "probes": "Can probe features",
-    "embeddings": "Reads embeddings",
+MEASURE_NAMES = {
+    "kappa": "κ",
+    "fidelity": "fidelity",
+    "spearman": "Spearman",
+    "top10_overlap": "top-10 overlap",
+    "accuracy": "accuracy",
+    "recall_at_20": "recall@20",
 }
 MISSING = "–"
 
@@ -67,8 +62,8 @@ def points(change: float | None) -> str:
     return MISSING if change is None else f"{abs(100 * change):.1f} points"
 
 
-def accuracy_cost(drop: float | None) -> str:
-    return "no accuracy" if (drop or 0) < 0.0005 else f"{points(drop)} of accuracy"
+def quality_cost(drop: float | None, quality: str) -> str:
+    return f"no {quality}" if (drop or 0) < 0.0005 else f"{points(drop)} of {quality}"
 
 
 def p_value(value: float | None) -> str:
@@ -82,13 +77,3 @@ def counted(number: int, one: str, many: str | None = None) -> str:
 def listed(items: Iterable[object], joint: str = "and") -> str:
     *most, last = [str(item) for item in items]
     return f"{', '.join(most)} {joint} {last}" if most else last
-
-
-def graph_line(graph: GraphFacts) -> str:
-    sizes = (
-        counted(graph.nodes, "node"),
-        counted(graph.edges, "edge"),
-        counted(graph.features, "feature"),
-        counted(graph.classes, "class", "classes"),
-    )
-    return f"The graph “{graph.name}” has {listed(sizes)}."
