@@ -5,10 +5,15 @@ python benchmarks/links.py [ROW ...]
 
 import functools
 import itertools
+import json
 import sys
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from audit_time import measure
 from common import SEEDS, one_thread, print_header, print_row, spread
 from link_models import trained_predictor
 
@@ -18,6 +23,7 @@ from graphward.defenses.ownership.key_graph import RandomWm
 from graphward.defenses.ownership.keyed import Keyed
 from graphward.defenses.ownership.secret import Secret
 from graphward.graph.loading import load_graph
+from graphward.graph.named.store import movielens_ratings
 from graphward.graph.options import ReadOptions
 from graphward.targets.defaults import defaults_for
 from graphward.targets.resolve import open_subject
@@ -102,7 +108,36 @@ def marks(defense, keys):
         )
 
 
+def _timed_audit(ratings, *options):
+    """One run of the command, on a table of users and items."""
+    with tempfile.TemporaryDirectory() as out:
+        costs = measure([str(ratings), "--task", "link", "--bipartite", *options], out)
+        summary = json.loads(Path(out, "summary.json").read_text(encoding="utf-8"))
+    risks = summary["theft"]["top10_overlap"], summary["leakage"]["precision_at_edges"]
+    print_header("Links", "Seconds", "CPU seconds", "Peak GB", "Top-10 overlap", "Link precision")
+    print_row(f"{summary['graph']['links']:,}", *costs, *(f"{risk:.3f}" for risk in risks))
+
+
+def audit_of_movielens():
+    _timed_audit(movielens_ratings(), "--time-column", "timestamp")
+
+
+def audit_of_a_million(users=20_000, items=10_000, tastes=40):
+    """Each user draws from two tastes, each a power law over its own order of the items."""
+    rng, draws = np.random.default_rng(0), 1_500_000
+    orders = rng.random((tastes, items)).argsort(axis=1)
+    who = rng.integers(users, size=draws)
+    taste = rng.integers(tastes, size=(users, 2))[who, rng.integers(2, size=draws)]
+    ranks = (items ** rng.random(draws)).astype(int) - 1
+    table = pd.DataFrame({"userId": who, "itemId": orders[taste, ranks]}).drop_duplicates()
+    with tempfile.TemporaryDirectory() as folder:
+        table.head(1_000_000).to_csv(ratings := Path(folder, "ratings.csv"), index=False)
+        _timed_audit(ratings, "--effort", "quick")
+
+
 ROWS = {
+    "audit": audit_of_movielens,
+    "audit-million": audit_of_a_million,
     "landmarks": landmarks,
     "keyed": lambda: marks(Keyed(), 4),
     "random-wm": lambda: marks(RandomWm(), 1),

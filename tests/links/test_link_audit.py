@@ -147,7 +147,11 @@ def test_the_plan_holds_only_methods_for_links(effort):
 def test_a_working_copy_needs_both_measures(overlap, spearman, queries, level):
     metrics = {"top10_overlap": overlap, "spearman": spearman}
     record = Record(
-        **{"id": "x", "track": "extraction", "dataset": "g", "method": "landmarks", "seed": 0},
+        id="x",
+        track="extraction",
+        dataset="g",
+        method="landmarks",
+        seed=0,
         params={"queries": queries},
         metrics=metrics,
         details={"intervals": {name: (value, value) for name, value in metrics.items()}},

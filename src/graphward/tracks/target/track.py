@@ -12,6 +12,9 @@ class TargetTrack(Track):
 
     def run(self, experiment: Experiment, workspace: Workspace) -> Record:
         subject = workspace.subject
+        counts = (
+            subject.task.output.counts(subject.test_predictions) if subject.answers_tests else []
+        )
         return workspace.record(
             experiment,
             id=record_id("target", subject.fingerprint, experiment.seed),
@@ -19,7 +22,7 @@ class TargetTrack(Track):
             metrics=target_scores(subject),
             controls=subject.task.output.baseline(subject.test_truth),
             details={
-                "predicted": subject.task.output.counts(subject.test_predictions),
+                "predicted": counts,
                 "inconclusive": next(iter(subject.doubts), None),
             },
             notes=list(subject.notes),
