@@ -47,7 +47,7 @@ def forward_seconds(subject: Subject) -> float | None:
     if timed := getattr(subject.model, "forward_seconds", None):
         return float(timed)
     graph = subject.graph
-    asked = graph.links and subject.test_examples  # no model answers for all pairs
+    asked = subject.test_examples if graph.links else None  # no model answers for all pairs
     subject.model.logits(graph.inputs, asked)  # the first pass also prepares the graph
     started = time.perf_counter()
     subject.model.logits(graph.inputs, asked)
