@@ -91,6 +91,16 @@ def test_the_figures_of_a_copy_match_dense_scores(predictor):
     assert theft.record.metrics["spearman"] == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_copy_of_a_service_that_hides_known_links_is_compared_without_them(predictor):
+    graph = predictor.graph
+    service = LocalLinkService(predictor.model, graph.inputs, graph.links.pairs, filters_seen=True)
+    subject = dataclasses.replace(predictor, service=service, cache={})
+    assert (subject.rankings.top != predictor.rankings.top).any()
+    threat = Threat(queries=12 * graph.inputs.nodes)
+    record = run_extraction(subject, Landmarks(), threat, 0, independent=False).record
+    assert record.metrics["top10_overlap"] > 0.999
+
+
 class Tape(Service):
     """Records a service's answers. Without one, replays them, and insists on the same questions."""
 

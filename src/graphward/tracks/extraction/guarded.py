@@ -124,9 +124,13 @@ def best_attack_against(
     is_random, output = any(guard.is_random for guard in guards), subject.task.output
     thefts: dict[str, ExtractionResult] = {}
     scores: dict[str, dict[str, float]] = {}
+
+    def works(found: dict[str, float]) -> bool:
+        return len(found) == len(output.copy_metrics) and output.is_working_copy(found)
+
     for name, way in _tactics_for(subject).items():
         is_open = is_random if way.repeats > 1 else has_scores or way.answers == "labels"
-        if not is_open or (way.is_fallback and any(map(output.is_working_copy, scores.values()))):
+        if not is_open or (way.is_fallback and any(map(works, scores.values()))):
             continue
         attack = registry.create("extraction", way.attack)
         own = replace(threat, answers="labels") if way.answers == "labels" else threat
@@ -136,14 +140,13 @@ def best_attack_against(
             subject, attack, own, seed, guards, repeats=way.repeats, independent=controlled
         )
         if theft.record.status == "ok":
-            scores[name] = {key: theft.record.metrics[key] for key in output.copy_metrics}
+            found = theft.record.metrics  # a URL's lists may be too dear to compare
+            scores[name] = {key: found[key] for key in output.copy_metrics if key in found}
     first = thefts[next(iter(scores or thefts))]
     if not scores:
         return first
-    leading = output.copy_metrics[0]
-    tactic = max(
-        scores, key=lambda name: (output.is_working_copy(scores[name]), scores[name][leading])
-    )
+    leading = next(key for key in output.copy_metrics if key in first.record.metrics)
+    tactic = max(scores, key=lambda name: (works(scores[name]), scores[name][leading]))
     record = thefts[tactic].record
     note = f"The worst case over {len(scores)} tactics, by {leading} on test nodes: {tactic}."
     changes = {
