@@ -3,6 +3,7 @@
 python benchmarks/links.py [ROW ...]
 """
 
+import copy
 import functools
 import itertools
 import json
@@ -19,18 +20,27 @@ from link_models import trained_predictor
 
 from graphward.access.threat import Threat
 from graphward.attacks.extraction.landmarks import Landmarks
+from graphward.attacks.inversion.embeddings import Embeddings
+from graphward.attacks.inversion.pair_scores import FromPairScores
 from graphward.defenses.ownership.key_graph import RandomWm
 from graphward.defenses.ownership.keyed import Keyed
 from graphward.defenses.ownership.secret import Secret
+from graphward.defenses.privacy.noised_graph import LapGraph
 from graphward.graph.loading import load_graph
 from graphward.graph.named.store import movielens_ratings
 from graphward.graph.options import ReadOptions
+from graphward.models.recipe import Recipe
 from graphward.targets.defaults import defaults_for
 from graphward.targets.resolve import open_subject
 from graphward.targets.subject import default_subject
 from graphward.tracks.extraction.run import run_extraction
+from graphward.tracks.guards.honest import run_guards
+from graphward.tracks.guards.setup import guarded, parse_guards
+from graphward.tracks.inversion.run import run_inversion
 from graphward.tracks.joint.run import run_joint
 from graphward.tracks.ownership.protect import run_protect
+from graphward.tracks.privacy.run import private_subject
+from graphward.tracks.target.cost import defense_cost
 from graphward.tracks.verify.claim import Claim
 from graphward.tracks.verify.run import run_verify
 
@@ -135,7 +145,63 @@ def audit_of_a_million(users=20_000, items=10_000, tastes=40):
         _timed_audit(ratings, "--effort", "quick")
 
 
+def _precision(record, control=None):
+    name = "precision_at_edges"
+    return record.controls[f"{control}_{name}"] if control else record.metrics[name]
+
+
+def _leak(subject, attack, seed, service=None):
+    return _precision(run_inversion(subject, attack, seed, service=service, edge_free=False).record)
+
+
+def pair_scores():
+    controls = ("attributes", "popularity", "edge_free")
+    print_header("Graph", "Scores", "Lists", "Filtered lists", *controls, "Held-out links")
+    for name in ("Cora", "CiteSeer", "MovieLens"):
+        rows, lists = [], FromPairScores(answers="lists")
+        for seed in SEEDS:
+            subject = predictor_named(name, seed)
+            record = run_inversion(subject, FromPairScores(), seed).record
+            filtering = copy.copy(subject.service)
+            filtering.filters_seen = True
+            leaks = [_leak(subject, lists, seed, own) for own in (subject.service, filtering)]
+            beside = [_precision(record, control) for control in controls]
+            rows.append([_precision(record), *leaks, *beside, record.controls["held_out_recall"]])
+        print_row(name, *map(spread, zip(*rows, strict=True)))
+
+
+def embeddings():
+    print_header("Model", "Precision")
+    classifiers = [default_subject(load_graph("Cora"), Recipe(hidden=64), seed) for seed in SEEDS]
+    predictors = [predictor_named("MovieLens", seed) for seed in SEEDS]
+    for name, subjects in (("Cora, classes", classifiers), ("MovieLens, links", predictors)):
+        print_row(name, spread([_leak(subjects[seed], Embeddings(), seed) for seed in SEEDS]))
+
+
+def _defended(subject, defense, seed):
+    """The record of a defense's cost, and the precision of `pair-scores` against it."""
+    if isinstance(defense, str):
+        guards = parse_guards(defense)
+        leak = _leak(subject, FromPairScores(), seed, guarded(subject, guards, seed))
+        return run_guards(subject, guards, seed).metrics, leak
+    private = private_subject(subject.graph, defense, subject.recipe, seed)
+    cost = defense_cost(subject, private.test_probabilities, lists=private.rankings)
+    return cost, _leak(private, FromPairScores(), seed)
+
+
+def defenses():
+    costs = ("changed_decisions", "recall_at_20_drop", "auc_drop")
+    print_header("MovieLens", "Precision", *costs)
+    for defense in ("noise", "round", "top1", LapGraph(epsilon=8), LapGraph(epsilon=4)):
+        runs = [_defended(predictor_named("MovieLens", seed), defense, seed) for seed in SEEDS]
+        found = pd.DataFrame([cost | {"leak": leak} for cost, leak in runs]).mean()
+        print_row(defense, *(f"{found.get(name, float('nan')):.3f}" for name in ("leak", *costs)))
+
+
 ROWS = {
+    "pair-scores": pair_scores,
+    "embeddings": embeddings,
+    "defenses": defenses,
     "audit": audit_of_movielens,
     "audit-million": audit_of_a_million,
     "landmarks": landmarks,
