@@ -51,12 +51,12 @@ class GuardedService(Service):
 
     def _count(self, nodes: Array, reorders: bool | None = None) -> None:
         """Show the guards a blank answer for each thing given out that has no scores."""
-        self._filtered(Queries(self.site.x[nodes]), np.full((len(nodes), 2), 0.5), reorders)
+        self._filtered(self.queries(nodes), np.full((len(nodes), 2), 0.5), reorders)
         self.client.answered += len(nodes)
 
     def queries(self, examples: Array) -> Queries:
-        """A pair stands for its source."""
-        return Queries(self.site.x[self.pairs.ends(examples)[0] if self.pairs else examples])
+        """For links the rows have no column, since a row for each pair would fill the memory."""
+        return Queries(np.zeros((len(examples), 0)) if self.pairs else self.site.x[examples])
 
     def _admitted(self, x: Features) -> Features:
         for guard in self.guards:
