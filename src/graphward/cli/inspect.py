@@ -51,6 +51,12 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     yield summary["dataset"]
     for count, detail in details.items():
         yield f"  {count:<9}{summary[count]:>10,}  {detail}"
+    for name, own in summary.get("types", {}).items():
+        features = f"{own['features']:,} features" if own["features"] else "no features"
+        labelled = ", labelled" if name == summary["node_type"] else ""
+        yield f"  {'type':<9}{own['nodes']:>10,}  {name}: {features}{labelled}"
+    for name, own in summary.get("relations", {}).items():
+        yield f"  {'relation':<9}{own['edges']:>10,}  {name}{': private' * own['private']}"
     if summary["notes"]:
         yield ""
     yield from (f"- {note}" for note in summary["notes"])

@@ -45,6 +45,9 @@ DATA_SETS = {
         DataSet("Tolokers", "HeterophilousGraphDataset", "tolokers"),
         DataSet("Twitch", "csv", "twitch_engb"),
         DataSet("Facebook", "csv", "facebook_page_page"),
+        DataSet("IMDB", "IMDB"),
+        DataSet("DBLP", "DBLP"),
+        DataSet("ACM", "csv", "acm"),
     )
 }
 MOVIELENS = DataSet("MovieLens", "MovieLens")

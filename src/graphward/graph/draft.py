@@ -10,9 +10,10 @@ from graphward.core.arrays import Array, as_features
 from graphward.core.errors import InputError
 from graphward.graph.extras import Extras
 from graphward.graph.inputs import GivenEdges, Inputs, undirected
+from graphward.graph.kinds import Kinds
 from graphward.graph.labelled import UNLABELLED, Graph, Split
 from graphward.graph.notes import Notes
-from graphward.graph.splits import Masks, make_split, split_per_class
+from graphward.graph.splits import Masks, make_split, split_among, split_per_class
 
 
 @dataclass(kw_only=True)
@@ -32,6 +33,7 @@ class Draft:
     extras: dict[str, Any] = field(default_factory=dict)  # unread arrays, for --preprocess
     for_model: Extras = field(default_factory=Extras)  # those of them that a model can take
     timed: tuple[Array, Array] | None = None  # edges, and the time of each
+    kinds: Kinds | None = None  # where there are several; `edges` is then their union
     edges_from: str = "The graph"  # for messages: the file, and the place in it
     labels_from: str | None = "The graph"  # None for an edge list alone
     notes: Notes = field(default_factory=Notes)
@@ -43,7 +45,7 @@ def finish(draft: Draft) -> Graph:
     class_names = draft.class_names or tuple(map(str, range(y.max(initial=UNLABELLED) + 1)))
     edges = _simplify(draft)
     if draft.labels_from is not None:
-        _check_labels(draft, y, class_names)
+        _check_labels(draft, y if draft.kinds is None else y[draft.kinds.is_answered], class_names)
     x = draft.x
     if x is None:
         notes.say("There are no features, so each node gets a one-hot vector (identity features).")
@@ -51,13 +53,16 @@ def finish(draft: Draft) -> Graph:
     x = as_features(x)
     if sparse.issparse(x) and max(x.nnz, *x.shape) < 2**31:
         x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
-    inputs = Inputs(x, edges, draft.edges if draft.keeps_edges else None, draft.for_model)
+    given = draft.edges if draft.keeps_edges else None
+    inputs = Inputs(x, edges, given, draft.for_model, draft.kinds)
     notes.count("isolated_nodes", np.sum(inputs.degrees == 0), "Nodes with no edge, kept: {n}.")
     if draft.labels_from is None:
         none = np.arange(0)
         split = Split(none, none, none, pool=np.arange(nodes))
     elif draft.train_per_class:
         split = split_per_class(y, draft.train_per_class, notes)
+    elif draft.kinds is not None:
+        split = split_among(np.flatnonzero(draft.kinds.is_answered), y, draft.masks, notes)
     else:
         split = make_split(y, draft.masks, notes)
     return Graph(

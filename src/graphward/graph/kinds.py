@@ -15,6 +15,17 @@ RelationKey = tuple[str, str, str]  # source type, name, destination type
 class NodeType:
     name: str
     columns: range  # its block of the features, which is empty if it has none
+    is_integer: bool = False  # how its features were saved, and so how a user's model gets them
+    is_vector: bool = False
+
+    @property
+    def block(self) -> slice:
+        return slice(self.columns.start, self.columns.stop)
+
+
+def reversed_key(key: RelationKey) -> RelationKey:
+    """As PyG's `ToUndirected` names it."""
+    return key[2], f"rev_{key[1]}", key[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +66,13 @@ class Kinds:
         types: The types of node.
         type_of: For each node, the position of its type.
         relations: The kinds of edge.
+        labelled: Where nodes are classified, the one type that a model answers for.
     """
 
     types: tuple[NodeType, ...]
     type_of: Array
     relations: tuple[Relation, ...]
+    labelled: str | None = None
 
     @classmethod
     def of(
@@ -98,6 +111,11 @@ class Kinds:
             raise ValueError(f"The nodes of type {name} are not numbered one after another.")
         return range(int(nodes[0]), int(nodes[-1]) + 1) if len(nodes) else range(0)
 
+    @cached_property
+    def is_answered(self) -> Array:
+        """For each node, whether a classifier answers for it."""
+        return np.isin(self.type_of, [at for at, n in enumerate(self.names) if n == self.labelled])
+
     def columns_of(self, name: str) -> range:
         return self.types[self.names.index(name)].columns
 
@@ -119,6 +137,13 @@ class Kinds:
         keys = [relation.key for relation in self.relations]
         return tuple(r for at, r in enumerate(self.relations) if r.reverse not in keys[:at])
 
+    @cached_property
+    def both_ways(self) -> dict[RelationKey, Array]:
+        """The edges of each relation, and of the reverse of each that was given without one."""
+        given = {r.key: r.index for r in self.relations}
+        lone = [r for r in self.relations if r.reverse is None]
+        return given | {k: r.index[::-1] for r in lone if (k := reversed_key(r.key)) not in given}
+
     @property
     def all_edges(self) -> Array:
         """The edges of every relation, one relation after another."""
@@ -127,7 +152,7 @@ class Kinds:
     @cached_property
     def fingerprint(self) -> str:
         relations = [part for r in self.relations for part in (r.key, r.index)]
-        return digest(self.types, self.type_of, *relations)
+        return digest(self.types, self.type_of, self.labelled, *relations)
 
     def joined(self, relations: Sequence[Relation] | None = None) -> Array:
         """For each two types, whether one of the relations runs between them, either way."""
@@ -147,7 +172,7 @@ class Kinds:
         position[nodes] = np.arange(len(nodes))
         moved = [(relation, position[relation.index]) for relation in self.relations]
         relations = tuple(replace(r, index=index[:, index.min(axis=0) >= 0]) for r, index in moved)
-        return Kinds(self.types, self.type_of[nodes], relations)
+        return replace(self, type_of=self.type_of[nodes], relations=relations)
 
     def with_edges(self, pairs: Array) -> "Kinds":
         """With the distinct undirected `pairs` as its edges.

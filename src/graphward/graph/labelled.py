@@ -44,9 +44,23 @@ class Graph:
     columns: dict[str, str] = field(default_factory=dict)  # by the option that would choose each
     preparation: Preparation | None = None  # what --preprocess did
     is_from_memory: bool = False  # then its owner may have prepared it already
-    node_type: str | None = None  # the labelled one, where there are several kinds of node
-    relation: RelationKey | None = None  # the private one, if not all are
+    relation: RelationKey | None = None  # of several, the private one, unless all are
     links: HeldOutLinks | None = None  # set where links are predicted; then no node has a label
+
+    @property
+    def answered(self) -> Array:
+        """The nodes that a classifier answers for: all, or those of the labelled type."""
+        kinds = self.inputs.kinds
+        return np.arange(self.inputs.nodes) if kinds is None else np.flatnonzero(kinds.is_answered)
+
+    @cached_property
+    def served_ids(self) -> Array:
+        """The ids as a service and its saved answers spell them: without the labelled type."""
+        if (kinds := self.inputs.kinds) is None or kinds.labelled is None:
+            return self.ids
+        ids = self.ids.copy()
+        ids[self.answered] = [text[len(kinds.labelled) + 1 :] for text in ids[self.answered]]
+        return ids
 
     @property
     def private_relations(self) -> tuple[Relation, ...]:
@@ -75,7 +89,7 @@ class Graph:
         """Changes with anything about the graph that can change a result."""
         split = self.split
         parts = (split.train, split.validation, split.test, split.pool)
-        chosen: list[object] = [c for c in (self.node_type, self.relation) if c is not None]
+        chosen: list[object] = [] if self.relation is None else [self.relation]
         chosen += [] if self.links is None else [self.links.pairs, self.links.held_out]
         return digest(
             self.inputs.fingerprint, self.y, self.classes, self.is_benchmark, *parts, *chosen

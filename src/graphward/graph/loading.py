@@ -24,14 +24,17 @@ from graphward.graph.notes import Notes
 from graphward.graph.ogb import raw_folder, read_ogb
 from graphward.graph.options import ReadOptions
 from graphward.graph.preparation import Preparation
-from graphward.graph.saved import attributes_of, read_npz, read_pt
+from graphward.graph.saved import attributes_of, has_relations, read_npz, read_pt
 from graphward.graph.splits import Masks
 from graphward.graph.synthetic import demo_draft
+from graphward.graph.typed.choices import check_typed_options, with_relation
+from graphward.graph.typed.hetero_data import read_hetero_data
 from graphward.graph.values import fill_empty_cells, leak_warnings
 
 _READERS = {".npz": read_npz, ".pt": read_pt, ".pth": read_pt, ".mat": read_mat}
 _FILES = ("nodes_file", "edges_file", "features_file")
-_OF_TABLES = ("source_column", "target_column", "time_column", "drop_column", *_FILES)
+_OF_TYPES = ("node_tables", "edge_tables")
+_OF_TABLES = ("source_column", "target_column", "time_column", "drop_column", *_FILES, *_OF_TYPES)
 _OF_OWN_DATA = ("id_column", "label_column", "split_column", *_OF_TABLES)
 
 
@@ -49,12 +52,18 @@ def load_graph(
     if _predicts_links(source, options):
         return _load_links(source, options.changed({"task": "link"}))
     draft = _read(source, options)
+    check_typed_options(draft, options)
     if draft.labels_from is None:
         advice = (
             f"{draft.edges_from} comes with no node table. Add nodes.csv or target.csv, with an id "
             "and a label column, or name the table with --nodes-file. To predict its links, pass "
             "--task link."
         )
+        if draft.kinds is not None:
+            advice = (
+                f"{draft.edges_from} has labels on no type of node. Give one type y or a label "
+                "column. To predict links, pass --task link and --relation SRC,NAME,DST."
+            )
         if needs_labels or options.preprocess is not None:
             raise InputError(advice)
         draft.notes.warn(advice)
@@ -73,8 +82,9 @@ def _finished(draft: Draft, source: Any, options: ReadOptions) -> Graph:
         graph = finish(draft := preprocess(draft, options.preprocess))
         preparation = Preparation.between(name_of(options.preprocess), raw, graph.inputs)
         graph = replace(graph, preparation=preparation)
+    graph = with_relation(graph, options.relation)
     graph = replace(graph, is_from_memory=not isinstance(source, str | os.PathLike | None))
-    if draft.is_benchmark or draft.x is None or draft.labels_from is None:
+    if draft.is_benchmark or draft.x is None or draft.labels_from is None or not graph.inputs.features:
         return graph
     return replace(graph, warnings=(*graph.warnings, *leak_warnings(graph)))
 
@@ -164,6 +174,10 @@ def _read(source: Any, options: ReadOptions) -> Draft:
     if not text.strip():
         raise InputError("The graph's name is empty. Give a data set's name or a path.")
     path, name = Path(os.path.expanduser(text)), canonical_name(text)
+    if any(getattr(options, option) for option in _OF_TYPES) and os.path.isdir(path):
+        from graphward.graph.typed.tables import read_typed_tables  # loads pandas
+
+        return read_typed_tables(path, options)
     # The user's own folder called `facebook` must never be mistaken for the public set.
     if name is not None and not _holds_tables(path, options):
         return _read_named(name, options)
@@ -181,13 +195,14 @@ def _read(source: Any, options: ReadOptions) -> Draft:
     if ending(path) == "graphml":
         from graphward.graph.graphml import read_graphml
 
-        _refuse(_FILES, str(path), options)
+        _refuse((*_FILES, *_OF_TYPES), str(path), options)
         return read_graphml(path, options)
     if ending(path) not in TABLES:
         raise InputError(
             f"{path} is not an .npz, a .pt, a .mat, a .graphml or an edge list. For tables, give "
             "the folder that holds edges.csv and nodes.csv."
         )
+    _refuse(_OF_TYPES, str(path), options)
     return _read_tables(path, path.name.partition(".")[0], options)
 
 
@@ -216,6 +231,8 @@ def _read_tables(path: Path, name: str, options: ReadOptions) -> Draft:
 
 def _read_arrays(values: dict[str, Any], name: str, origin: str, options: ReadOptions) -> Draft:
     _refuse(_OF_TABLES, origin, options)
+    if has_relations(values):
+        return read_hetero_data(values, name, origin, options)
     return read_attributes(values, name, origin, options, needs_labels=options.task != "link")
 
 
@@ -258,4 +275,5 @@ def _reopened(graph: Graph) -> Draft:
         is_benchmark=graph.is_benchmark,
         keeps_edges=inputs.given is not None,
         for_model=inputs.extras or Extras(),
+        kinds=inputs.kinds,
     )

@@ -1,6 +1,6 @@
 """How to read a graph. An option added to `GraphOptions` reaches every command, and specs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -8,6 +8,7 @@ from pydantic import create_model, field_validator
 
 from graphward.core.options import Flag, declared
 from graphward.core.settings import Settings
+from graphward.graph.typed.table_options import as_text
 
 
 class GraphOptions(TypedDict, total=False):
@@ -34,6 +35,18 @@ class GraphOptions(TypedDict, total=False):
     nodes_file: Annotated[str | Path | None, Flag("The node table, under any name.", "FILE")]
     edges_file: Annotated[str | Path | None, Flag("The edge list, under any name.", "FILE")]
     features_file: Annotated[str | Path | None, Flag("The features, under any name.", "FILE")]
+    node_tables: Annotated[
+        str | Mapping[str, Any] | None, Flag("A table for each type of node.", "TOML")
+    ]
+    edge_tables: Annotated[
+        str | Mapping[Any, Any] | None, Flag("A table for each relation between types.", "TOML")
+    ]
+    node_type: Annotated[
+        str | None, Flag("Whose labels are predicted, where several types have any.", "TYPE")
+    ]
+    relation: Annotated[
+        str | None, Flag("The private relation. By default, all are.", "SRC,NAME,DST")
+    ]
     separator: Annotated[
         str | None, Flag("What separates cells in text files: a character, tab or space.")
     ]
@@ -72,6 +85,11 @@ class ReadOptions(create_model("GraphOptions", __base__=Settings, **_FIELDS)):  
     @classmethod
     def _as_tuple(cls, names: Any) -> tuple[str, ...] | None:
         return (names,) if isinstance(names, str) else tuple(names or ()) or None
+
+    @field_validator("node_tables", "edge_tables")
+    @classmethod
+    def _as_text(cls, tables: Any) -> str | None:
+        return None if tables is None else as_text(tables)
 
     @field_validator("separator")
     @classmethod

@@ -110,15 +110,25 @@ def read_pt(path: Path) -> dict[str, Any]:
     if isinstance(content, tuple) and len(content) in (2, 3):
         graphs, starts = content[:2]
         if starts is None or isinstance(starts, Mapping):
-            counts = [len(item) - 1 for item in (starts or {}).values() if hasattr(item, "shape")]
+            items = [*(starts or {}).values()]
+            items += [one for item in items if isinstance(item, Mapping) for one in item.values()]
+            counts = [len(item) - 1 for item in items if hasattr(item, "shape")]
             if (count := max(counts, default=1)) > 1:
                 raise InputError(f"{path} holds {count:,} graphs. Give one graph, as a PyG `Data`.")
             content = graphs
     return attributes_of(content, str(path))
 
 
+def has_relations(attributes: Mapping[Any, Any]) -> bool:
+    """Whether these are the stores of a `HeteroData`, by type and by relation."""
+    return any(isinstance(key, tuple) and list(map(type, key)) == [str] * 3 for key in attributes)
+
+
 def attributes_of(data: Any, origin: str) -> dict[str, Any]:
     """The attributes of a `Data`, a dictionary, or a data set or list of one graph."""
+    if isinstance(data, Mapping) and has_relations(data):
+        stores = {key: store for key, store in data.items() if isinstance(store, Mapping)}
+        return {key: dict(store) for key, store in stores.items() if key != "_global_store"}
     if isinstance(data, Mapping):
         return {str(key): value for key, value in data.items() if value is not None}
     if isinstance(data, Pickled):
@@ -127,9 +137,7 @@ def attributes_of(data: Any, origin: str) -> dict[str, Any]:
             "PyG `Data`, with torch.save."
         )
     kinds = {kind.__name__ for kind in type(data).__mro__}
-    if "HeteroData" in kinds:
-        raise InputError(f"{origin} is heterogeneous. Convert it with `data.to_homogeneous()`.")
-    if "Data" in kinds:
+    if kinds & {"Data", "HeteroData"}:
         return attributes_of(data.to_dict(), origin)
     if kinds & {"Dataset", "list", "tuple"}:
         if len(data) == 1:

@@ -94,6 +94,12 @@ def make_split(y: Array, masks: Masks, notes: Notes) -> Split:
     return parts.split()
 
 
+def split_among(nodes: Array, y: Array, masks: Masks, notes: Notes) -> Split:
+    """As `make_split`, with every other node in no part."""
+    own = Masks(*(None if mask is None else mask[nodes] for mask in vars(masks).values()))
+    return Split(*(nodes[part] for part in vars(make_split(y[nodes], own, notes)).values()))
+
+
 def _keep_given(parts: _Assignment, masks: Masks, notes: Notes) -> None:
     memberships = np.zeros(len(parts.y), dtype=np.int8)
     # Later parts win: a node that was trained on cannot measure the model.

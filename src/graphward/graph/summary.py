@@ -22,6 +22,23 @@ def _links(graph: Graph) -> dict[str, Any]:
     return {"links": counts, "classes": 0, "class_sizes": {}}
 
 
+def _kinds(graph: Graph) -> dict[str, Any]:
+    if (kinds := graph.inputs.kinds) is None:
+        return {}
+    private = {key for own in graph.private_relations for key in (own.key, own.reverse)}
+    return {
+        "node_type": kinds.labelled,
+        "types": {
+            kind.name: {"nodes": len(kinds.nodes_of(kind.name)), "features": len(kind.columns)}
+            for kind in kinds.types
+        },
+        "relations": {
+            own.label: {"edges": own.index.shape[1], "private": own.key in private}
+            for own in kinds.relations
+        },
+    }
+
+
 def summarise(graph: Graph) -> dict[str, Any]:
     inputs, given = graph.inputs, graph.inputs.given
     sizes = np.bincount(graph.y[graph.y != UNLABELLED], minlength=graph.classes)
@@ -42,6 +59,7 @@ def summarise(graph: Graph) -> dict[str, Any]:
         "mean_degree": float(inputs.degrees.mean()),
         "max_degree": int(inputs.degrees.max()),
         "homophily": float(np.mean(ends[0] == ends[1])) if ends.size else None,
+        **_kinds(graph),
         "split": {part: len(nodes) for part, nodes in vars(graph.split).items()},
         "columns": dict(graph.columns),
         **_links(graph),

@@ -58,7 +58,8 @@ class SectionCells:
             file = self._located(options[key])  # or else it is in the graph's folder
             options[key] = str(file if file.exists() else options[key])
         path, name = self._located(table.path), catalogue.canonical_name(table.path)
-        is_own = any(path.glob("[eE]dge*")) if name else bool(table.path) and path.exists()
+        has_tables = "edge_tables" in options or any(path.glob("[eE]dge*"))
+        is_own = has_tables if name else bool(table.path) and path.exists()
         if not is_own and name is None:
             problem = unknown("data set", table.path, catalogue.NAMES)
             raise InputError(f"{problem} No file or folder has that path either.")

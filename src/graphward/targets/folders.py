@@ -22,6 +22,7 @@ def model_kinds() -> dict[str, str]:
         "network": "graphward.models.engine.network:Network",
         "link-network": "graphward.models.links.network:LinkNetwork",
         "link-factors": "graphward.models.links.base:Factors",
+        "typed-network": "graphward.models.engine.typed:TypedNetwork",
         "user": "graphward.models.user.model:UserModel",
         "user-links": "graphward.models.user.links.model:UserLinkModel",
     }

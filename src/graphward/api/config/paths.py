@@ -24,10 +24,12 @@ def _paths(values: Mapping[str, Any], folder: Path) -> dict[str, Path]:
         for name in tables:
             if not os.path.exists(paths[name]) and os.path.exists(beside / given[name]):
                 paths[name] = beside / given[name]
-        is_own = os.path.isdir(graph) and (tables or any(graph.glob("[eE]dge*")))
+        is_own = os.path.isdir(graph) and (
+            tables or "edge_tables" in values or any(graph.glob("[eE]dge*"))
+        )
         if canonical_name(given["graph"]) and not is_own:
             del paths["graph"]
-    elif tables:
+    elif tables or "edge_tables" in values:
         paths["graph"] = folder
     return paths
 

@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 from graphward.core.errors import InputError
 from graphward.graph.catalogue import DATA_SETS, MOVIELENS, DataSet
 from graphward.graph.draft import Draft
-from graphward.graph.named import families
+from graphward.graph.named import families, typed
 
 _READERS = {
     "Planetoid": families.read_planetoid,
@@ -29,6 +29,9 @@ _READERS = {
     "WebKB": families.read_geom_gcn,
     "HeterophilousGraphDataset": families.read_heterophilous,
     "csv": families.read_musae,
+    "IMDB": typed.read_magnn,
+    "DBLP": typed.read_magnn,
+    "ACM": typed.read_acm,
 }
 _DAMAGE = (OSError, ValueError, LookupError, EOFError, BadZipFile, zlib.error, pickle.PickleError)
 
@@ -37,7 +40,7 @@ def read_named(name: str) -> Draft:
     data_set = DATA_SETS[name]
     folder = _locate(data_set)
     try:
-        return _READERS[data_set.family](folder, name)
+        return _READERS[name if name in _READERS else data_set.family](folder, name)
     except _DAMAGE as error:
         raise InputError(
             f"Cannot read {name} from {folder}: {error}. Restore its files, or remove that folder "
@@ -80,6 +83,10 @@ def _locate(data_set: DataSet) -> Path:
     where = f"$GRAPHWARD_DATA ({root})" if root else "$GRAPHWARD_DATA, which is not set"
     absent = f"{data_set.name} is not in {where}"
     fix = f"$GRAPHWARD_DATA/{data_set.folder}"
+    if data_set.name == "ACM":
+        raise InputError(
+            f"{absent}, and is not downloaded. docs/typed-graphs.md says which files go in {fix}."
+        )
     if data_set.family == "csv":
         raise InputError(
             f"{absent}, and PyG offers only another version of it. Save its files from "

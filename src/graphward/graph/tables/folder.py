@@ -54,7 +54,7 @@ def drop_columns(table: RawTable, options: ReadOptions, *, by_number: bool = Tru
     return found
 
 
-def _check_dropped(found: set[str], options: ReadOptions, *tables: RawTable) -> None:
+def check_dropped(found: set[str], options: ReadOptions, *tables: RawTable) -> None:
     for name in set(options.drop_column or ()) - found:
         known = [table.name(c) for table in tables for c in table.positions[:200]]
         raise InputError(f"--drop-column: {unknown('column', name, known)}")
@@ -69,7 +69,7 @@ def edge_table(path: Path, options: ReadOptions, notes: Notes) -> RawTable:
     is_clear = edges.named([*words.HEADINGS, *words.ROLES, "id1", "node1", "userid"])
     if edges.names and not is_clear:
         notes.warn(f"{edges.path.name}: {edges.listing(edges.positions)} was read as the header.")
-    _check_dropped(drop_columns(edges, options), options, edges)
+    check_dropped(drop_columns(edges, options), options, edges)
     return edges
 
 
@@ -155,7 +155,7 @@ def join_tables(
 
     rest = [c for c in nodes.positions if c not in taken and c != label_column]
     if feature_file is None:
-        _check_dropped(dropped, options, nodes, edges)
+        check_dropped(dropped, options, nodes, edges)
         x, feature_names = encode_columns(nodes, rest, notes)
     else:
         id_name = "" if id_column is None else nodes.name(id_column)
@@ -163,7 +163,7 @@ def join_tables(
         if isinstance(content, RawTable):
             content = matching.settle_features(content, ids, notes)
             dropped |= drop_columns(content, options)
-        _check_dropped(dropped, options, nodes, edges)
+        check_dropped(dropped, options, nodes, edges)
         x, feature_names = matching.match_features(
             feature_file, content, ids, id_name, origin, notes
         )

@@ -13,6 +13,7 @@ from graphward.graph.inputs import Inputs
 from graphward.models.engine.network import Network
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.trainer import Trainer
+from graphward.models.engine.typed import TypedNetwork, TypedRecipe
 from graphward.models.recipe import Recipe
 
 # Past this many activations a batch leaves the cache, and is no quicker than smaller ones.
@@ -62,6 +63,23 @@ def _fit_batch(
     return trainer.models()
 
 
+def _fit_typed(
+    recipe: Recipe, inputs: Inputs, examples: Supervision, start: Network | None
+) -> Network:
+    weights, rng = loss_weights(examples.answers[:, None]), examples.rng
+    with torch.inference_mode(False), torch.enable_grad():
+        start = start or TypedNetwork.untrained(recipe, inputs, examples.answers.shape[1], rng)
+        training = start.training(inputs, examples.nodes, rng, fresh=False)
+        for _ in range(recipe.epochs):
+            training.step(cross_entropy(training.forward().logits.unsqueeze(1), weights))
+    return start.with_weights(training.model().weights())
+
+
+def default_recipe(inputs: Inputs) -> Recipe:
+    """For classifying the nodes of this graph."""
+    return Recipe() if inputs.kinds is None else TypedRecipe()
+
+
 def fit_many(
     recipe: Recipe,
     inputs: Inputs,
@@ -70,6 +88,9 @@ def fit_many(
     start: Sequence[Network] | None = None,
 ) -> list[Network]:
     """One model per `Supervision`, trained side by side: those that `fit` gives, up to rounding."""
+    if isinstance(recipe, TypedRecipe):
+        pairs = zip(supervisions, start or [None] * len(supervisions), strict=True)
+        return [_fit_typed(recipe, inputs, examples, first) for examples, first in pairs]
     size = int(np.clip(_BATCH_ACTIVATIONS // (inputs.nodes * recipe.hidden), 1, 32))
     models = []
     for first in range(0, len(supervisions), size):

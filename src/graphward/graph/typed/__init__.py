@@ -1,0 +1,1 @@
+"""Readers of graphs with several kinds of node."""

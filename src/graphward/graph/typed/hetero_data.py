@@ -1,0 +1,105 @@
+"""A PyG `HeteroData`, in memory or saved. Types, relations and nodes keep their order."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from graphward.core.arrays import Array, dense
+from graphward.core.errors import InputError
+from graphward.graph.attributes import read_attributes
+from graphward.graph.draft import Draft
+from graphward.graph.kinds import RelationKey
+from graphward.graph.limits import check_size
+from graphward.graph.notes import Notes, listing
+from graphward.graph.options import ReadOptions
+from graphward.graph.saved import as_array
+from graphward.graph.typed.joining import NodesOfType, join_types, labelled_type
+
+Store = Mapping[str, Any]
+_OF_EDGES = ("edge_index", "edge_label_index", "edge_label")
+
+
+def _index(key: RelationKey, store: Store, origin: str) -> Array:
+    place = f"{origin}, relation {','.join(key)}"
+    if "edge_index" not in store:
+        raise InputError(f"{place} has no edge_index. Save the graph before ToSparseTensor.")
+    index = dense(as_array(store["edge_index"], place))
+    if not index.size:
+        return np.empty((2, 0), dtype=np.int64)
+    if index.ndim != 2 or len(index) != 2 or index.dtype.kind not in "iu" or index.min() < 0:
+        raise InputError(
+            f"{place} has the type {index.dtype} and the shape {index.shape}. Give node numbers "
+            "from 0 up in two rows: the sources and the targets."
+        )
+    return index.astype(np.int64)
+
+
+def _count(store: Store, used: int, place: str) -> int:
+    """As PyG finds it: from the features, as declared, from another attribute, or by the edges."""
+    if "x" not in store and isinstance(store.get("num_nodes"), int):
+        return store["num_nodes"]
+    for key in ("x", "node_id", "y"):
+        if key in store:
+            return (as_array(store[key], f"{place}, {key!r}").shape or (0,))[0]
+    return used
+
+
+def _nodes(
+    store: Store, count: int, has_labels: bool, place: str, options: ReadOptions, notes: Notes
+) -> NodesOfType:
+    """A type is read as a graph of one kind would be, with no edge."""
+    check_size(place, nodes=count)
+    values = {**store, "edge_index": np.empty((2, 0), np.int64), "num_nodes": count}
+    if not has_labels:
+        values["y"] = np.zeros(count, np.int64)
+        named = options.id_column if options.id_column in store else None
+        options = ReadOptions(id_column=named)
+    draft = read_attributes(values, "", place, options)
+    notes.warnings += draft.notes.warnings
+    notes.said += [said for said in draft.notes.said if has_labels and "Not read" not in said]
+    if draft.extras:
+        notes.say(f"{place}: {listing(draft.extras)} not read, nor passed to your own model.")
+    return NodesOfType(
+        count=count,
+        x=draft.x,
+        ids=draft.ids,
+        feature_names=draft.feature_names,
+        is_integer=draft.for_model.has_integer_features,
+        is_vector=np.ndim(store.get("x")) == 1,
+        y=draft.y,
+        class_names=draft.class_names,
+        masks=draft.masks,
+        labels_from=draft.labels_from,
+    )
+
+
+def read_hetero_data(
+    stores: Mapping[Any, Store], name: str, origin: str, options: ReadOptions
+) -> Draft:
+    """`stores` holds the attributes of each type by its name, and of each relation by its key."""
+    notes = Notes()
+    relations = {key: store for key, store in stores.items() if isinstance(key, tuple) and store}
+    edges = {key: _index(key, store, origin) for key, store in relations.items()}
+    used = {kind: 0 for kind, store in stores.items() if isinstance(kind, str) and store}
+    for key, index in edges.items():
+        for kind, ends in zip(key[::2], index, strict=True):
+            used[kind] = max(used.get(kind, 0), int(ends.max(initial=-1)) + 1)
+        if unread := [attribute for attribute in relations[key] if attribute not in _OF_EDGES]:
+            notes.warn(
+                f"{origin}, relation {','.join(key)}: {listing(unread)} not read. A model that was "
+                "trained with them is run without, so check it with --expect."
+            )
+    label = options.label_column or "y"
+    with_labels = [kind for kind in used if label in stores.get(kind, {})]
+    labelled = labelled_type(list(used), with_labels, options.node_type)
+    types = {}
+    for kind, least in used.items():
+        store, place = stores.get(kind, {}), f"{origin}, type {kind!r}"
+        if (count := _count(store, least, place)) < least:
+            raise InputError(
+                f"{place} has {count:,} nodes, but an edge uses the number {least - 1:,}. Number "
+                "each type's nodes from 0."
+            )
+        types[kind] = _nodes(store, count, kind == labelled, place, options, notes)
+    return join_types(name, types, edges, labelled, origin, notes)
