@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from graphward.core.arrays import Array, digest
+from graphward.core.arrays import Array, Features, as_features, digest
 
 RelationKey = tuple[str, str, str]  # source type, name, destination type
 
@@ -165,6 +166,22 @@ class Kinds:
     def allows(self, pairs: Array, relations: Sequence[Relation] | None = None) -> Array:
         """For each of (2, P) pairs, whether one of the relations could join it."""
         return self.joined(relations)[self.type_of[pairs[0]], self.type_of[pairs[1]]]
+
+    def left_aligned(self, x: Features, by_width: bool = False) -> Features:
+        """Each node's own columns, moved to the start as by PyG's `to_homogeneous`.
+
+        With `by_width`, only types of equal width share columns, as those of one vocabulary do.
+        """
+        widths = [len(kind.columns) for kind in self.types]
+        distinct = list(dict.fromkeys(widths))
+        starts = np.array([sum(distinct[: distinct.index(own)]) * by_width for own in widths])
+        entries = sparse.coo_array(x)
+        kind = self.type_of[entries.row]
+        column = entries.col - np.array([own.columns.start for own in self.types])[kind]
+        own = (column >= 0) & (column < np.array(widths)[kind])
+        cells = entries.row[own], (column + starts[kind])[own]
+        shape = (x.shape[0], int((starts + widths).max()))
+        return as_features(sparse.csr_array((entries.data[own], cells), shape))
 
     def select(self, nodes: Array) -> "Kinds":
         """Of the subgraph that distinct `nodes` induce, numbered in their order."""

@@ -67,7 +67,7 @@ def load_graph(
         if needs_labels or options.preprocess is not None:
             raise InputError(advice)
         draft.notes.warn(advice)
-    return _finished(draft, source, options)
+    return with_relation(_finished(draft, source, options), options.relation)
 
 
 def _finished(draft: Draft, source: Any, options: ReadOptions) -> Graph:
@@ -82,7 +82,6 @@ def _finished(draft: Draft, source: Any, options: ReadOptions) -> Graph:
         graph = finish(draft := preprocess(draft, options.preprocess))
         preparation = Preparation.between(name_of(options.preprocess), raw, graph.inputs)
         graph = replace(graph, preparation=preparation)
-    graph = with_relation(graph, options.relation)
     graph = replace(graph, is_from_memory=not isinstance(source, str | os.PathLike | None))
     if draft.is_benchmark or draft.x is None or draft.labels_from is None or not graph.inputs.features:
         return graph

@@ -17,7 +17,7 @@ class GraphOptions(TypedDict, total=False):
     task: Annotated[
         str | None, Flag("What the model predicts: classes of nodes, or links.", "node|link")
     ]
-    relation: Annotated[str | None, Flag("The links that are predicted.", "SRC,NAME,DST")]
+    relation: Annotated[str | None, Flag("The links that are predicted or, for nodes, the private edges.", "SRC,NAME,DST")]
     id_column: Annotated[str | None, Flag("The node table's column of ids.")]
     label_column: Annotated[str | None, Flag("The node table's column of classes.")]
     split_column: Annotated[
@@ -43,9 +43,6 @@ class GraphOptions(TypedDict, total=False):
     ]
     node_type: Annotated[
         str | None, Flag("Whose labels are predicted, where several types have any.", "TYPE")
-    ]
-    relation: Annotated[
-        str | None, Flag("The private relation. By default, all are.", "SRC,NAME,DST")
     ]
     separator: Annotated[
         str | None, Flag("What separates cells in text files: a character, tab or space.")

@@ -29,5 +29,6 @@ METHODS = {
 MODEL_KINDS = {
     "transductive": f"{__name__}.transductive:Transductive",
     "kernel": f"{__name__}.kernel.surrogate:KernelModel",
+    "meta-paths": f"{__name__}.kernel.meta_paths:MetaPathModel",
     "averaged": f"{__name__}.kernel.averaged:Averaged",
 }

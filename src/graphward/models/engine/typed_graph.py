@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from graphward.core.arrays import Features, as_features, scale_rows
+from graphward.core.arrays import Features, as_features, row_norms, scale_rows
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.core.settings import Settings
 from graphward.graph.inputs import Inputs
@@ -57,8 +57,11 @@ def typed_scaling(inputs: Inputs) -> Scaling:
     def fitted() -> Scaling:
         kinds, whole = kinds_of(inputs), Scaling.none(inputs.features)
         for kind in (kind for kind in kinds.types if kind.columns):
-            own = Scaling.fit(inputs.x[kinds.nodes_of(kind.name)][:, kind.block])
-            whole.shift[kind.block], whole.scale[kind.block] = own.shift, own.scale
+            own = Scaling.fit(x := inputs.x[kinds.nodes_of(kind.name)][:, kind.block])
+            # Rows that were normalised to sum to one are too short to learn from in time.
+            lengths = row_norms(own(x))
+            length = min(lengths[lengths > 0].mean(), 1) if lengths.any() else 1
+            whole.shift[kind.block], whole.scale[kind.block] = own.shift, own.scale / length
         return whole
 
     return inputs.derived("typed scaling", fitted)

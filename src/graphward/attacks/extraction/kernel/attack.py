@@ -1,5 +1,7 @@
 """Kernel extraction."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
@@ -19,9 +21,11 @@ from graphward.attacks.extraction.kernel.regression import (
     spread_answers,
 )
 from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
+from graphward.attacks.extraction.kernel.typed import regress_on_paths
 from graphward.attacks.extraction.steps import random_features
 from graphward.attacks.extraction.transductive import Transductive, with_identities
 from graphward.core.arrays import Array, as_features, centred_log, unit_rows
+from graphward.core.errors import NotApplicableError
 from graphward.core.methods import Work
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Model
@@ -48,12 +52,20 @@ class Kernel(ExtractionAttack):
     filled: int = Field(default=16, ge=1)
     most_answers: int = Field(default=4000, ge=1)
 
+    def supports_task(self, task: Any) -> bool:
+        return bool(task.classifies_nodes)
+
     def estimated_work(self, queries: int) -> Work:
         # Choosing queries is quadratic in their number or worse, and hardly depends on the graph.
         return Work(trainings=0.8, seconds=2 * (queries / 1000) ** 1.5)
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
         graph, budget = view.graph, min(endpoint.remaining, self.most_answers)
+        if graph.kinds is not None:
+            if not view.x_ratio:
+                raise NotApplicableError("On several kinds of node, the method needs features.")
+            nodes = view.pool[:budget]
+            return regress_on_paths(graph, nodes, endpoint.lookup(nodes))
         can_look_up = "lookup" in endpoint.offers and len(view.pool) > 0
         can_submit = "submit" in endpoint.offers
         granted = view.pool[view.has_features[view.pool]]

@@ -46,6 +46,10 @@ class MetaPaths:
         x = self._blocks[self._far_type(path.relations)]
         return sparse.eye_array(x.shape[0], dtype=np.float32, format="csr") if path[1] else x
 
+    def frequencies(self, path: Path) -> Array:
+        """For each column at the path's far end, one more than the nodes that fill it."""
+        return (1 + (self._source(path) != 0).sum(axis=0)).astype(np.float32)
+
     def rows(self, path: Path, nodes: Array) -> Features:
         """Of some labelled nodes. Only what the path reaches from them is read."""
         needed, steps = self.kinds.within_type[nodes], []
