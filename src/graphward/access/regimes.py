@@ -41,7 +41,8 @@ def extraction_view(
     if x_ratio == a_ratio == 1:
         graph = inputs.without_extras()
     else:
-        graph = Inputs(x, inputs.edges[:, granted(inputs.edges.shape[1], a_ratio, seed, "edges")])
+        edges = inputs.edges[:, granted(inputs.edges.shape[1], a_ratio, seed, "edges")]
+        graph = Inputs(x, edges, kinds=inputs.kinds and inputs.kinds.with_edges(edges))
     order = stream(seed, "queries").permutation(pool)
     return ExtractionView(graph, has_features, order, classes, x_ratio, a_ratio)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from graphward.core.arrays import Array, Features
-from graphward.core.errors import NotApplicableError
+from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Edit, Model, as_probabilities
@@ -63,6 +63,16 @@ class LocalService(Service):
     def __init__(self, model: Model, inputs: Inputs, threshold: float | None = None) -> None:
         self.model, self.inputs, self.threshold = model, inputs, threshold
         self.classes, self.gives_scores = model.classes, model.gives_scores
+        # Of several kinds of node, one is answered for, and a made-up graph would have no types.
+        kinds = inputs.kinds
+        self._is_answered = kinds.is_answered if kinds and kinds.labelled else None
+        if self._is_answered is not None:
+            self.offers = self.offers - {"submit"}
+
+    def _of_labelled_type(self, nodes: Array) -> Array:
+        if self._is_answered is not None and not self._is_answered[nodes].all():
+            raise InputError("The model answers for one type of node. Ask about that type only.")
+        return nodes
 
     @cached_property
     def _answers(self) -> Array:
@@ -70,16 +80,19 @@ class LocalService(Service):
         return self.model.probabilities(self.inputs)
 
     def lookup(self, nodes: Array) -> Array:
-        return self._answers[nodes]
+        return self._answers[self._of_labelled_type(nodes)]
 
     def submit(self, inputs: Inputs) -> Array:
         return self.model.for_own_graphs().probabilities(inputs)
 
     def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
         inputs = self.inputs if x is self.inputs.x else self.inputs.with_features(x)
-        return map(as_probabilities, self.model.edited_logits(inputs, edits))
+        logits = self.model.edited_logits(inputs, edits)
+        if (is_answered := self._is_answered) is not None:
+            logits = (each * is_answered[:, None] for each in logits)
+        return map(as_probabilities, logits)
 
     def embed(self, query: Array | Inputs) -> Array:
         if isinstance(query, Inputs):
             return self.model.for_own_graphs().embeddings(query)
-        return self.model.embeddings(self.inputs, query)
+        return self.model.embeddings(self.inputs, self._of_labelled_type(query))

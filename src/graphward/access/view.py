@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from graphward.core.arrays import Array, Features
 from graphward.graph.inputs import Inputs
+from graphward.graph.kinds import Kinds
 from graphward.graph.links.pairs import Pairs
 from graphward.models.base import WhiteBox
 
@@ -58,6 +59,7 @@ class InversionView:
         known_edges: The edges that it knows, as (2, K).
         model: A copy of the model that holds no cached graph.
         release: What a private model released, which comes with its weights.
+        kinds: The types of node and the relations, without any edge, where there are several.
         pairs: Where links are predicted, the pairs that may be linked.
         degrees: For each node, how many served links it has.
     """
@@ -69,5 +71,6 @@ class InversionView:
     known_edges: Array | None = None
     model: WhiteBox | None = None
     release: Released | None = None
+    kinds: Kinds | None = None
     pairs: Pairs | None = None
     degrees: Array | None = None

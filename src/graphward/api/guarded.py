@@ -94,7 +94,7 @@ class Guarded:
             self._subject, self._service, self._inputs = subject, subject.service, loaded.inputs
             self._site = site_for(loaded, subject.service, seed)
             self._new_client(None)  # so that no caller waits for the guards' set-up
-        self._ids = pd.Index(loaded.ids.astype(str))
+        self._ids = pd.Index(loaded.served_ids.astype(str))
         self._indexes: dict[range, pd.Index] = {}
         self._url = None if subject.model else model
         self._options: dict[str, Any] = {**options, "expect": None}
@@ -119,7 +119,7 @@ class Guarded:
         """
         with devices.use(self._device):
             loaded = open_graph(graph, self._options, SubjectOptions)
-            ids = pd.Index(loaded.ids.astype(str))
+            ids = pd.Index(loaded.served_ids.astype(str))
             with self._lock:
                 service = service_on(loaded, self._subject, self._url, self._options)
                 site = site_for(loaded, service, self._seed).keeping(self._site)

@@ -56,11 +56,8 @@ class Graph:
     @cached_property
     def served_ids(self) -> Array:
         """The ids as a service and its saved answers spell them: without the labelled type."""
-        if (kinds := self.inputs.kinds) is None or kinds.labelled is None:
-            return self.ids
-        ids = self.ids.copy()
-        ids[self.answered] = [text[len(kinds.labelled) + 1 :] for text in ids[self.answered]]
-        return ids
+        kinds = self.inputs.kinds
+        return self.ids if kinds is None else np.where(kinds.is_answered, self.own_ids, self.ids)
 
     @property
     def private_relations(self) -> tuple[Relation, ...]:

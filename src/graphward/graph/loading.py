@@ -83,7 +83,12 @@ def _finished(draft: Draft, source: Any, options: ReadOptions) -> Graph:
         preparation = Preparation.between(name_of(options.preprocess), raw, graph.inputs)
         graph = replace(graph, preparation=preparation)
     graph = replace(graph, is_from_memory=not isinstance(source, str | os.PathLike | None))
-    if draft.is_benchmark or draft.x is None or draft.labels_from is None or not graph.inputs.features:
+    if (
+        draft.is_benchmark
+        or draft.x is None
+        or draft.labels_from is None
+        or not graph.inputs.features
+    ):
         return graph
     return replace(graph, warnings=(*graph.warnings, *leak_warnings(graph)))
 

@@ -17,7 +17,10 @@ class GraphOptions(TypedDict, total=False):
     task: Annotated[
         str | None, Flag("What the model predicts: classes of nodes, or links.", "node|link")
     ]
-    relation: Annotated[str | None, Flag("The links that are predicted or, for nodes, the private edges.", "SRC,NAME,DST")]
+    relation: Annotated[
+        str | None,
+        Flag("The links that are predicted or, for nodes, the private edges.", "SRC,NAME,DST"),
+    ]
     id_column: Annotated[str | None, Flag("The node table's column of ids.")]
     label_column: Annotated[str | None, Flag("The node table's column of classes.")]
     split_column: Annotated[

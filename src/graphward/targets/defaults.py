@@ -18,6 +18,7 @@ from graphward.graph.labelled import UNLABELLED, Graph
 from graphward.graph.notes import Notes
 from graphward.models.base import Model
 from graphward.models.engine.fitting import fit
+from graphward.models.engine.typed import TypedRecipe
 from graphward.models.links.base import Factors, LinkModel
 from graphward.models.links.fitting import fit_links
 from graphward.models.links.network import LinkRecipe
@@ -51,6 +52,8 @@ class NodeDefaults:
     graph: Graph
 
     def recipe(self, settings: Mapping[str, Any]) -> Recipe:
+        if self.graph.inputs.kinds and settings.get("arch", "gcn") in ("gcn", "typed-sage"):
+            return TypedRecipe().changed({**settings, "arch": "typed-sage"})
         return Recipe().changed(settings)
 
     def suited(self, recipe: Recipe) -> Recipe:
@@ -58,6 +61,8 @@ class NodeDefaults:
 
     def train(self, recipe: Recipe, rng: Generator) -> Model:
         graph, task = self.graph, task_of(self.graph)
+        if graph.inputs.kinds and type(recipe) is Recipe:
+            recipe = self.recipe(recipe.model_dump(exclude_defaults=True))
         inputs, examples = task.level.visible(graph), task.level.split(graph).train
         return fit(recipe, inputs, examples, task.training_answers(graph), rng)
 

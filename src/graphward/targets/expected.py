@@ -48,7 +48,7 @@ def _nodes_of(table: RawTable, graph: Graph, id_column: str | None) -> tuple[Arr
     is_id = [c for c in columns if words.names_an_id(table.name(c))]
     column = (named or is_id or [0])[0]
     ids = read_ids(table, column)
-    known, texts = pd.Index(graph.ids, dtype=str), ids.values
+    known, texts = pd.Index(graph.served_ids, dtype=str), ids.values
     found = known.get_indexer(texts)
     found = np.where(found < 0, known.get_indexer(texts.str.removeprefix("'")), found)  # escaped
     if (found < 0).any():
@@ -117,7 +117,9 @@ def read_expected(path: Path, graph: Graph, options: Mapping[str, Any]) -> tuple
         if table.rows == graph.inputs.nodes + 1:
             table = table.sliced(slice(1, None))
     else:
-        table = settle_header(table, lambda cells: bool((graph.ids == cells[0]).any()), notes)
+        table = settle_header(
+            table, lambda cells: bool((graph.served_ids == cells[0]).any()), notes
+        )
     if not table.rows:
         raise InputError(f"{path} has no rows. Write the columns node and prediction.")
     nodes, columns = _nodes_of(table, graph, options.get("id_column"))

@@ -103,7 +103,7 @@ def served(graph: Graph, model: Model, threshold: float | None) -> LocalService:
 
 
 def _connect(graph: Graph, url: str, options: Options, token_variable: str) -> HttpService:
-    arguments = (url, graph.inputs, graph.ids, graph.class_names, Connection.of(options))
+    arguments = (url, graph.inputs, graph.served_ids, graph.class_names, Connection.of(options))
     return HttpService(
         *arguments, threshold=options.get("threshold"), token_variable=token_variable
     )

@@ -47,7 +47,13 @@ class Level(Protocol):
 
 @dataclass(frozen=True)
 class Nodes:
-    """Each node is an example, and the model sees the whole graph."""
+    """Each node is an example, and the model sees the whole graph.
+
+    Attributes:
+        type: The labelled type, or None on one kind of node.
+    """
+
+    type: str | None = None
 
     name: ClassVar[str] = "node"
     default_regime: ClassVar[str] = "both"

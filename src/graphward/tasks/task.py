@@ -25,6 +25,11 @@ class Task:
     level: Level
     output: Output
 
+    @property
+    def classifies_nodes(self) -> bool:
+        """On one kind of node or on several."""
+        return isinstance(self.level, Nodes) and isinstance(self.output, Classes)
+
     def training_answers(self, graph: Graph, examples: Array | None = None) -> Array:
         """What a model is fitted to on `examples`: by default, those that the target trains on."""
         examples = self.level.split(graph).train if examples is None else examples
@@ -49,4 +54,5 @@ def task_of(graph: Graph, threshold: float | None = None) -> Task:
     """The task that the graph's labels set, under the owner's threshold if there is one."""
     if graph.links is not None:
         return Task(Links(graph.links.relation), LinkScores())
-    return Task(Nodes(), Classes(graph.class_names, threshold))
+    kinds = graph.inputs.kinds
+    return Task(Nodes(kinds.labelled if kinds else None), Classes(graph.class_names, threshold))

@@ -15,11 +15,10 @@ from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.graph.links.pairs import NOTHING, Pairs
 from graphward.models.base import Model
-from graphward.models.engine.fitting import fit
+from graphward.models.engine.fitting import default_recipe, fit
 from graphward.models.links.base import Factors
 from graphward.models.links.fitting import fit_links
 from graphward.models.links.network import LinkRecipe
-from graphward.models.recipe import Recipe
 
 _SHORTEST_LIST = 10
 
@@ -52,7 +51,8 @@ class Distil(ExtractionAttack):
                 f"The setting pairs={self.pairs} needs a link predictor's scores. Leave it out."
             )
         if pairs is None:
-            nodes, recipe = view.pool[: endpoint.remaining], Recipe().changed(self._changes)
+            nodes = view.pool[: endpoint.remaining]
+            recipe = default_recipe(view.graph).changed(self._changes)
             return fit(recipe, view.graph, nodes, endpoint.lookup(nodes), rng)
         if has_lists_only:
             return self._from_lists(view.graph, pairs, endpoint, rng)

@@ -1,5 +1,7 @@
 """What can be guessed about the edges with no model at all."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
@@ -7,6 +9,7 @@ from pydantic import Field
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.reach import comparable_features
 from graphward.attacks.inversion.scores import (
     PairScores,
     Product,
@@ -39,7 +42,7 @@ class Attributes(InversionAttack):
         return Knowledge(features=True)
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
-        return cosine(view.x)
+        return cosine(comparable_features(view.x, view.kinds))
 
 
 class Popularity(InversionAttack):
@@ -67,9 +70,12 @@ class Prior(InversionAttack):
 
     label_fraction: float = Field(default=1.0, gt=0, le=1)
 
+    def supports_task(self, task: Any) -> bool:
+        return bool(task.classifies_nodes)
+
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True, labels=self.label_fraction)
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
         assert view.y is not None
-        return prior_scores(view.x, view.y)
+        return prior_scores(comparable_features(view.x, view.kinds), view.y)

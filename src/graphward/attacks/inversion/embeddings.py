@@ -8,6 +8,7 @@ from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.factors import served_links
+from graphward.attacks.inversion.reach import lookup_order, reaching
 from graphward.attacks.inversion.scores import PairScores, cosine
 from graphward.core.arrays import Array
 from graphward.core.errors import NotApplicableError
@@ -40,7 +41,7 @@ class Embeddings(InversionAttack):
         return Knowledge(queries=("lookup",), answers="embeddings")
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
-        nodes = np.sort(rng.permutation(view.nodes)[: endpoint.remaining])
+        nodes = np.sort(lookup_order(view, rng)[: endpoint.remaining])
         if len(nodes) < 2:
             raise NotApplicableError("The method needs at least two queries. Raise --max-queries.")
         seen = endpoint.lookup(nodes)
@@ -54,4 +55,5 @@ class Embeddings(InversionAttack):
             if min(len(first), len(second)) < 2:
                 raise NotApplicableError("The method needs more queries. Raise --max-queries.")
             scores = served_links(rows, rows, (first, second), self.cutoff, rng)
+        scores = reaching(scores, view.kinds, nodes)
         return scores if len(nodes) == view.nodes else scores.covering(nodes, nodes)

@@ -166,10 +166,13 @@ class Influence:
         return matrix
 
 
-def both_ways(matrix: Features, sources: Array) -> Listed:
+def both_ways(matrix: Features, sources: Array, is_answered: Array | None = None) -> Listed:
     """Score a pair by the mean of its directions, or by the one whose source was probed."""
     nodes, entries = matrix.shape[0], sparse.coo_array(matrix)
-    shares = np.where(np.isin(entries.col, sources), 0.5, 1)
+    is_read_back = np.isin(entries.col, sources)
+    if is_answered is not None:
+        is_read_back &= is_answered[entries.row]
+    shares = np.where(is_read_back, 0.5, 1)
     pairs = np.stack([entries.row, entries.col])
     return Listed(nodes, pairs, entries.data * shares).covering(sources)
 

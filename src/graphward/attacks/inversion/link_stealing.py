@@ -1,5 +1,7 @@
 """Link stealing: neighbours get similar answers."""
 
+from typing import Any
+
 import numpy as np
 from numpy.random import Generator
 from pydantic import Field
@@ -9,6 +11,7 @@ from torch import Tensor
 from graphward.access.endpoint import Endpoint
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
+from graphward.attacks.inversion.reach import lookup_order, reaching
 from graphward.attacks.inversion.scores import (
     PairScores,
     Product,
@@ -96,11 +99,19 @@ class LinkStealing(InversionAttack):
     features: bool = False
     known_edges: float = Field(default=0, ge=0, lt=1)
 
+    def supports_task(self, task: Any) -> bool:
+        return bool(task.classifies_nodes)
+
     def knowledge(self) -> Knowledge:
         return Knowledge(features=self.features, edges=self.known_edges, queries=("lookup",))
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
-        nodes = np.sort(rng.permutation(view.nodes)[: endpoint.remaining])
+        nodes = np.sort(lookup_order(view, rng)[: endpoint.remaining])
+        return reaching(self._among(nodes, view, endpoint, rng), view.kinds, nodes)
+
+    def _among(
+        self, nodes: Array, view: InversionView, endpoint: Endpoint, rng: Generator
+    ) -> PairScores:
         if len(nodes) < 2:
             raise NotApplicableError("The method needs at least two queries. Raise --max-queries.")
         answers = endpoint.lookup(nodes)

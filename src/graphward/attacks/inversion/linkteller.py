@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import cycle, repeat
 from math import log10
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -13,10 +14,12 @@ from graphward.access.view import InversionView
 from graphward.attacks.inversion import influence
 from graphward.attacks.inversion.base import InversionAttack, Knowledge
 from graphward.attacks.inversion.influence import Allowance, Influence, Meter
+from graphward.attacks.inversion.reach import probe_order, reaching
 from graphward.attacks.inversion.scores import Listed, PairScores
 from graphward.core import progress
 from graphward.core.arrays import Array, Features, dense
 from graphward.core.errors import InputError, RunError
+from graphward.graph.kinds import Kinds
 from graphward.models.base import Edit
 
 _LARGEST_STEP = 1000.0
@@ -79,24 +82,40 @@ class LinkTeller(InversionAttack):
     rising: bool = True
     max_queries: int = Field(default=influence.DEFAULT_QUERIES, ge=1)
 
+    def supports_task(self, task: Any) -> bool:
+        return bool(task.classifies_nodes)
+
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True, queries=("probe",))
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
         allowance = Allowance(endpoint, view.nodes, self.max_queries)
-        return self.within(allowance, view.x, rng.permutation(view.nodes), rng)
+        return self.within(allowance, view.x, probe_order(view, rng), rng, view.kinds)
 
-    def within(self, allowance: Allowance, x: Features, order: Array, rng: Generator) -> Listed:
+    def within(
+        self,
+        allowance: Allowance,
+        x: Features,
+        order: Array,
+        rng: Generator,
+        kinds: Kinds | None = None,
+    ) -> Listed:
         """Probe as long a start of `order` as the allowance covers."""
-        nodes, step, pilot = len(order), self.step, influence.pilot_nodes(x, rng)
-        push = _Push(Meter(allowance.endpoint, x), influence.typical_row(x, rng))
+        nodes, step, pilot = x.shape[0], self.step, influence.pilot_nodes(x, rng)
+        if kinds is None:
+            typical = influence.typical_row(x, rng)
+        else:
+            pilot = rng.choice(order, min(len(pilot), len(order)), replace=False)
+            blocks = (x[kinds.nodes_of(kind.name)][:, kind.block] for kind in kinds.types)
+            typical = np.concatenate([influence.typical_row(block, rng) for block in blocks])
+        push = _Push(Meter(allowance.endpoint, x), typical)
         if self.rising:
             tries = min(3 if nodes > 2000 else 12, allowance.probes // 4)
             if tries >= 2 and not push.moves_any(tries, rng):
                 # A model that normalises its rows is blind to scaling, but not to another row.
                 push = replace(push, scales=False)
                 if not push.moves_any(tries, rng):
-                    return influence.nothing_moves(nodes)
+                    return reaching(influence.nothing_moves(nodes), kinds, order)
             steps = [step * 10**rise for rise in range(int(log10(_LARGEST_STEP / step) + 1e-9) + 1)]
             if allowance.probes >= 3 * (len(steps) + len(_REVERSED_STEPS)):
                 step = push.smallest_step(steps, pilot)
@@ -111,4 +130,6 @@ class LinkTeller(InversionAttack):
             found.add(source, moved[stands_out], amounts[stands_out] / abs(step))
             if done % 64 == 0:
                 progress.report("Probing nodes", done, len(sources))
-        return influence.both_ways(found.matrix(), sources).noting(step=step)
+        answered = None if kinds is None else kinds.is_answered
+        scores = influence.both_ways(found.matrix(), sources, answered)
+        return reaching(scores, kinds, sources).noting(step=step)

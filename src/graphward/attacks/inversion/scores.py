@@ -30,6 +30,7 @@ class PairScores(ABC):
         nodes: The count of nodes in the graph.
         sources: With `targets`, the pairs that are claimed, as `covering` sets them.
         targets: None, here as in `sources`, means every node.
+        relations: On several kinds of node, those that it could measure. None means all.
         notes: Sentences for the record, as `noting` adds them. They must name no pair.
         details: Figures for the record, which must name no pair either.
     """
@@ -37,6 +38,7 @@ class PairScores(ABC):
     nodes: int
     sources: Array | None = None
     targets: Array | None = None
+    relations: tuple[tuple[str, str, str], ...] | None = None
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = MappingProxyType({})
 

@@ -95,7 +95,10 @@ def exposure_of(
     )
     gains = {"auc_gain": "auc", "precision_gain": "precision_at_edges"}
     judged = {name: gain(exposure, metric) for name, metric in gains.items()}
-    return exposure.model_copy(update={**judged, "level": _level(exposure)})
+    level = _level(exposure)
+    if level == "low" and details.get("unscored_relations"):
+        level = "unknown"
+    return exposure.model_copy(update={**judged, "level": level})
 
 
 seriousness = attrgetter("seriousness")

@@ -124,14 +124,18 @@ class Keyed(OwnershipDefense):
         return (self.answers,)
 
     def supports_task(self, task: Task) -> bool:
-        return is_classes_or_links(task)
+        return task.classifies_nodes or is_classes_or_links(task)
 
     def _questions(self, owner: Owner, secret: Secret, source: RowSource) -> dict[str, Array]:
         """What a suspect will be asked, with the unmarked answers. None of it reads the matrix."""
         inputs, rng = owner.graph.inputs, secret.rng("probes")
-        count = min(self.queries, inputs.nodes)
-        nodes = secret.rng("nodes").choice(inputs.nodes, count, replace=False)
+        answered = owner.graph.answered
+        nodes = secret.rng("nodes").choice(
+            answered, min(self.queries, len(answered)), replace=False
+        )
         arrays = {"nodes": nodes, "logits": owner.model.logits(inputs, nodes), **source.arrays()}
+        if inputs.kinds is not None:  # made-up nodes would have no type
+            return arrays
         probes = Inputs(Columns.of(inputs).ordinary_rows(min(self.queries, _PROBES), rng))
         if isinstance(source, Whitening) and source.hops:
             # On isolated nodes X, ÂX and Â²X are the same.

@@ -135,8 +135,8 @@ def _with_reverses(
         reverse = reversed_key(key) if name is True else (key[2], name, key[0])
         if reverse in edges:
             raise InputError(
-                f"The reverse of {','.join(key)} would be {','.join(reverse)}, which has a table of "
-                "its own. Give it another name with reverse, or set reverse = false."
+                f"The reverse of {','.join(key)} would be {','.join(reverse)}, which has a table "
+                "of its own. Give it another name with reverse, or set reverse = false."
             )
         added[reverse] = index[::-1]
     if added:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 from torch import Tensor
 from torch_geometric.data import Data
 
@@ -14,6 +15,7 @@ from graphward.models.engine.sparse import tensor
 from graphward.models.user.codes import Codes
 from graphward.models.user.feed import Extra, Feed, dense_features
 from graphward.models.user.matrices import Matrix
+from graphward.models.user.typed import TypedCall
 
 WEIGHT_NAMES = ("edge_weight", "edge_weights", "weight", "weights")
 OWN = "data."  # starts the source of a matrix or another attribute
@@ -35,6 +37,12 @@ class Convention(Settings):
     extras: dict[str, Extra] = {}  # noqa: RUF012
     takes_integers: bool = False
     codes: Codes | None = None
+    typed: TypedCall | None = None  # on several kinds of node, it stands in for all of the above
+
+    @model_serializer(mode="wrap")
+    def _stored(self, usual: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A model for one kind of node keeps its stored form, and so its fingerprint."""
+        return {name: own for name, own in usual(self).items() if name != "typed" or own}
 
     def but(self, **changes: Any) -> "Convention":
         return self.model_copy(update=changes)
@@ -48,6 +56,8 @@ class Convention(Settings):
         )
 
     def feed(self, inputs: Inputs) -> Feed:
+        if self.typed:
+            return self.typed.feed(inputs)
         given = inputs.given or GivenEdges(inputs.edge_index)
         values: list[Tensor | None] = []
         for role, own in (("weight", given.weight), ("attributes", given.attributes)):
@@ -81,10 +91,14 @@ class Convention(Settings):
         return [sources[source] for source in self.positional], keywords
 
     def call(self, module: Callable[..., Any], feed: Feed) -> Any:
+        if self.typed:
+            return self.typed.call(module, feed)
         positional, keywords = self.arguments(feed)
         return module(*positional, **keywords)
 
     def __str__(self) -> str:
+        if self.typed:
+            return str(self.typed)
         if self.takes_data:
             return f"(data), which holds {', '.join(['x', 'edge_index', *self.keywords])}"
         keywords = [f"{name}={source}" for name, source in self.keywords.items()]

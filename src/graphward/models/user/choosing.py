@@ -7,6 +7,7 @@ from graphward.core import device
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
 from graphward.graph.notes import Notes
+from graphward.models.engine.typed_graph import Schema, kinds_of
 from graphward.models.user.calling import OWN, WEIGHT_NAMES, Convention
 from graphward.models.user.checks import agree
 from graphward.models.user.codes import LARGEST_CODE, find_codes, whole_columns
@@ -19,6 +20,7 @@ from graphward.models.user.signature import (
     names_a_matrix,
     parameters_of,
 )
+from graphward.models.user.typed import typed_calls
 
 CHECK_COLUMNS = (
     "Check that the graph has the columns and classes that the model was trained on; "
@@ -79,6 +81,14 @@ class Chooser:
     def choose(self) -> None:
         """Take the likeliest way that runs, with floats or else with whole-number features."""
         runner, inputs, module = self.runner, self.inputs, self.runner.module
+        if inputs.kinds is not None:
+            self._choose_typed()
+            return
+        if not runner.function and "edge_index_dict" in parameters_of(module):
+            raise InputError(
+                f"{type(module).__name__}.forward takes dictionaries, and this graph has one kind "
+                "of node. Give its HeteroData, or name its tables in node_tables and edge_tables."
+            )
         try:
             self.ways += (
                 self.offer.as_data()
@@ -107,11 +117,34 @@ class Chooser:
             f"list of node numbers; labels and masks are never passed. {fix}"
         ) from failures[0]
 
+    def _choose_typed(self) -> None:
+        runner, failures = self.runner, []
+        parameters = None if runner.function else parameters_of(runner.module)
+        for typed in typed_calls(self.inputs, parameters):
+            runner.convention = Convention(typed=typed)
+            try:
+                runner.scores(typed.feed(self.inputs))
+            except ForwardError as error:
+                failures.append(f"{error} It was called with {typed}.")
+            else:
+                bare = [name for name, width in typed.made_for.types if not width]
+                ones = f", with a column of ones for {', '.join(bare)}" * typed.fills_ones
+                self.notes.say(f"The model is called with {typed}{ones}.")
+                return
+        cause = failures[0] if failures else "forward's parameters are not recognised."
+        raise InputError(
+            f"{cause} The graph has {Schema.of(kinds_of(self.inputs))}. Give the HeteroData as the "
+            "model was trained on it, after any ToUndirected, and check --node-type. For another "
+            "forward, add --call FILE.py:FN, where FN(model, data) gets a HeteroData."
+        )
+
     def refine(self) -> None:
         """Once no cache can hide a difference: compare with the other ways, and drop the unread."""
         runner, extras = self.runner, self.inputs.extras
         saved_integers = extras is not None and extras.has_integer_features
         chosen = runner.convention
+        if chosen.typed:
+            return
         if not (saved_integers or chosen.extras or chosen.matrices or len(self.ways) > 1):
             self._warn_of_a_bare_list()
             return
@@ -172,6 +205,8 @@ class Chooser:
 
     def find_codes(self, sample: Inputs) -> None:
         runner, chosen = self.runner, self.runner.convention
+        if chosen.typed:  # whole numbers are passed as they were saved, and never probed
+            return
         with device.use("cpu"):  # on CUDA, an index out of range ends the process's use of it
             feed, real = chosen.feed(sample), dense_features(self.inputs.x)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -119,6 +120,11 @@ class UserModel(OwnModule, WhiteBox):
             with torch.no_grad():
                 editing = Edits(self.runner, self.feed(inputs), **small)
             _latest_edits[self] = (inputs, device.current(), editing)
+        if self.traits.convention.typed and (kinds := inputs.kinds) is not None:
+            edits = (
+                Edit(nodes, replace(kinds, type_of=kinds.type_of[nodes]).left_aligned(rows))
+                for nodes, rows in edits
+            )
         if (codes := self.traits.convention.codes) is not None:
             edits = (codes.noticeable(edit, inputs.x) for edit in edits)
         return self._each_as_logits(editing.scores(edits))

@@ -102,6 +102,8 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
     emptied, needed = empty_caches(runner, inputs)
     chooser.refine()
     convention, sample = runner.convention, checks.sample_of(inputs)
+    if inputs.kinds is not None:  # a small piece may lack a type, or every labelled node
+        sample = inputs
     whole, feed = convention.feed(inputs), convention.feed(sample)
     # The real graph goes first, so that a cache outside the module never holds the sample.
     scores, seconds = _timed_scores(runner, whole)
@@ -119,15 +121,19 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
         seconds = min(seconds, _timed_scores(runner, whole)[1])
 
     hops, reads_edges = checks.rounds_of_messages(runner, feed), checks.reads_edges(runner, sample)
-    knows_edges = not is_free and checks.passes(checks.knows_real_edges, runner, inputs)
+    is_flat = convention.typed is None  # else no shortcut or gradient follows the relations
+    knows_edges = is_flat and not is_free and checks.passes(checks.knows_real_edges, runner, inputs)
     holds_graph = not reads_edges and (
         knows_edges or bool(needed and not is_free) or checks.brings_own_edges(runner, sample)
     )
     is_free &= not holds_graph
     has_gradients, is_exact = not holds_graph, not holds_graph
-    if reads_edges:
+    if not is_flat:
+        has_gradients = is_exact = False
+    elif reads_edges:
         has_gradients, is_exact = checks.edge_gradients(runner, sample)
-    is_local = is_free and is_repeatable and checks.passes(checks.reaches_only, runner, feed, hops)
+    is_plain = is_flat and is_repeatable
+    is_local = is_free and is_plain and checks.passes(checks.reaches_only, runner, feed, hops)
     traits = Traits(
         classes=runner.classes,
         features=inputs.features,
@@ -137,7 +143,7 @@ def _examine(runner: Runner, inputs: Inputs, notes: Notes) -> tuple[Traits, floa
         nodes=None if is_free else inputs.nodes,
         hops=hops if is_local else None,
         writes_to_inputs=runner.writes_to_inputs,
-        has_local_layers=is_repeatable and checks.passes(checks.has_local_layers, runner, feed),
+        has_local_layers=is_plain and checks.passes(checks.has_local_layers, runner, feed),
         has_edge_gradients=has_gradients,
         has_exact_edge_gradients=is_exact,
         holds_graph=holds_graph,

@@ -127,7 +127,12 @@ class Runner:
         return self.read(output, feed)
 
     def read(self, output: Any, feed: Feed) -> Tensor:
-        return self._class_scores(output, len(feed.x))
+        if (typed := self.convention.typed) is None or typed.made_for.labelled is None:
+            return self._class_scores(output, len(feed.x))
+        answered = typed.answered(feed)
+        scores = self._class_scores(typed.of_labelled(output, feed), len(answered))
+        # Other types repeat one answer, which is of the right kind, and which no service gives out.
+        return scores[:1].expand(len(feed.x), -1).index_copy(0, answered, scores)
 
     def _class_scores(self, output: Any, nodes: int) -> Tensor:
         found = tensors_in(output)

@@ -67,6 +67,8 @@ def describe(traits: Traits, inputs: Inputs, notes: Notes) -> None:
             "The model ignores the edges that it is given and uses a graph of its own, so "
             "white-box attacks do not apply. Make forward read edge_index."
         )
+    elif traits.convention.typed:
+        notes.say("Attacks that need a gradient along edges do not apply to a typed model.")
     elif not traits.has_edge_gradients:
         notes.warn(
             "The model cannot be differentiated with respect to its edges, so attacks that need "

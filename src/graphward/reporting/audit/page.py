@@ -37,7 +37,7 @@ def _leading_records(summary: Summary, records: Sequence[Record]) -> dict[str, R
 
 
 def _exposure(leading: dict[str, Record], key: str) -> list[dict[str, Any]]:
-    """A row for each class or degree band: every attacker's recall, and its control's."""
+    """A row for each class, relation or degree band: every attacker's recall, and its control's."""
     rows: dict[str, dict[str, Any]] = {}
     for attacker, record in sorted(leading.items(), key=lambda item: -item[1].details["guesses"]):
         without = {group["name"]: group["recall"] for group in record.details["prior"].get(key, ())}
@@ -69,6 +69,7 @@ def report_html(summary: Summary, records: Sequence[Record]) -> str:
         difference=scorecard.difference,
         leading=list(leading),
         by_class=_exposure(leading, "exposure_by_class"),
+        by_relation=_exposure(leading, "exposure_by_relation"),
         by_degree=_exposure(leading, "exposure_by_degree"),
         theft_figure=_inline(figures.theft_figure(summary.theft, terms) if summary.theft else None),
         roc_figure=_inline(figures.roc_figure(leading, terms)),

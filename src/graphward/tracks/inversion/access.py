@@ -54,7 +54,7 @@ def inversion_view(graph: Graph, model: Model | None, knows: Knowledge, seed: in
     x = graph.inputs.x if knows.features else None
     view = InversionView(graph.inputs.nodes, graph.classes, x, y, known_edges, white_box, release)
     if graph.links is None:
-        return view
+        return replace(view, kinds=graph.inputs.kinds and graph.inputs.kinds.without_edges())
     degrees = served_degrees(graph) if knows.degrees else None
     return replace(view, pairs=graph.links.pairs, degrees=degrees)
 

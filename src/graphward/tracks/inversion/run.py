@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from graphward.access.endpoint import UNLIMITED, Endpoint
@@ -10,6 +9,7 @@ from graphward.access.service import Service
 from graphward.access.view import InversionView
 from graphward.attacks.inversion.base import InversionAttack
 from graphward.attacks.inversion.controls import prior_scores
+from graphward.attacks.inversion.reach import comparable_features
 from graphward.attacks.inversion.scores import PairScores
 from graphward.attacks.inversion.weights.release import ALONE, readings
 from graphward.core import registry
@@ -121,7 +121,10 @@ def _model_free_controls(
     """`prior` is always the best that can be guessed without the model."""
     graph = subject.graph
     if graph.links is None:
-        build = partial(prior_scores, graph.inputs.x, graph.y)
+
+        def build() -> PairScores:
+            return prior_scores(comparable_features(graph.inputs.x, graph.inputs.kinds), graph.y)
+
         return {"prior": _control(subject, "prior", build, space, limits, seed)}
     controls = {
         name: _control(subject, name, own, space, limits, seed)
@@ -221,6 +224,10 @@ def run_inversion(
         return _run(attack, blind, inversion_endpoint(served, knows, budget), seed)
 
     notes = [*subject.notes, *scores.notes, *_sampling_notes(space, scored)]
+    reached = scores.relations
+    unscored = [r.label for r in graph.private_relations if reached and r.key not in reached]
+    if unscored:
+        notes.append(f"The attack cannot measure these relations: {'; '.join(unscored)}.")
     controls = _model_free_controls(subject, space, limits, seed)
     recall = scored.metrics["precision_at_edges"]
     unseen = held_out_recall(scores, graph, space, recall) if graph.links else {}
@@ -248,6 +255,7 @@ def run_inversion(
         details={
             **scores.details,
             "knowledge": {k: v for k, v in asdict(knows).items() if v or k != "degrees"},
+            **({"unscored_relations": unscored} if unscored else {}),
             "sources": space.sources,
             "pairs": space.size,
             "guesses": scored.edges,

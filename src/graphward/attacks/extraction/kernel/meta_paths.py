@@ -56,7 +56,9 @@ class MetaPaths:
         for key in path.relations:
             step = self._means[key][needed]
             needed, columns = np.unique(step.indices, return_inverse=True)
-            steps.append(sparse.csr_array((step.data, columns, step.indptr), (step.shape[0], len(needed))))
+            steps.append(
+                sparse.csr_array((step.data, columns, step.indptr), (step.shape[0], len(needed)))
+            )
         rows = self._source(path)[needed]
         for step in reversed(steps):
             rows = step @ rows

@@ -66,7 +66,9 @@ def _likeliest(kernels: dict[str, _Kernel], answers: Array) -> dict[str, _Kernel
 def regress_on_paths(graph: Inputs, nodes: Array, answers: Array) -> MetaPathModel:
     paths = MetaPaths(graph, scaling := typed_scaling(graph))
     kernels = _likeliest(_kernels(paths, nodes), answers)
-    solution = evidence.solve({name: own.gram(len(nodes)) for name, own in kernels.items()}, answers)
+    solution = evidence.solve(
+        {name: own.gram(len(nodes)) for name, own in kernels.items()}, answers
+    )
     duals, intercept = solution.duals - solution.duals.mean(axis=0), solution.intercept
     maps: dict[Path, Array] = {}
     for name, weight in solution.weights.items():

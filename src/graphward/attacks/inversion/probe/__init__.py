@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -156,9 +157,16 @@ class Probe(InversionAttack):
 
     max_queries: int = Field(default=DEFAULT_QUERIES, ge=1)
 
+    def supports_task(self, task: Any) -> bool:
+        return bool(task.classifies_nodes)
+
     def knowledge(self) -> Knowledge:
         return Knowledge(features=True, queries=("probe",))
 
     def run(self, view: InversionView, endpoint: Endpoint, rng: Generator) -> PairScores:
+        if view.kinds is not None:
+            note = "Only one type is answered for, so pairs rank as they do for linkteller."
+            scores = LinkTeller(max_queries=self.max_queries).run(view, endpoint, rng)
+            return scores.noting(note, solved=False, tactic="linkteller")
         allowance = Allowance(endpoint, view.nodes, self.max_queries)
         return _Attempt(allowance, view.x, rng.permutation(view.nodes), rng, *rng.spawn(1)).best()

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from graphward.attacks.inversion.scores import Listed, PairScores
 from graphward.core.arrays import Array, digest
-from graphward.core.errors import RunError
+from graphward.core.errors import NotApplicableError, RunError
 from graphward.graph.labelled import Graph
 
 TILE_SIDE = 1024
@@ -118,6 +118,11 @@ class PairSpace:
         if (kinds := graph.inputs.kinds) is None:
             return cls(scores, known)
         private, edges, nodes = graph.private_relations, graph.inputs.edges, graph.inputs.nodes
+        if scores.relations is not None:
+            private = tuple(relation for relation in private if relation.key in scores.relations)
+        if not private:
+            reached = "; ".join(map(",".join, scores.relations or ()))
+            raise NotApplicableError(f"The method can measure no private relation, only {reached}.")
         # An edge of another relation between the same types is neither a hit nor a miss.
         excluded = edges[:, ~np.any([relation.holds(edges, nodes) for relation in private], axis=0)]
         if known is not None:
