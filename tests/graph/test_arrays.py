@@ -133,7 +133,7 @@ def test_saved_files_that_are_not_one_graph(tmp_path):
     InMemoryDataset.save([example()] * 3, str(tmp_path / "many.pt"))
     torch.save(HeteroData(user={"x": torch.ones(2, 1)}), tmp_path / "kinds.pt")
     torch.save(torch.nn.ReLU(), tmp_path / "model.pt")
-    for name, words in [("many", "3 graphs"), ("kinds", "heterogeneous"), ("model", "ReLU")]:
+    for name, words in [("many", "3 graphs"), ("kinds", "no edges"), ("model", "ReLU")]:
         with pytest.raises(InputError, match=words):
             load_graph(tmp_path / f"{name}.pt")
 
@@ -215,6 +215,6 @@ def test_bad_data(changes, message):
 
 
 def test_what_is_no_graph():
-    for source, message in [(HeteroData(), "to_homogeneous"), (3, "int"), ([1, 2], "2 items")]:
+    for source, message in [(HeteroData(), "no edges"), (3, "int"), ([1, 2], "2 items")]:
         with pytest.raises(InputError, match=message):
             load_graph(source)

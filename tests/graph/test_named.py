@@ -36,6 +36,9 @@ SIZES = {
     "Tolokers": (11758, 519000, 10, 2),
     "Twitch": (7126, 35324, 3170, 2),
     "Facebook": (22470, 170823, 4714, 4),
+    "IMDB": (11616, 17106, 9198, 3),
+    "DBLP": (26128, 119783, 4615, 4),
+    "ACM": (11246, 17426, 1902, 3),
 }
 
 
@@ -44,7 +47,7 @@ def test_sizes_and_split(named, name):
     graph = named(name)
     inputs, split = graph.inputs, graph.split
     assert (inputs.nodes, inputs.edges.shape[1], inputs.features, graph.classes) == SIZES[name]
-    assert sorted(np.concatenate(list(vars(split).values()))) == list(range(inputs.nodes))
+    assert sorted(np.concatenate(list(vars(split).values()))) == graph.answered.tolist()
     assert len(split.pool) >= len(split.test) > 0
     assert graph.is_benchmark and inputs.given is None and not graph.warnings
 
