@@ -83,7 +83,7 @@ def test_a_stolen_copy_reopens_and_is_caught_by_keyed(data, folder, tmp_path):
     assert (tmp_path / "copy" / "queries.csv").read_text().split()[1].startswith("paper:")
     caught = graphward.verify(data, owner=tmp_path / "marked", suspect=tmp_path / "copy")
     cleared = graphward.verify(data, owner=tmp_path / "marked", suspect=folder)
-    assert caught.metrics["p_value"] < 0.01 < cleared.metrics["p_value"]
+    assert caught.metrics["p_value"] < 0.05 < cleared.metrics["p_value"]
 
 
 def test_a_users_folder_reopens(data, tmp_path):

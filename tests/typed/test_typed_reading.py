@@ -63,7 +63,10 @@ def test_shuffled_tables_give_the_same_graph(separator, tmp_path):
         shuffled = table.sample(frac=1, random_state=0)
         shuffled.to_csv(tmp_path / f"{name}.csv", index=False, sep=separator)
     options = ReadOptions(
-        node_tables={"author": "authors.csv", "paper": {"file": "papers.csv", "label_column": "field"}},
+        node_tables={
+            "author": "authors.csv",
+            "paper": {"file": "papers.csv", "label_column": "field"},
+        },
         edge_tables={("author", "writes", "paper"): "writes.csv"},
     )
     _assert_holds(graph := load_graph(tmp_path, options), data)

@@ -42,7 +42,10 @@ def extraction_view(
         graph = inputs.without_extras()
     else:
         edges = inputs.edges[:, granted(inputs.edges.shape[1], a_ratio, seed, "edges")]
-        graph = Inputs(x, edges, kinds=inputs.kinds and inputs.kinds.with_edges(edges))
+        kinds = inputs.kinds
+        graph = Inputs(
+            x, edges, kinds=kinds.with_edges(edges) if kinds and kinds.labelled else None
+        )
     order = stream(seed, "queries").permutation(pool)
     return ExtractionView(graph, has_features, order, classes, x_ratio, a_ratio)
 

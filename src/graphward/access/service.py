@@ -60,14 +60,14 @@ class Service(ABC):
 class LocalService(Service):
     """A model served in this process, over private inputs."""
 
+    _is_answered: Array | None = None
+
     def __init__(self, model: Model, inputs: Inputs, threshold: float | None = None) -> None:
         self.model, self.inputs, self.threshold = model, inputs, threshold
         self.classes, self.gives_scores = model.classes, model.gives_scores
         # Of several kinds of node, one is answered for, and a made-up graph would have no types.
-        kinds = inputs.kinds
-        self._is_answered = kinds.is_answered if kinds and kinds.labelled else None
-        if self._is_answered is not None:
-            self.offers = self.offers - {"submit"}
+        if inputs.kinds and inputs.kinds.labelled:
+            self._is_answered, self.offers = inputs.kinds.is_answered, self.offers - {"submit"}
 
     def _of_labelled_type(self, nodes: Array) -> Array:
         if self._is_answered is not None and not self._is_answered[nodes].all():

@@ -36,7 +36,7 @@ def service_on(graph: Graph, subject: Subject, url: str | None, options: Options
             "The model knows its nodes by number, so it serves only the nodes that it was trained "
             "on, in their order. Change the edges and features alone, or train it again."
         )
-    service.lookup(np.arange(1))
+    service.lookup(graph.split.test[:1])
     for message in notes.warnings:
         warnings.warn(message, GraphwardWarning, stacklevel=3)
     return service

@@ -104,9 +104,17 @@ def served(graph: Graph, model: Model, threshold: float | None) -> LocalService:
 
 def _connect(graph: Graph, url: str, options: Options, token_variable: str) -> HttpService:
     arguments = (url, graph.inputs, graph.served_ids, graph.class_names, Connection.of(options))
-    return HttpService(
+    service = HttpService(
         *arguments, threshold=options.get("threshold"), token_variable=token_variable
     )
+    if graph.inputs.kinds is not None:
+        if service.lookups_send_rows:
+            raise InputError(
+                f"{service.url} takes x and edge_index, which cannot hold several kinds of node. "
+                "Give a URL that takes node ids, or the model itself."
+            )
+        service.offers = frozenset({"lookup"})
+    return service
 
 
 def open_service(graph: Graph, model: Any, options: Options) -> Service:

@@ -9,6 +9,7 @@ from typing import Any
 from graphward.access.threat import Threat
 from graphward.core import registry
 from graphward.core.own_code import source_hashes
+from graphward.models.engine.typed import TypedRecipe
 from graphward.models.links.network import LinkRecipe
 from graphward.models.recipe import Recipe
 
@@ -23,6 +24,8 @@ def json_hash(value: Any) -> str:
 def _create(kind: str, reference: str, settings: Mapping[str, Any]) -> Any:
     if kind == TARGET and reference in LINK_TARGETS.values():
         return LinkRecipe.named(reference.removeprefix("link-")).changed(settings)
+    if kind == TARGET and reference == TypedRecipe().arch:
+        return TypedRecipe().changed(settings)
     if kind == TARGET:
         return Recipe().changed({"arch": reference, **settings})
     return registry.create(kind, reference, settings)
