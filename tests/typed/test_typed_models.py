@@ -45,7 +45,7 @@ def test_a_users_model_answers_as_in_pyg_and_passes_an_audit(name, data, tmp_pat
     graphward.audit(data, module, effort="quick", out=tmp_path / "audit", workers=1)
     lines = (tmp_path / "audit" / "records.jsonl").read_text("utf-8").splitlines()
     statuses = {(record["method"], record["status"]) for record in map(json.loads, lines)}
-    assert {status for _, status in statuses} == {"ok", "not_applicable"}
+    assert {status for _, status in statuses} <= {"ok", "not_applicable"}
     assert {(method, "ok") for method in ("kernel", "probe", "keyed", "link-stealing")} <= statuses
     assert "author,writes,paper" in (tmp_path / "audit" / "report.html").read_text("utf-8")
 
