@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from links.test_link_urls import serving
 from scipy.stats import binom, kstest
 
 import graphward
@@ -16,10 +17,12 @@ from graphward.core.seeds import stream
 from graphward.defenses.ownership.key_graph import RandomWm
 from graphward.defenses.ownership.keyed import Keyed
 from graphward.graph.loading import load_graph
+from graphward.graph.notes import Notes
 from graphward.graph.options import ReadOptions
 from graphward.models.links.base import Factors
 from graphward.targets.defaults import defaults_for
-from graphward.targets.subject import default_subject
+from graphward.targets.folders import read_model
+from graphward.targets.subject import default_subject, local_subject
 from graphward.tracks.joint.run import run_joint
 from graphward.tracks.ownership.protect import run_protect
 from graphward.tracks.verify.run import run_verify
@@ -136,3 +139,17 @@ def test_a_folder_is_protected_and_verified_for_its_own_task_only(tmp_path):
     assert not graphward.verify("demo", task="link", owner=owner, suspect=model).metrics["detected"]
     with pytest.raises(InputError, match="--task link"):
         graphward.verify("demo", owner=owner, suspect=owner)
+
+
+def test_a_stolen_recommender_is_caught_behind_a_url_of_scores_or_of_lists(tmp_path):
+    model, owner, stolen = (tmp_path / name for name in ("model", "owner", "stolen"))
+    graph = load_graph("demo-recommender")
+    graphward.train(graph, settings={"epochs": 20, "width": 8}, out=model)
+    graphward.protect(graph, model, out=owner)
+    graphward.extract(graph, owner, attack="landmarks", queries=12_000, out=stolen)
+    thief = local_subject(graph, read_model(stolen, graph, Notes())[0], {})
+    for inputs in ({"user": [-1], "item": [-1]}, {"user": [-1], "k": [1]}):
+        with serving(thief, inputs, filters=True) as server:
+            record = graphward.verify(graph, owner=owner, suspect=server.url)
+        assert record.metrics["detected"]
+        assert record.cost["queries"] == server.answered <= 3000
