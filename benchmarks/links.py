@@ -143,6 +143,15 @@ def audit_of_a_million(users=20_000, items=10_000, tastes=40):
     with tempfile.TemporaryDirectory() as folder:
         table.head(1_000_000).to_csv(ratings := Path(folder, "ratings.csv"), index=False)
         _timed_audit(ratings, "--effort", "quick")
+def removals():
+    for (name, each), strength in itertools.product((("Cora", 32), ("MovieLens", 80)), (0.5, 2.5)):
+        threat, rows = Threat(queries=links_named(name).inputs.nodes * each), []
+        for seed in range(3):
+            protection = run_protect(predictor_named(name, seed), Keyed(strength=strength), seed)
+            theft = run_joint(protection, Landmarks(), threat, seed)
+            rows.append(protection.record.metrics | theft.metrics)
+        means = pd.DataFrame(rows).filter(regex="^(changed|detected|top10)").mean()
+        print(f"{name}, strength {strength}: {means.round(3).to_dict()}", flush=True)
 
 
 def _precision(record, control=None):
@@ -207,6 +216,7 @@ ROWS = {
     "landmarks": landmarks,
     "keyed": lambda: marks(Keyed(), 4),
     "random-wm": lambda: marks(RandomWm(), 1),
+    "removals": removals,
 }
 
 if __name__ == "__main__":

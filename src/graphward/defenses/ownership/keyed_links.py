@@ -13,7 +13,7 @@ from scipy.linalg import helmert
 
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError, NotApplicableError
-from graphward.defenses.ownership.keyed_score import directions_of, unexplained
+from graphward.defenses.ownership.keyed_score import directions_of, robustly_unexplained
 from graphward.defenses.ownership.link_mark import link_signal
 from graphward.defenses.ownership.secret import PUBLIC
 from graphward.defenses.ownership.suspect import Suspect
@@ -114,17 +114,15 @@ def _from_scores(
     profiles = np.linalg.svd(arrays["profiles"][:, asked].astype(np.float64), full_matrices=False)
     explaining = profiles.Vh[: len(destinations) // 4].T
     residuals = [
-        unexplained(own, np.stack([-half, half], axis=1), explaining)[:, 1]
+        robustly_unexplained(own, np.stack([-half, half], axis=1), explaining)
         for own, half in zip(
             answers.reshape(len(anchors), -1, 2),
             arrays["anchor_scores"][:, asked].astype(np.float64) / 2,
             strict=True,
         )
     ]
-    # A few nodes that the copy has got badly wrong must not outweigh the rest.
-    bound = 4 * np.median(np.abs(residuals), axis=1, keepdims=True)
     rows = np.repeat(arrays["anchor_rows"], len(destinations), axis=0)
-    return rows, np.tile(destinations, len(anchors)), np.clip(residuals, -bound, bound).ravel()
+    return rows, np.tile(destinations, len(anchors)), np.concatenate(residuals)
 
 
 def _from_lists(

@@ -18,6 +18,7 @@ Weighing = Callable[[Array], Array]
 
 _RIDGE_PER_NODE = 1 / 256
 _ITERATIONS = 10
+_REWEIGHTINGS = 20
 _ROUNDING = 1e-5
 _TIE_WIDTH = 1.25  # in units of the signal's strength
 
@@ -28,20 +29,41 @@ def directions_of(secret: Secret, features: int, classes: int, name: str = "dire
     return matrix - matrix.mean(axis=1, keepdims=True)
 
 
+def _explaining(unmarked: Array, *further: Array) -> Array:
+    centred = unmarked - unmarked.mean(axis=1, keepdims=True)
+    scores = [softmax(sharpness * unmarked, axis=1) for sharpness in (1, 4)]
+    return np.column_stack([centred, *scores, np.ones(len(unmarked)), *further])
+
+
 def unexplained(answers: Array, unmarked: Array, *further: Array) -> Array:
     """The suspect's logits, less all that is linear in the unmarked model's logits and scores.
 
     What is linear in the columns of `further` is taken off too.
     """
-    centred = unmarked - unmarked.mean(axis=1, keepdims=True)
-    scores = [softmax(sharpness * unmarked, axis=1) for sharpness in (1, 4)]
-    basis = np.column_stack([centred, *scores, np.ones(len(unmarked)), *further])
+    basis = _explaining(unmarked, *further)
     # An exact zero comes from rounding or a bare label, and must not outweigh every other answer.
     floor = max(answers[answers > 0].min(initial=0.01) / 2, 1e-30)
     logits = centred_log(answers, floor)
     residual = logits - basis @ np.linalg.lstsq(basis, logits, rcond=1e-6)[0]
     # Rounding error would rank by luck like anything else, but is no ground for an accusation.
     return residual * (residual.std() > _ROUNDING * max(logits.std(), 1))
+
+
+def robustly_unexplained(answers: Array, unmarked: Array, further: Array) -> Array:
+    """The same for the second of two classes, by a fit under Cauchy's loss.
+
+    A copy is often close on most nodes and far off on the rest, which must not drown the signal.
+    """
+    residual, basis = unexplained(answers, unmarked, further)[:, 1], _explaining(unmarked, further)
+    for _ in range(_REWEIGHTINGS):
+        weighted = basis.T * _cauchy_weights(residual)
+        gram = weighted @ basis + _ROUNDING * np.eye(len(weighted))
+        residual = residual - basis @ np.linalg.solve(gram, weighted @ residual)
+    return residual * _cauchy_weights(residual)
+
+
+def _cauchy_weights(residual: Array) -> Array:
+    return 1 / (1 + (residual / max(np.median(abs(residual)), 1e-30)) ** 2)
 
 
 def ridge_estimate(rows: Rows, residual: Array, weigh: Weighing = np.asarray) -> Array:
