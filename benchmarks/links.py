@@ -143,6 +143,8 @@ def audit_of_a_million(users=20_000, items=10_000, tastes=40):
     with tempfile.TemporaryDirectory() as folder:
         table.head(1_000_000).to_csv(ratings := Path(folder, "ratings.csv"), index=False)
         _timed_audit(ratings, "--effort", "quick")
+
+
 def removals():
     for (name, each), strength in itertools.product((("Cora", 32), ("MovieLens", 80)), (0.5, 2.5)):
         threat, rows = Threat(queries=links_named(name).inputs.nodes * each), []

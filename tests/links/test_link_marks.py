@@ -137,6 +137,12 @@ def test_a_folder_is_protected_and_verified_for_its_own_task_only(tmp_path):
     graphward.protect("demo", model, task="link", out=owner)
     assert graphward.verify("demo", task="link", owner=owner, suspect=owner).metrics["detected"]
     assert not graphward.verify("demo", task="link", owner=owner, suspect=model).metrics["detected"]
+    ids = load_graph("demo").ids
+    marked, plain = (
+        graphward.Guarded(folder, "demo", ["rate-limit"], task="link").score(ids[:9], ids[9:18])
+        for folder in (owner, model)
+    )
+    assert 0 < abs(marked - plain).max() < 0.05
     with pytest.raises(InputError, match="--task link"):
         graphward.verify("demo", owner=owner, suspect=owner)
 
