@@ -71,6 +71,7 @@ _QUICK = Scope(
         *_inversions("probe", "embeddings"),
     ),
     inversion_seeds=1,
+    slow_inversions=_inversions("mcgra"),
     limits=QUICK,
     side_limits=QUICK,
     defenses=(_guard("top1"), _guard("round"), _guard("clip")),
@@ -83,7 +84,7 @@ _STANDARD = Scope(
     thieves=_QUICK.thieves[1:],
     inversions=_QUICK.inversions,
     inversion_seeds=3,
-    slow_inversions=_inversions("linkteller", "graphmi"),
+    slow_inversions=_inversions("linkteller", "graphmi", "mcgra"),
     side_inversions=_inversions("linkteller"),
     defenses=(
         *_QUICK.defenses,
@@ -103,7 +104,7 @@ _THOROUGH = Scope(
         ("kernel", "features_only"),
         *((attack, "no_data") for attack in ("kernel", "dfea1", "dfea2", "dfea3")),
     ),
-    inversions=(*_STANDARD.inversions, *_STANDARD.slow_inversions),
+    inversions=(*_STANDARD.inversions, *_inversions("linkteller", "graphmi")),
     inversion_seeds=5,
     slow_inversions=_inversions("map", "mcgra"),
     defenses=(
@@ -156,6 +157,7 @@ def scope_for(effort: str, inputs: Inputs, *, is_module: bool = False) -> tuple[
     """What to try, and what the graph's size took from it. A thorough audit gives up nothing."""
     scope, size = EFFORTS[effort], load(inputs)
     if effort == "quick" and size >= _MEDIUM:
+        scope = replace(scope, slow_inversions=())
         return _with_fewer_probes(scope, inputs) if is_module else scope, [_FEW_PROBES]
     if effort != "standard" or size < _MEDIUM:
         return scope, []
