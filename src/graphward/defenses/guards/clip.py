@@ -42,6 +42,7 @@ class Clip(Guard):
     """Hold each submitted or probed feature between its column's least and greatest real value."""
 
     is_random: ClassVar[bool] = False
+    acts_on: ClassVar[set[str]] = {"probe", "submit"}
 
     def feature_filter(self, site: Site) -> FeatureFilter:
         return site.once("clip", lambda _: FeatureRange(*column_range(site.x))).clipped
