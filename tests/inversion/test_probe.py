@@ -1,6 +1,7 @@
 """LinkTeller and probe."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from graphward.attacks.inversion.linkteller import LinkTeller
 from graphward.attacks.inversion.probe import Probe, packing, ranking, roots
 from graphward.attacks.inversion.probe.elimination import eliminate, structure
 from graphward.attacks.inversion.probe.factoring import by_square_root
+from graphward.attacks.inversion.probe.flips import Ladder
 from graphward.core.arrays import unit_rows
 from graphward.core.errors import RunError
 from graphward.models.base import Model
@@ -187,6 +189,24 @@ def test_probe_is_no_worse_than_linkteller_where_it_cannot_solve(messages, layer
     # Both draw the same sources first, so this compares them on nearly the same pairs.
     same = Limits(queries=(ours.details["sources"] + 16) * 600)
     assert ours.metrics["precision_at_edges"] > precision(subject, LinkTeller(), limits=same) - 0.03
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_that_a_mark_has_bent_fail_the_close_check_alone(seed):
+    rng = np.random.default_rng(seed)
+    influence = 2 ** rng.uniform(0, 9, 900)
+    boundary = SimpleNamespace(margins=np.ones(900))
+    ladder = Ladder(boundary, 0, 1, 1, np.arange(3), np.ceil(np.log2(influence)).astype(int))
+
+    def agrees(moved, closely):
+        tool = SimpleNamespace(response=lambda _: np.outer(moved, [-1, 1]))
+        return ladder.agrees_with(tool, closely=closely)
+
+    # As under keyed: the faintest stay faintest, and the rest move as the mark has them.
+    bent = np.where(influence < 4, influence, rng.uniform(100, 200, 900))
+    assert agrees(influence, closely=True)
+    assert agrees(bent, closely=False)
+    assert not agrees(bent, closely=True)
 
 
 @pytest.mark.parametrize("seed", range(3))

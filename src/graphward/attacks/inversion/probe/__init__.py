@@ -82,7 +82,8 @@ class _Attempt:
             return self.from_labels(ladder)
         if is_exact and (not is_whole or 3 * left > len(self.order)):
             with unless_refused():
-                if ladder.agrees_with(along := ladder.boundary.instrument()):
+                along = ladder.boundary.instrument()
+                if ladder.agrees_with(along, closely=ladder.covers(left)):
                     share = _EVEN_SHARE if left <= len(self.order) + 3 else 0
                     return self.checked(lambda it: it.from_scores(along, "boundary"), share)
         return self.checked(lambda it: it.from_labels(ladder), 0 if is_whole else 0.15)

@@ -29,6 +29,7 @@ _RUNGS_SINGLY = 8
 _PILOT_RUNGS = 12
 _LOAD = 0.2  # the share of all nodes that one group reaches
 _LARGEST_GROUP = 64
+_COMPARED = 1000  # nodes, in all their pairs
 
 
 def group_size(x: Features, reach: float, probes: int) -> int:
@@ -51,9 +52,22 @@ class Ladder(NamedTuple):
     def group_size(self, probes: int) -> int:
         return group_size(self.boundary.line.like, self.reach, probes)
 
-    def agrees_with(self, tool: Instrument) -> bool:
-        """Whether scores move most where labels change first. A guard may falsify the scores."""
+    def covers(self, probes: int) -> bool:
+        """Whether labels can be read for every source, in groups or singly."""
+        return self.group_size(probes) > 0 or probes >= _RUNGS_SINGLY * len(self.passed)
+
+    def agrees_with(self, tool: Instrument, *, closely: bool) -> bool:
+        """Whether scores move most where labels change first. A guard may falsify the scores.
+
+        A mark that keeps every label bends them less, which only a `closely` made check shows.
+        """
         moved, flipped = sizes(tool.response(self.pilot)), self.passed > 0
+        if closely:
+            some = np.flatnonzero(flipped)[:_COMPARED]
+            pushed, rungs = moved[some] / self.boundary.margins[some], self.passed[some]
+            in_order = (pushed[:, None] > pushed)[rungs[:, None] > rungs + 1]
+            if in_order.sum() < 0.9 * len(in_order):
+                return False
         order = np.argsort(self.passed[flipped], kind="stable")
         weak, _, strong = np.array_split(moved[flipped][order], 3)
         return len(strong) > 0 and bool(np.mean(strong > np.median(weak)) > 0.9)
