@@ -26,6 +26,7 @@ _QUICK = Scope(
         *inversions("probe", "embeddings"),
     ),
     inversion_seeds=1,
+    slow_inversions=inversions("mcgra"),
     limits=QUICK,
     side_limits=QUICK,
     defenses=(guard("top1"), guard("round"), guard("clip")),
@@ -41,7 +42,7 @@ _STANDARD = replace(
     inversion_seeds=3,
     limits=DEFAULT,
     side_limits=DEFAULT,
-    slow_inversions=inversions("linkteller", "graphmi"),
+    slow_inversions=inversions("linkteller", "graphmi", "mcgra"),
     side_inversions=inversions("linkteller"),
     defenses=(
         *_QUICK.defenses,
@@ -60,7 +61,7 @@ _THOROUGH = replace(
         ("kernel", "features_only"),
         *((attack, "no_data") for attack in ("kernel", "dfea1", "dfea2", "dfea3")),
     ),
-    inversions=(*_STANDARD.inversions, *_STANDARD.slow_inversions),
+    inversions=(*_STANDARD.inversions, *inversions("linkteller", "graphmi")),
     inversion_seeds=5,
     slow_inversions=inversions("map", "mcgra"),
     side_inversions=(),
@@ -114,6 +115,7 @@ def scope_for(effort: str, inputs: Inputs, *, is_module: bool = False) -> tuple[
     """What to try, and what the graph's size took from it. A thorough audit gives up nothing."""
     scope, size = EFFORTS[effort], load(inputs)
     if effort == "quick" and size >= _MEDIUM:
+        scope = replace(scope, slow_inversions=())
         return _with_fewer_probes(scope, inputs) if is_module else scope, [_FEW_PROBES]
     if effort != "standard" or size < _MEDIUM:
         return scope, []
