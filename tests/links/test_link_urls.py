@@ -148,3 +148,13 @@ def test_an_audit_asks_a_server_about_each_pair_and_list_once(local):
             lists = [each.recommend(np.array([4, 1]), 3) for each in (service, local.service)]
             np.testing.assert_array_equal(*lists)
         assert server.answered - before == 2 + 6
+
+
+@pytest.mark.filterwarnings("ignore:A source's list")
+def test_an_audit_without_lists_leaves_theft_open(local, tmp_path):
+    with serving(local, {"user": [-1], "item": [-1]}) as server:
+        how = {"effort": "quick", "questions": ["theft"], "max_queries": 9000, "out": tmp_path}
+        graphward.audit(local.graph, server.url, **how)
+        assert server.answered <= 9000
+    assert json.loads((tmp_path / "summary.json").read_text())["theft"]["level"] == "unknown"
+    assert "top-10 overlap was not measured" in (tmp_path / "report.html").read_text()

@@ -32,6 +32,11 @@ def _route_sentence(opening: str, route: Route, terms: Terms) -> str:
     shares = {name: percent(getattr(route, name)) for name in terms.measures}
     # The sentence itself gives the share, so the brackets hold the other measure.
     other = next(name for name in terms.measures if f"{{{name}}}" not in terms.agrees)
+    if absent := [name for name in terms.working if getattr(route, name) is None]:
+        return (
+            f"{opening}, {most} give a copy with {_measure(route, other)}. Whether it is a working "
+            f"one is unknown, since its {MEASURE_NAMES[absent[0]]} was not measured."
+        )
     result = f"{terms.agrees.format(**shares, source=terms.source)} ({_measure(route, other)})"
     if route.queries_to_copy is None:
         return f"{opening}, {most} give no working copy. The best one {result}."

@@ -34,7 +34,7 @@ def _with_legend(figure: Figure, axes: Sequence[Axes], columns: int) -> str:
 
 def _curve(axes: Axes, points: Sequence[Copy], metric: str, look: dict[str, Any]) -> None:
     queries = [point.queries or 0 for point in points]
-    values = np.array([getattr(point, metric) for point in points])
+    values = np.array([getattr(point, metric) for point in points], dtype=float)
     spread = np.array([point.spread.get(metric, 0) for point in points])
     axes.plot(queries, values, **look)
     axes.fill_between(
