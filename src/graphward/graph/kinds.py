@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from graphward.core.arrays import Array, Features, as_features, digest
+from graphward.core.arrays import Array, Features, as_features, digest, distinct, is_among
 
 RelationKey = tuple[str, str, str]  # source type, name, destination type
 
@@ -50,7 +50,7 @@ class Relation:
 
     def holds(self, pairs: Array, nodes: int) -> Array:
         """For each of (2, P) pairs, whether it is one of these edges, either way."""
-        return np.isin(_codes(pairs, nodes), _codes(self.index, nodes))
+        return is_among(_codes(pairs, nodes), _codes(self.index, nodes))
 
 
 def _codes(index: Array, nodes: int) -> Array:
@@ -199,8 +199,10 @@ class Kinds:
         """
         nodes = len(self.type_of)
         wanted = _codes(pairs, nodes)
-        index = {r.key: r.index[:, np.isin(_codes(r.index, nodes), wanted)] for r in self.relations}
-        new = pairs[:, ~np.isin(wanted, _codes(self.all_edges, nodes))]
+        index = {
+            r.key: r.index[:, is_among(_codes(r.index, nodes), wanted)] for r in self.relations
+        }
+        new = pairs[:, ~is_among(wanted, _codes(self.all_edges, nodes))]
         for relation in self.relations:
             fits = self.allows(new, [relation])
             added, new = new[:, fits], new[:, ~fits]
@@ -223,10 +225,10 @@ class Kinds:
 
 
 def _reverses(edges: Mapping[RelationKey, Array], nodes: int) -> dict[RelationKey, RelationKey]:
-    forward = {key: np.unique(index[0] * nodes + index[1]) for key, index in edges.items()}
+    forward = {key: distinct(index[0] * nodes + index[1]) for key, index in edges.items()}
     found: dict[RelationKey, RelationKey] = {}
     for key, index in edges.items():
-        backward = np.unique(index[1] * nodes + index[0])
+        backward = distinct(index[1] * nodes + index[0])
         for other in (key, *edges):
             is_free = key not in found and other not in found
             if is_free and other[::2] == key[::-2] and np.array_equal(forward[other], backward):

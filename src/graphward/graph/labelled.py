@@ -56,6 +56,8 @@ class Graph:
     @cached_property
     def served_ids(self) -> Array:
         """The ids as a service and its saved answers spell them: without the labelled type."""
+        if self.links is not None:  # a pair's ends say which type each is
+            return self.own_ids
         kinds = self.inputs.kinds
         return self.ids if kinds is None else np.where(kinds.is_answered, self.own_ids, self.ids)
 

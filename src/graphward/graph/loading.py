@@ -15,7 +15,7 @@ from graphward.graph.extras import Extras
 from graphward.graph.inputs import GivenEdges
 from graphward.graph.labelled import Graph
 from graphward.graph.layout import TABLES, choose_files, ending
-from graphward.graph.links.given import holding_of
+from graphward.graph.links.given import holding_of, typed_holding
 from graphward.graph.links.holding import Holding, with_held_out_links
 from graphward.graph.links.sets import demo_recommender
 from graphward.graph.matlab import read_mat
@@ -132,7 +132,7 @@ def _read_links(source: Any, options: ReadOptions) -> tuple[Graph, Holding]:
 
     notes, name = Notes(), _link_set(source)
     table = movielens_ratings() if name not in (None, DEMO_RECOMMENDER) else None
-    if name is None and isinstance(source, str | os.PathLike):
+    if name is None and isinstance(source, str | os.PathLike) and not options.edge_tables:
         path = Path(os.path.expanduser(source))
         is_named = canonical_name(os.fsdecode(source)) and not _holds_tables(path, options)
         if not options.edges_file and (table := _interactions_in(path)):
@@ -161,6 +161,17 @@ def _read_links(source: Any, options: ReadOptions) -> tuple[Graph, Holding]:
     if options.bipartite:
         raise InputError("--bipartite reads an edge list alone. Give that file as the graph.")
     draft = _read(source, options)
+    if options.node_type is not None:
+        raise InputError(
+            "--node-type chooses whose labels are predicted. For links, use --relation."
+        )
+    if draft.kinds is not None:
+        check_typed_options(draft, options)
+        if options.time_column is not None:
+            raise InputError("--time-column reads a single table of links. Leave it out.")
+        holding = typed_holding(draft.extras, draft.kinds, options.relation, draft.name)
+        draft = replace(draft, kinds=replace(draft.kinds, labelled=None), labels_from=None)
+        return _finished(draft, source, options), holding
     holding = replace(holding_of(draft.extras, len(draft.y), draft.name), timed=draft.timed)
     draft.notes.said = [said for said in draft.notes.said if "edge_label" not in said]
     return _finished(replace(draft, labels_from=None), source, options), holding

@@ -118,7 +118,8 @@ class LinkDefaults:
     def open_own(self, named: NamedCode, weights: str | Path | None, notes: Notes) -> Model:
         from graphward.models.user.links.opening import open_link_model  # loads PyG
 
-        return open_link_model(named, weights, self.graph.inputs, Links.pairs(self.graph), notes)
+        graph, pairs = self.graph, Links.pairs(self.graph)
+        return open_link_model(named, weights, graph.inputs, pairs, graph.relation, notes)
 
     def serve(self, model: Model, inputs: Inputs, threshold: float | None = None) -> LocalService:
         if not isinstance(model, LinkModel):

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphward.core.arrays import Array, dense
 from graphward.core.errors import InputError
+from graphward.graph.kinds import Kinds
 from graphward.graph.links.holding import Holding
 from graphward.graph.saved import as_array
 
@@ -40,3 +41,30 @@ def holding_of(values: Mapping[str, Any], nodes: int, origin: str) -> Holding:
             "or 0 for none."
         )
     return Holding(index[:, labels > 0], index[:, labels == 0])
+
+
+def typed_holding(
+    stores: Mapping[str, Any], kinds: Kinds, asked: str | None, origin: str
+) -> Holding:
+    """The same for a `HeteroData`. `stores` has each relation's attributes, by its label."""
+    keys = ("edge_label_index", "pos_edge_label_index")
+    tested = [r for r in kinds.relations if any(key in stores.get(r.label, ()) for key in keys)]
+    if not tested:
+        return Holding()
+    chosen = [relation for relation in tested if asked in (None, relation.label)]
+    if len(chosen) != 1:
+        raise InputError(
+            f"{origin} holds test pairs for {' and '.join(r.label for r in tested)}. Give "
+            "--relation one that has some, or remove their edge_label_index."
+        )
+    [relation] = chosen
+    place, ends = f"{origin}, {relation.label}", [kinds.range_of(n) for n in relation.key[::2]]
+    own = holding_of(stores[relation.label], max(map(len, ends)), place)
+
+    def numbered(index: Array | None) -> Array:
+        assert index is not None
+        if (index >= np.array([[len(end)] for end in ends])).any():
+            raise InputError(f"{place} tests a node that it lacks. Number each type's from 0.")
+        return index + np.array([[end.start] for end in ends])
+
+    return Holding(numbered(own.links), numbered(own.non_links), relation=relation.label)

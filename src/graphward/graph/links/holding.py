@@ -27,11 +27,13 @@ class Holding:
         links: The user's own held-out links.
         non_links: The user's own test pairs that are not linked.
         timed: Edges, and the time of each.
+        relation: The one that those links belong to, as `--relation` names it.
     """
 
     links: Array | None = None
     non_links: Array | None = None
     timed: tuple[Array, Array] | None = None
+    relation: str | None = None
 
 
 def _relation(inputs: Inputs, asked: str | None) -> tuple[Pairs, RelationKey | None, Array]:
@@ -98,7 +100,7 @@ def _without(inputs: Inputs, pairs: Pairs, held_out: Array) -> Inputs:
 def with_held_out_links(graph: Graph, holding: Holding, relation: str | None = None) -> Graph:
     """The graph as one of link prediction."""
     notes = Notes(list(graph.notes), list(graph.warnings), dict(graph.counts))
-    pairs, key, edges = _relation(graph.inputs, relation)
+    pairs, key, edges = _relation(graph.inputs, relation or holding.relation)
     links = pairs.among(undirected(edges, pairs.nodes))
     held_out = _chosen(links, pairs, holding, notes)
     served, known = links[~is_among(links, held_out)], distinct(np.r_[links, held_out])

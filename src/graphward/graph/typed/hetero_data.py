@@ -17,7 +17,8 @@ from graphward.graph.saved import as_array
 from graphward.graph.typed.joining import NodesOfType, join_types, labelled_type
 
 Store = Mapping[str, Any]
-_OF_EDGES = ("edge_index", "edge_label_index", "edge_label")
+_OF_EDGES: tuple[str, ...] = ("edge_index", "edge_label_index", "edge_label")
+_OF_EDGES += tuple(f"{sign}_{name}" for sign in ("pos", "neg") for name in _OF_EDGES[1:])
 
 
 def _index(key: RelationKey, store: Store, origin: str) -> Array:
@@ -58,6 +59,12 @@ def _nodes(
     draft = read_attributes(values, "", place, options)
     notes.warnings += draft.notes.warnings
     notes.said += [said for said in draft.notes.said if has_labels and "Not read" not in said]
+    numbers = draft.extras.pop("node_id", None)
+    if numbers is not None and not np.array_equal(numbers, np.arange(count)):
+        notes.warn(
+            f"{place}: node_id does not count from 0, and your own model is given one that does. "
+            "Check it with --expect."
+        )
     if draft.extras:
         notes.say(f"{place}: {listing(draft.extras)} not read, nor passed to your own model.")
     return NodesOfType(
@@ -92,7 +99,9 @@ def read_hetero_data(
             )
     label = options.label_column or "y"
     with_labels = [kind for kind in used if label in stores.get(kind, {})]
-    labelled = labelled_type(list(used), with_labels, options.node_type)
+    labelled = None
+    if options.task != "link":
+        labelled = labelled_type(list(used), with_labels, options.node_type)
     types = {}
     for kind, least in used.items():
         store, place = stores.get(kind, {}), f"{origin}, type {kind!r}"
@@ -102,4 +111,6 @@ def read_hetero_data(
                 "each type's nodes from 0."
             )
         types[kind] = _nodes(store, count, kind == labelled, place, options, notes)
-    return join_types(name, types, edges, labelled, origin, notes)
+    draft = join_types(name, types, edges, labelled, origin, notes)
+    draft.extras = {",".join(key): store for key, store in relations.items()}  # for test pairs
+    return draft

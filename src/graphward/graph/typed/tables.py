@@ -177,7 +177,9 @@ def read_typed_tables(folder: Path, options: ReadOptions) -> Draft:
         raise InputError(f"No relation in edge_tables has the type {kind!r}. Check its spelling.")
 
     with_labels = [k for k, e in of_nodes.items() if e.label_column or named_labels(tables[k])]
-    labelled = labelled_type(list(used), with_labels, options.node_type)
+    labelled = None
+    if options.task != "link":
+        labelled = labelled_type(list(used), with_labels, options.node_type)
     types, numbered, origins = {}, {}, {}
     for kind, ids in used.items():
         if kind in of_nodes:

@@ -1,6 +1,7 @@
 """How a user's link predictor is called, and how its embeddings and scores are read."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,17 +11,20 @@ from torch import Tensor, nn
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
 from graphward.graph.inputs import Inputs
+from graphward.graph.kinds import Kinds, Relation, RelationKey
 from graphward.models.engine.sparse import array, tensor
+from graphward.models.engine.typed_graph import kinds_of
 from graphward.models.user.calling import OWN, Convention
 from graphward.models.user.feed import Feed
 from graphward.models.user.isolation import own_randomness
 from graphward.models.user.runner import ForwardError, Runner, tensors_in
 
-PAIRS = "edge_label_index"
+PAIRS, _STARTS = "edge_label_index", "first nodes"
 # What stands for `x`: the features, their only column, each node's number, or no column.
 Features = Literal["features", "column", "numbers", "nothing"]
-# decode(z, pairs), decode(z, sources, destinations), or decode(z[sources], z[destinations]).
-Decoder = Literal["pairs", "ends", "rows"]
+# decode(z, pairs), decode(z, sources, destinations), decode(z[sources], z[destinations]), or
+# decode(z of the sources' type, z of the destinations' type, pairs).
+Decoder = Literal["pairs", "ends", "rows", "sides"]
 
 
 class LinkConvention(Convention):
@@ -28,6 +32,8 @@ class LinkConvention(Convention):
 
     method: str = "forward"
     x: Features = "features"
+    relation: RelationKey | None = None  # set where it numbers each type's nodes from 0
+    adds_reverses: bool = False  # as `ToUndirected` does, for relations that have none
 
     @property
     def takes_pairs(self) -> bool:
@@ -37,6 +43,12 @@ class LinkConvention(Convention):
         return self.model_copy(update=changes)
 
     def feed(self, inputs: Inputs) -> Feed:
+        if self.typed:
+            feed = super().feed(with_reverses(inputs) if self.adds_reverses else inputs)
+            if self.relation is None or inputs.kinds is None:
+                return feed
+            starts = [[inputs.kinds.range_of(name).start] for name in self.relation[::2]]
+            return feed._replace(of_graph={_STARTS: tensor(np.array(starts), np.int64)})
         if self.x in ("numbers", "nothing"):
             numbers = np.arange(inputs.nodes, dtype=np.float32)[:, None]
             inputs = inputs.with_features(numbers if self.x == "numbers" else numbers[:, :0])
@@ -45,9 +57,24 @@ class LinkConvention(Convention):
 
     def call(self, module: Callable[..., Any], feed: Feed) -> Any:
         method = module if self.method == "forward" else getattr(module, self.method)
-        return super().call(method, feed)
+        if not (self.typed and self.takes_pairs):
+            return super().call(method, feed)
+
+        def with_typed_pairs(*arguments: Any, **keywords: Any) -> Any:
+            if not self.takes_data:
+                return method(*arguments, **keywords, **{min(self.keywords): feed.of_graph[PAIRS]})
+            arguments[0][self.relation][PAIRS] = feed.of_graph[PAIRS]
+            return method(*arguments)
+
+        return super().call(with_typed_pairs, feed)
 
     def __str__(self) -> str:
+        if self.typed:
+            pairs = " and pairs" * self.takes_pairs
+            ones = ", with ones for missing features" * self.typed.fills_ones
+            return (
+                f"{self.method}{self.typed}{pairs}{ones}{', with rev_ edges' * self.adds_reverses}"
+            )
         return self.method + super().__str__().replace(OWN + PAIRS, "pairs")
 
 
@@ -56,7 +83,14 @@ def as_index(sources: Array, destinations: Array) -> Tensor:
 
 
 def with_pairs(feed: Feed, pairs: Tensor) -> Feed:
-    return feed._replace(of_graph={**feed.of_graph, PAIRS: pairs})
+    """`pairs` number the whole graph's nodes, and are passed on as the module numbers them."""
+    return feed._replace(of_graph={**feed.of_graph, PAIRS: pairs - feed.of_graph.get(_STARTS, 0)})
+
+
+def with_reverses(inputs: Inputs) -> Inputs:
+    kinds = kinds_of(inputs)
+    relations = tuple(Relation(key, index) for key, index in kinds.both_ways.items())
+    return replace(inputs, kinds=replace(kinds, relations=relations))
 
 
 def _shapes(output: Any) -> str:
@@ -71,8 +105,24 @@ def pair_scores(output: Any, pairs: int) -> Tensor:
     raise ForwardError(f"The model returns {_shapes(output)} for {pairs:,} pairs, not scores.")
 
 
-def embeddings_in(output: Any, inputs: Inputs) -> Array:
+def _joined(by_type: Mapping[Any, Any], kinds: Kinds, relation: RelationKey) -> Array | None:
+    """Types that the relation does not join get zeros, unless they have embeddings as wide."""
+    width = getattr(by_type.get(relation[0]), "shape", (0,))[-1]
+    z = np.zeros((len(kinds.type_of), width), np.float32)
+    for name in kinds.names:
+        nodes, own = kinds.nodes_of(name), by_type.get(name)
+        if isinstance(own, Tensor) and own.shape == (len(nodes), width):
+            z[nodes] = array(own.float())
+        elif name in relation[::2]:
+            return None
+    return z
+
+
+def embeddings_in(output: Any, inputs: Inputs, relation: RelationKey | None) -> Array:
     """A row for each node: from one matrix, or from one for each kind of node."""
+    is_by_type = isinstance(output, Mapping)
+    if relation and is_by_type and (z := _joined(output, kinds_of(inputs), relation)) is not None:
+        return z
     found = [item for item in tensors_in(output) if item.is_floating_point() and item.dim() == 2]
     kinds = inputs.kinds
     counts = np.bincount(kinds.type_of).tolist() if kinds else None
@@ -100,14 +150,19 @@ class LinkRunner(Runner):
     def read(self, output: Any, feed: Feed) -> Any:
         return output
 
-    def decoded(self, decoder: Decoder, z: Any, pairs: Tensor) -> Tensor:
-        """`z` is what the module's `encode` returned."""
+    def decoded(self, decoder: Decoder, z: Any, feed: Feed, pairs: Tensor) -> Tensor:
+        """`z` is what the module's `encode` returned for `feed`."""
+        sides = (z, z)
+        if isinstance(z, Mapping) and (relation := self.convention.relation):
+            sides, pairs = (z[relation[0]], z[relation[2]]), with_pairs(feed, pairs).of_graph[PAIRS]
         decode: Any = self.module.decode
         with own_randomness():
             snapshot = self._snapshot
             try:
                 if decoder == "rows":
-                    output = decode(z[pairs[0]], z[pairs[1]])
+                    output = decode(sides[0][pairs[0]], sides[1][pairs[1]])
+                elif decoder == "sides":
+                    output = decode(*sides, pairs)
                 else:
                     output = decode(z, pairs) if decoder == "pairs" else decode(z, *pairs)
             except Exception as error:

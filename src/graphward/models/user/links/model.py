@@ -65,11 +65,12 @@ class UserLinkModel(OwnModule, LinkModel):
         if traits.nodes is not None:
             check_nodes(traits.nodes, inputs)
         if traits.encoder is not None:
-            runner = self._runner(traits.encoder)
-            output = runner.scores(traits.encoder.feed(inputs))
-            z = check_finite(embeddings_in(output, inputs), "embeddings")
+            runner, feed = self._runner(traits.encoder), traits.encoder.feed(inputs)
+            output = runner.scores(feed)
+            z = check_finite(embeddings_in(output, inputs, traits.encoder.relation), "embeddings")
             if traits.decoder is not None:
-                return Decoded(partial(runner.decoded, traits.decoder, output), traits.output, z)
+                score = partial(runner.decoded, traits.decoder, output, feed)
+                return Decoded(score, traits.output, z)
             if traits.scorer is None:
                 return DotProduct(z, z)
         assert traits.scorer is not None

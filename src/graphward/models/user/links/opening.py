@@ -15,9 +15,11 @@ from graphward.core.errors import InputError
 from graphward.core.seeds import stream
 from graphward.core.user_code import NamedCode
 from graphward.graph.inputs import Inputs
+from graphward.graph.kinds import RelationKey
 from graphward.graph.links.pairs import Pairs
 from graphward.graph.notes import Notes
 from graphward.models.engine.sparse import array
+from graphward.models.engine.typed_graph import Schema
 from graphward.models.outputs import detect_kind
 from graphward.models.user import code
 from graphward.models.user.caches import empty_caches
@@ -39,7 +41,7 @@ from graphward.models.user.links.encoded import WholeForward
 from graphward.models.user.links.model import LinkTraits, UserLinkModel
 from graphward.models.user.opening import loaded_module
 from graphward.models.user.runner import ForwardError, tensors_in
-from graphward.models.user.signature import UnfilledError
+from graphward.models.user.signature import UnfilledError, parameters_of
 
 _SAMPLE = 500  # links, and as many random pairs
 _ADVICE = """\
@@ -74,7 +76,15 @@ class _Trial(LinkRunner):
 
 
 class _Examiner:
-    def __init__(self, module: nn.Module, function: Any, inputs: Inputs, pairs: Pairs) -> None:
+    def __init__(
+        self,
+        module: nn.Module,
+        function: Any,
+        inputs: Inputs,
+        pairs: Pairs,
+        relation: RelationKey | None,
+    ) -> None:
+        self.relation = relation
         self.module, self.function, self.inputs = module, function, inputs
         self.sample = _sample(inputs, pairs)
         self.failures: list[str] = []
@@ -84,6 +94,9 @@ class _Examiner:
 
     def output(self, way: LinkConvention) -> Any:
         return self.runner(way).scores(with_pairs(way.feed(self.inputs), self.sample))
+
+    def embeddings(self, way: LinkConvention) -> Array:
+        return embeddings_in(self.output(way), self.inputs, way.relation)
 
     def _first(self, offered: Iterable[LinkConvention], method: str) -> LinkConvention | None:
         """The first way that gives scores or embeddings. It takes pairs only if it gives scores."""
@@ -95,7 +108,7 @@ class _Examiner:
                         return way
                     if way.takes_pairs and not way.takes_data:
                         pair_scores(output, self.sample.shape[1])
-                    embeddings_in(output, self.inputs)
+                    embeddings_in(output, self.inputs, way.relation)
                 except ForwardError as error:
                     self.failures.append(f"{error} It was called as {way}.")
                 else:
@@ -111,13 +124,13 @@ class _Examiner:
     def _way(self, method: str) -> LinkConvention | None:
         if not callable(getattr(self.module, method, None)):
             return None
-        return self._first(ways.ways_of(self.module, method, self.inputs), method)
+        return self._first(ways.ways_of(self.module, method, self.inputs, self.relation), method)
 
     def _decoder(self, encoder: LinkConvention) -> Decoder | None:
         z = self.output(encoder)
         for decoder in get_args(Decoder):
             try:
-                self.runner(encoder).decoded(decoder, z, self.sample)
+                self.runner(encoder).decoded(decoder, z, encoder.feed(self.inputs), self.sample)
             except ForwardError as error:
                 self.failures.append(str(error))
             else:
@@ -129,7 +142,7 @@ class _Examiner:
         traits, encoder, forward = LinkTraits(features=None), None, None
         has_decoder = ways.has_decoder(self.module) and not self.function
         if self.function:
-            forward = self._first(ways.ways_of_own_call(self.inputs), "forward")
+            forward = self._first(ways.ways_of_own_call(self.inputs, self.relation), "forward")
         elif ways.pairs_parameter(self.module) or not has_decoder:
             forward = self._way("forward")
         if not self.function and (has_decoder or (forward and forward.takes_pairs)):
@@ -137,13 +150,22 @@ class _Examiner:
         if forward is not None and forward.takes_pairs:
             return traits.model_copy(update={"scorer": forward, "encoder": encoder})
         if forward is not None and not has_decoder:
-            _refuse_a_classifier(embeddings_in(self.output(forward), self.inputs))
+            _refuse_a_classifier(self.embeddings(forward))
             return traits.model_copy(update={"encoder": forward})
         if encoder is not None:
             self.failures.clear()
             if decoder := self._decoder(encoder):
                 return traits.model_copy(update={"encoder": encoder, "decoder": decoder})
-        raise InputError(" ".join([*self.failures[:1], _ADVICE]))
+        raise InputError(" ".join([*self.failures[:1], self._about_kinds(), _ADVICE]).strip())
+
+    def _about_kinds(self) -> str:
+        if self.inputs.kinds is not None:
+            return (
+                f"The graph has {Schema.of(self.inputs.kinds)}; --relation SRC,NAME,DST names a "
+                "table's, and --call gets a HeteroData."
+            )
+        is_typed = "edge_index_dict" in parameters_of(self.module)
+        return "The graph has one kind of node. Give a HeteroData, or pass --bipartite." * is_typed
 
     def score(self, traits: LinkTraits) -> Score | None:
         """The module's own scores, unless it gives embeddings alone."""
@@ -152,7 +174,7 @@ class _Examiner:
         if traits.decoder is None or traits.encoder is None:
             return None
         runner, z = self.runner(traits.encoder), self.output(traits.encoder)
-        return partial(runner.decoded, traits.decoder, z)
+        return partial(runner.decoded, traits.decoder, z, traits.encoder.feed(self.inputs))
 
     def with_scores_read(self, traits: LinkTraits, score: Score) -> LinkTraits:
         """With what the scores mean, and each shortcut that gives the same ones."""
@@ -167,7 +189,7 @@ class _Examiner:
                 "a scaling over pairs; --call can leave such a step out."
             )
         if traits.encoder is not None and scores.shape[1] == 1:
-            z = torch.tensor(embeddings_in(self.output(traits.encoder), self.inputs)).to(scores)
+            z = torch.tensor(self.embeddings(traits.encoder)).to(scores)
             products = (z[sample[0]] * z[sample[1]]).sum(dim=1, keepdim=True)
             if agree(products, scores, 1e-5) or agree(products.sigmoid(), scores, 1e-5):
                 return traits.model_copy(update={"scorer": None, "decoder": None})
@@ -225,13 +247,20 @@ def _refuse_a_classifier(z: Array) -> None:
 
 
 def open_link_model(
-    named: NamedCode, weights: str | Path | None, inputs: Inputs, pairs: Pairs, notes: Notes
+    named: NamedCode,
+    weights: str | Path | None,
+    inputs: Inputs,
+    pairs: Pairs,
+    relation: RelationKey | None,
+    notes: Notes,
 ) -> UserLinkModel:
     """The module is copied, and never run itself."""
     with torch.inference_mode(False), torch.no_grad():
         module, origin, call = loaded_module(named, weights, notes)
         try:
-            traits = _Examiner(module, call and call.function, inputs, pairs).examine(notes)
+            traits = _Examiner(module, call and call.function, inputs, pairs, relation).examine(
+                notes
+            )
         except ForwardError as error:
             raise InputError(f"{error} {_ADVICE}") from error
     code.remember(module)

@@ -7,12 +7,15 @@ from torch import nn
 from torch_geometric.nn import GAE
 
 from graphward.graph.inputs import Inputs
+from graphward.graph.kinds import RelationKey
+from graphward.models.engine.typed_graph import kinds_of
 from graphward.models.links.network import has_features
 from graphward.models.user.calling import OWN, Convention
 from graphward.models.user.codes import whole_columns
 from graphward.models.user.feed import dense_features
-from graphward.models.user.links.calling import PAIRS, Features, LinkConvention
+from graphward.models.user.links.calling import PAIRS, Features, LinkConvention, with_reverses
 from graphward.models.user.signature import Offer, parameters_of
+from graphward.models.user.typed import typed_calls
 
 _PAIRS_NAME = re.compile(r"label_(index|edge)|pair|(target|query|candidate|pred\w*)_(edge|link)")
 ENCODERS = ("encode", "get_embedding")
@@ -58,12 +61,42 @@ def _data_with_pairs(way: Convention) -> Convention:
     return way.but(keywords={**way.keywords, PAIRS: OWN + PAIRS}) if way.takes_data else way
 
 
-def ways_of_own_call(inputs: Inputs) -> Iterator[LinkConvention]:
+def _typed_ways(
+    parameters: dict[str, bool] | None,
+    method: str,
+    name: str | None,
+    inputs: Inputs,
+    relation: RelationKey,
+) -> Iterator[LinkConvention]:
+    """`name` is the parameter that takes the pairs, if one does."""
+    has_lone_relations = any(own.reverse is None for own in kinds_of(inputs).relations)
+    for adds_reverses in (False, True)[: 1 + has_lone_relations]:
+        for typed in typed_calls(with_reverses(inputs) if adds_reverses else inputs, parameters):
+            sources = [source for _, source in typed.arguments]
+            takes_data, is_flat = sources == ["data"], "edge_index" in sources
+            if (is_flat and "edge_type" not in sources) or (takes_data and name):
+                continue  # the first is a model for one kind of node
+            taker = PAIRS if takes_data and method == "forward" else name
+            yield LinkConvention(
+                typed=typed,
+                method=method,
+                takes_data=takes_data,
+                keywords={taker: OWN + PAIRS} if taker else {},
+                relation=None if is_flat else relation,
+                adds_reverses=adds_reverses,
+            )
+
+
+def ways_of_own_call(inputs: Inputs, relation: RelationKey | None) -> Iterator[LinkConvention]:
+    if relation is not None:
+        yield from _typed_ways(None, "forward", None, inputs, relation)
     for way in Offer(inputs).as_data():
         yield from _with_each_x(_data_with_pairs(way), "forward", inputs)
 
 
-def ways_of(module: nn.Module, method: str, inputs: Inputs) -> Iterator[LinkConvention]:
+def ways_of(
+    module: nn.Module, method: str, inputs: Inputs, relation: RelationKey | None
+) -> Iterator[LinkConvention]:
     """The likeliest first. Raises `UnfilledError`."""
     if isinstance(module, GAE):  # which passes all on to its encoder
         parameters = parameters_of(module.encoder)
@@ -71,6 +104,8 @@ def ways_of(module: nn.Module, method: str, inputs: Inputs) -> Iterator[LinkConv
         parameters = parameters_of(module, method)
     name = pairs_parameter(module) if method == "forward" else None
     of_graph = {key: is_required for key, is_required in parameters.items() if key != name}
+    if relation is not None and of_graph and next(iter(of_graph)) != "edge_index":
+        yield from _typed_ways(of_graph, method, name, inputs, relation)
     bare = name is not None and not of_graph
     for way in [Convention(positional=())] if bare else Offer(inputs).for_forward(of_graph):
         if name is not None and not way.takes_data:
