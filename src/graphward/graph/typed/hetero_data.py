@@ -73,7 +73,7 @@ def _nodes(
         ids=draft.ids,
         feature_names=draft.feature_names,
         is_integer=draft.for_model.has_integer_features,
-        is_vector=np.ndim(store.get("x")) == 1,
+        is_vector="x" in store and np.ndim(store["x"]) == 1,
         y=draft.y,
         class_names=draft.class_names,
         masks=draft.masks,
