@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from links import user_models
+from links.test_link_urls import serving
 from sklearn.metrics import roc_auc_score
 
 import graphward
 from graphward.auditing.exposes import read_exposes
+from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.theft import summarise_theft
+from graphward.auditing.planning.link_effort import LINK_EFFORTS
 from graphward.auditing.planning.plan import Request, make_plan
 from graphward.auditing.steps import Outcome, Step, thief
 from graphward.core.records import Record
@@ -98,6 +101,30 @@ def test_the_printed_commands_run(shop, cli, tmp_path, monkeypatch):
     assert len(list(tmp_path.iterdir())) == 3
 
 
+@pytest.mark.parametrize("defense", LINK_EFFORTS["standard"].defenses[2:], ids=str)
+def test_the_commands_of_a_standard_audit_run(defense, shop, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given = Invocation(shop[3]["graph"], shop[3]["model"], {"task": "link", "bipartite": True})
+    command, names = given.command(defense.choice(), "lightgcn"), {}
+    if command.startswith("graphward "):
+        assert cli(*shlex.split(command)[1:]).exit_code == 0
+    else:
+        exec(command, names)
+    assert "service" in names or any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("inputs", [("source", "destination"), ("source",)])
+def test_a_url_is_audited_within_its_cap(inputs):
+    graph = load_graph("demo-recommender")
+    local = default_subject(graph, defaults_for(graph).recipe({"epochs": 12, "width": 4}))
+    with serving(local, {**{name: [-1] for name in inputs}, "k": [1]}) as server:
+        audit = graphward.audit(graph.name, server.url, max_queries=90_000, **QUICK)
+    assert audit.passed and server.answered <= 90_000
+    assert audit.summary["leakage"]["outputs"]["guesses"] == len(graph.split.train)
+    assert audit.summary["theft"]["level"] == ("high" if "destination" in inputs else "unknown")
+    assert "Link leakage" in audit.html
+
+
 def test_lists_alone_beside_a_baseline(shop):
     _, out, _, given = shop
     later = graphward.audit(
@@ -143,7 +170,7 @@ def test_the_plan_holds_only_methods_for_links(effort):
         (0.95, 0.60, 100, "moderate"),
         (0.20, 0.97, 100, "moderate"),
         (0.79, 0.99, 100, "unknown"),
-        (0.20, 0.60, 100, "low"),
+        (0.20, 0.60, 100, "moderate"),
         (0.20, 0.60, 10, "unknown"),
     ],
 )

@@ -84,7 +84,8 @@ def _effect_on_theft(option: Option, before: Option, terms: Terms) -> str:
         return f"It does not stop theft: a thief still gets a working copy ({change})."
     if option.removed["theft"] < WORTHWHILE:
         return f"It does little against theft ({change})."
-    return f"It slows theft: the same number of queries gives no working copy ({change})."
+    effect = f"It slows theft: the same number of queries gives no working copy ({change})."
+    return f"{effect} {terms.recording}".rstrip()
 
 
 def _effect(option: Option, before: Option, risk: str, terms: Terms) -> str:

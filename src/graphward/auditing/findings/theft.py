@@ -89,7 +89,8 @@ def _level(best: Route, saves_little: bool, terms: Terms) -> Level:
     reach = {n: max(best.intervals.get(n, (0, 1))[1], found[n] + _error(best)) for n in found}
     if all(reach[name] >= line for name, line in lines) or best.queries < terms.fewest_queries:
         return "unknown"
-    if found[terms.lead] >= terms.rough or any(found[n] >= line for n, line in lines):
+    # Answers that can be written down are a rough copy by themselves.
+    if found[terms.lead] >= terms.rough or terms.recording:
         return "moderate"
     return "unknown" if reach[terms.lead] >= terms.rough else "low"
 

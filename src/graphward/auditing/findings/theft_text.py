@@ -127,6 +127,7 @@ def theft_finding(theft: Theft, target: Target, terms: Terms = NODES) -> Finding
         *_thieves(theft, terms),
         *_control_sentence(theft, terms),
         *_flagged_sentence(theft, target),
+        *filter(None, [terms.recording]),
         terms.theft_rules,
         *_caveats(theft, terms),
     ]

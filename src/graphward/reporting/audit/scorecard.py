@@ -170,10 +170,11 @@ def _ownership(summary: Summary, terms: Terms) -> Cells:
         key=lambda rate: (rate.answers == "scores", rate.asked_by == "node ids", rate.queries),
         default=None,
     )
+    origin = f" from {terms.answer_names[rate.answers]}" if rate else ""
     caught = f"{rate.caught} of {counted(rate.keys, 'key')}" if rate else "No key"
     return {
         "badge": "Provable" if ownership.provable else "Not provable",
-        "figure": f"{caught} of {best.name} catch a copy{f' from {rate.answers}' if rate else ''}",
+        "figure": f"{caught} of {best.name} catch a copy{origin}",
         "control": f"p = {p_value(best.independent_p_value)} for an innocent model",
         "action": "Mark the model before it ships." if ownership.provable else "Rely on no mark.",
     }

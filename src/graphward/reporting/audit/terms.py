@@ -51,11 +51,13 @@ class Terms:
     truths: str  # what the control of a theft is trained on
     truths_of: str
     labels: str  # the answers that are not scores
+    answer_names: Mapping[str, str]  # in brief
     agrees: str  # how close a copy is, as the end of "The copy ..."
     blind_thief: str  # the one of `thieves` who needs nothing that is private
     informed_thief: str
     pool: str  # the most that a thief is given
     theft_rules: str
+    recording: str = ""  # what a thief gets by only writing answers down, where that is a risk
     to_settle_theft: str
     to_check: str  # where the model is no better than chance
     no_model: str
@@ -156,6 +158,7 @@ NODES = Terms(
     truths="true labels",
     truths_of="{count:,} true labels",
     labels="the predicted class",
+    answer_names={"scores": "scores", "labels": "labels"},
     agrees="agrees with the model on {fidelity} of test nodes",
     blind_thief="features_only",
     informed_thief="A thief who knows your graph",
@@ -215,11 +218,16 @@ LINKS = Terms(
     truths="true pairs",
     truths_of="as many true pairs, up to all of your links",
     labels="top-k lists",
+    answer_names={"scores": "scores", "labels": "lists"},
     agrees="shares {top10_overlap} of the model's first ten recommendations for a {source}",
     blind_thief="no_data",
     informed_thief="A thief who knows none of your links",
     pool="half of all pairs",
     theft_rules="No thief knows a link. A pair's score costs one query, and a list of k costs k.",
+    recording=(
+        "Whoever can ask for lists can also just write them down: ten queries for each {source} "
+        "give all of today's first ten recommendations, though no scores."
+    ),
     to_settle_theft="more nodes and more held-out links",
     to_check="the weights, the order of the nodes, the columns and the held-out links",
     no_model="knows the features, and how many links each node has, but not where they lead",
@@ -231,7 +239,9 @@ def terms_of(graph: GraphFacts) -> Terms:
     """The terms of a graph's task, fitted to its size and its kinds of node."""
     terms = _BY_TASK[graph.task]
     source = graph.relation[0] if graph.relation else terms.source
-    return replace(terms, source=source, fewest_queries=terms.fewest_queries * graph.query_unit)
+    fewest = terms.fewest_queries * graph.query_unit
+    recording = terms.recording.format(source=source)
+    return replace(terms, source=source, fewest_queries=fewest, recording=recording)
 
 
 def graph_line(graph: GraphFacts) -> str:
