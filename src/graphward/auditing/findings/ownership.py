@@ -143,7 +143,7 @@ def _limits(ownership: Ownership, best: Proof, terms: Terms) -> Iterator[str]:
     if costly and not (ownership.provable and _from_labels(best)):
         yield f"A copy of {terms.labels} is caught by {listed(costly)}, beyond your limits."
     if ownership.provable:
-        yield "This is evidence for you. Others need the stricter verify --as-arbiter."
+        yield f"This is evidence for you. {terms.for_others}"
 
 
 def _beside(defense: Option | None, best: Proof) -> Iterator[str]:

@@ -59,6 +59,7 @@ class Terms:
     theft_rules: str
     recording: str = ""  # what a thief gets by only writing answers down, where that is a risk
     to_settle_theft: str
+    for_others: str  # how a mark convinces anyone but its owner
     to_check: str  # where the model is no better than chance
     no_model: str
 
@@ -165,6 +166,7 @@ NODES = Terms(
     pool="the nodes outside the split",
     theft_rules="No thief knows a true label. Every copy is tested on your graph.",
     to_settle_theft="more test nodes, and more nodes outside its split for thieves to ask about",
+    for_others="Others need the stricter verify --as-arbiter.",
     to_check="the weights, the label column, the preprocessing, the threshold and the split",
     no_model="knows every node's features and label, and nothing else",
 )
@@ -229,6 +231,7 @@ LINKS = Terms(
         "give all of today's first ten recommendations, though no scores."
     ),
     to_settle_theft="more nodes and more held-out links",
+    for_others="For links there is no arbiter's test, so others must trust your key.",
     to_check="the weights, the order of the nodes, the columns and the held-out links",
     no_model="knows the features, and how many links each node has, but not where they lead",
 )
