@@ -138,7 +138,7 @@ def test_lists_alone_beside_a_baseline(shop):
     # Half of this table's pairs are under 32 queries a node, which is too weak a test to pass.
     assert later.summary["theft"]["level"] == "unknown"
     assert [gate["failed"] for gate in later.summary["gates"]] == [True, False]
-    assert later.summary["change"]["theft"]["labels"]["top10_overlap"] < 0.05
+    assert later.summary["change"]["theft"]["labels"]["top10_overlap"] == 0
     asked = [record for record in later.records if record.cost.get("queries")]
     assert {record.params["answers"] for record in asked} == {"labels"}
 

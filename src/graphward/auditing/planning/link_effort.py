@@ -15,8 +15,8 @@ _QUICK = Scope(
     seeds=1,
     budgets=(8, 32, 80),  # embeddings of width 64 are completed exactly by the last
     further_budgets=(160, 320),
-    curves=(("landmarks", "no_data"),),
-    thieves=(("distil", "scores"), _LIST_THIEF),
+    curves=(("landmarks", "no_data"), _LIST_THIEF),  # short lists can teach more than long ones
+    thieves=(("distil", "scores"),),
     inversions=(*_FROM_LISTS, *inversions("pair-scores")),
     inversion_seeds=1,
     limits=QUICK,
@@ -24,12 +24,7 @@ _QUICK = Scope(
     defenses=(guard("top1"), guard("round")),
     marks=marks("keyed"),
     mark_thieves=(("landmarks", "scores"), _LIST_THIEF),
-    without_scores={
-        "curves": (_LIST_THIEF,),
-        "thieves": (),
-        "inversions": _FROM_LISTS,
-        "marks": (_LIST_MARK,),
-    },
+    without_scores={"inversions": _FROM_LISTS, "marks": (_LIST_MARK,)},
 )
 _STANDARD = replace(
     _QUICK,
