@@ -342,8 +342,10 @@ def test_a_folder_chooses_neither_its_call_nor_its_arguments(project, tmp_path):
     model, inputs, _ = opened("net.py:Net", "g.pt", **OPTIONS)
     write_model(model, tmp_path / "m", load_graph("g.pt"))
     path = tmp_path / "m" / "model.json"
-    saved = path.read_text()
-    assert json.loads(saved)["format"] == 2
+    description = json.loads(path.read_text())
+    assert description["format"] == 2
+    del description["config_sha256"]  # Whoever edits a folder can see to its checksum too.
+    saved = json.dumps(description)
     (tmp_path / "other.py").write_text(CALL)
     (tmp_path / "ran").unlink()
     for old, new, words in [("call.py", "other.py", "--call"), ("tanh", "relu", "--model-arg")]:

@@ -164,6 +164,6 @@ def test_a_folder_gives_the_model_back_and_names_any_damage(tmp_path):
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     with pytest.raises(InputError, match="not the file that was saved"):
         load_model(tmp_path, model_kinds())
-    description.write_text(description.read_text().replace('"format": 1', '"format": 2'))
+    description.write_text(description.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(InputError, match="Upgrade Graphward"):
         load_model(tmp_path, model_kinds())
