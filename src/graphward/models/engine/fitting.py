@@ -89,8 +89,10 @@ def fit_many(
 ) -> list[Network]:
     """One model per `Supervision`, trained side by side: those that `fit` gives, up to rounding."""
     if isinstance(recipe, TypedRecipe):
-        pairs = zip(supervisions, start or [None] * len(supervisions), strict=True)
-        return [_fit_typed(recipe, inputs, examples, first) for examples, first in pairs]
+        return [
+            _fit_typed(recipe, inputs, examples, start[at] if start else None)
+            for at, examples in enumerate(supervisions)
+        ]
     size = int(np.clip(_BATCH_ACTIVATIONS // (inputs.nodes * recipe.hidden), 1, 32))
     models = []
     for first in range(0, len(supervisions), size):
