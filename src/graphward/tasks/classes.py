@@ -45,6 +45,7 @@ class Classes:
         names: The classes, in the order of an answer's columns.
         threshold: The probability from which the second of two classes is acted on, or None to
             act on the likeliest class.
+        copy_metrics: The figures by which copies are ranked, the first leading.
     """
 
     names: tuple[str, ...]

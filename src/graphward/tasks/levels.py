@@ -51,6 +51,9 @@ class Nodes:
 
     Attributes:
         type: The labelled type, or None on one kind of node.
+        name: As `--task` takes it.
+        default_regime: What a thief knows, unless the user says.
+        columns: The headings that name an example in a table.
     """
 
     type: str | None = None
