@@ -56,7 +56,7 @@ def test_an_attacker_who_is_not_exposed_passes(judge):
 
 def test_true_and_false(judge):
     assert judge("theft.working_copy==true", theft__working_copy=True)
-    assert not judge("ownership.provable==False", ownership__provable=True)
+    assert not judge("ownership.provable==False", ownership__provable=True, ownership__level="low")
 
 
 def test_every_figure_that_a_gate_accepts_is_in_the_file(finished):

@@ -4,6 +4,9 @@ import shutil
 
 import pytest
 
+from graphward.reporting.audit.page import report_html
+from graphward.reporting.audit.summary import Summary
+
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -47,7 +50,15 @@ def test_the_findings_come_first_and_the_plots_are_drawn(page, finished):
     assert page.locator(".finding").last.bounding_box()["y"] < boxes[0]["y"]
     commands = [finding["command"] for finding in findings if finding["command"]]
     assert page.locator("pre").all_inner_texts() == commands
-    assert "Recommended" in page.locator("tr.chosen").inner_text()
+
+
+def test_only_a_recommended_defense_is_marked(page, finished):
+    summary = Summary.model_validate(finished[0].summary)
+    for chosen in (None, summary.defenses.options[1]):
+        defenses = summary.defenses.model_copy(update={"recommended": chosen})
+        page.set_content(report_html(summary.model_copy(update={"defenses": defenses}), []))
+        marked = page.locator("tr.chosen:has-text('Recommended') th small").all_inner_texts()
+        assert marked == ([chosen.name] if chosen else [])
 
 
 @pytest.mark.parametrize(("width", "height"), [(1100, 900), (360, 1500)])

@@ -39,7 +39,11 @@ class FeatureRange:
 
 
 class Clip(Guard):
-    """Hold each submitted or probed feature between its column's least and greatest real value."""
+    """Hold each submitted or probed feature between its column's least and greatest real value.
+
+    Attributes:
+        acts_on: An audit tries it only where one of these is exposed.
+    """
 
     is_random: ClassVar[bool] = False
     acts_on: ClassVar[set[str]] = {"probe", "submit"}
