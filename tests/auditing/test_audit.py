@@ -81,11 +81,9 @@ def test_show_edges_names_them_in_private_files(tables, tmp_path):
         audit.save(tmp_path / "out")
 
 
-def test_the_recommended_command_gives_what_was_promised(
-    finished, tables, cli, tmp_path, monkeypatch
-):
+def test_a_printed_command_gives_what_was_promised(finished, tables, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    chosen = finished[0].summary["defenses"]["recommended"]
+    [chosen] = (o for o in finished[0].summary["defenses"]["options"] if o["name"] == "round")
     assert cli(*shlex.split(chosen["command"])[1:]).exit_code == 0
     [folder] = tmp_path.glob("*/model")
     accuracy = graphward.audit(tables[0], folder, effort="quick", questions="theft").summary
