@@ -47,7 +47,7 @@ def test_a_finished_sweep_does_nothing_and_a_wider_one_only_the_rest(sweep, tmp_
 def test_a_target_is_trained_once_across_workers_and_restarts(sweep, calls):
     targets = calls(worker, "train_target")
     sweep(workers=3, regimes=["both", "x_only"], budgets=[0.5, 1], seeds=[0, 1])
-    controls = calls(extraction_controls, "fit")
+    controls = calls(extraction_controls, "_independent")
     sweep(workers=3, regimes=["a_only"], budgets=[0.5, 1], seeds=[0, 1])
     assert sorted(seed for *_, seed in targets) == [0, 1]
     assert not controls
