@@ -152,9 +152,11 @@ def _defenses(summary: Summary, terms: Terms) -> Cells:
         }
     risk = max(chosen.removed, key=chosen.removed.__getitem__)
     changed = f"{percent(chosen.changed_decisions)} of {terms.decision}s changed"
+    # The row above may be about another attacker, whom this defense does not stop.
+    who = "" if risk == "theft" else f" if one {terms.attackers[risk].lower()}"
     return {
         "badge": "One helps",
-        "figure": f"{chosen.name}: {_remaining(chosen, risk, terms)}, {changed}",
+        "figure": f"{chosen.name}: {_remaining(chosen, risk, terms)}{who}, {changed}",
         "control": f"{_remaining(summary.defenses.undefended, risk, terms)} with no defense",
         "action": f"{chosen.description}.",
     }
