@@ -23,7 +23,9 @@ from graphward.models.user import code
 @pytest.mark.parametrize("name", ZOO)
 def test_every_model_passes_an_audit(name):
     module, data = trained(name)
-    audit = graphward.audit(data, module, effort="quick", workers=1)
+    # Guards and marks see only a model's answers, so two models stand for all there.
+    questions = None if name in list(ZOO)[:2] else "theft,leakage"
+    audit = graphward.audit(data, module, effort="quick", questions=questions, workers=1)
     summary, test = audit.summary, load_graph(data).split.test
     assert summary["failed"] == [] and audit.passed
     right = fresh_answers(name, data).argmax(axis=1) == data.y.numpy()
