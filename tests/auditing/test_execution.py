@@ -52,7 +52,7 @@ def test_an_interrupted_audit_resumes_to_the_same_result(
     performed = []
     before_each_run(performed.append)
     resumed = graphward.audit(tables[0], out=out, workers=1, **QUICK)
-    assert [run.method for run in performed] == ["probe"]
+    assert [run.method for run in performed] == ["probe", "mcgra"]
     assert results(resumed) == results(finished[0])
     edges = "exposed_edges.csv"
     assert (out / edges).read_text() == (finished[1] / edges).read_text()

@@ -60,7 +60,7 @@ def test_a_method_that_declines_the_task_is_not_run(subject):
 def test_a_method_that_does_not_say_supports_node_classes_alone(subject):
     with warnings.catch_warnings(action="error"):
 
-        class Older(type(registry.create("guards", "noise"))):
+        class Older(type(registry.create("guards", "redirection"))):
             supports: int = 0
             supports_task: bool = False
 
