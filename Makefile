@@ -10,7 +10,7 @@ audit: .venv/.installed
 test: .venv/.dev .venv-mlserver/.installed .venv-kserve/.installed
 	GRAPHWARD_KSERVE_PYTHON=$(CURDIR)/.venv-kserve/bin/python \
 	GRAPHWARD_MLSERVER_PYTHON=$(CURDIR)/.venv-mlserver/bin/python \
-		$(BIN)/pytest -q -n 2 --dist loadfile $(PYTEST_FLAGS)
+		$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 # Each ">=" of the package's own dependencies becomes "==". Those in NOT_LOWEST stay as tested.
 NOT_LOWEST ?= none

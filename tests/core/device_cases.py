@@ -49,10 +49,15 @@ studies = ["label-share"]
 """
 
 
+def shortened(name, settings):
+    steps = vars(settings)[name]
+    return STEPS if steps is None else min(steps, STEPS)
+
+
 def shorten_loops(kind=Settings):
     """A tensor in the wrong place shows in the first steps, and simulated steps are slow."""
     for name in {"epochs", "steps", "rounds", "draws"} & kind.model_fields.keys():
-        setattr(kind, name, property(lambda self, name=name: min(vars(self)[name], STEPS)))
+        setattr(kind, name, property(partial(shortened, name)))
     for subclass in kind.__subclasses__():
         shorten_loops(subclass)
 

@@ -74,3 +74,9 @@ def test_a_sweep_of_every_track_gives_the_same_figures(release, tmp_path):
 def test_a_quick_audit_gives_the_same_figures(release):
     found = results.audit_figures(results.quick_audit().summary)
     assert differences_by_line(PINNED[release]["audit"], found) == {}
+
+
+@pytest.mark.parametrize("release", holding("audit"), ids=lambda path: path.name)
+def test_a_summary_keeps_every_key(release):
+    stored = results.key_paths(read(release / "audit" / "summary.json"))
+    assert stored - results.key_paths(results.quick_audit().summary) == set()

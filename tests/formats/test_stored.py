@@ -93,9 +93,3 @@ def test_a_spec_and_its_records_still_give_a_report(release, tmp_path, cli):
     stored = map(json.loads, (release / "records.jsonl").read_text().splitlines())
     rows = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
     assert sorted(row["method"] for row in rows) == sorted(own["method"] for own in stored)
-
-
-@pytest.mark.parametrize("release", holding("audit"), ids=lambda path: path.name)
-def test_a_summary_keeps_every_key(release):
-    stored = results.key_paths(read(release / "audit" / "summary.json"))
-    assert stored - results.key_paths(results.quick_audit().summary) == set()
