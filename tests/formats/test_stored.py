@@ -11,7 +11,7 @@ import shutil
 import numpy as np
 import pytest
 from formats import results
-from formats.results import RELEASES, holding, read
+from formats.results import RELEASES, read
 
 import graphward
 
