@@ -17,7 +17,9 @@ DEVICES = [
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_second_device_gives_the_results_of_the_cpu(device):
+def test_a_second_device_gives_the_results_of_the_cpu(device, tmp_path, monkeypatch):
+    # The cases cut training short, so the nulls that they cache must not reach other tests.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     done = subprocess.run([sys.executable, CASES, device], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
