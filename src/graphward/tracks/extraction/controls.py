@@ -1,5 +1,7 @@
 """What an attacker achieves with no answer from the target."""
 
+from functools import cache
+
 from graphward.core.arrays import Array
 from graphward.core.cache import Cached
 from graphward.targets.defaults import defaults_for
@@ -7,7 +9,9 @@ from graphward.targets.subject import Subject
 from graphward.tasks.rankings import Rankings
 from graphward.tasks.task import task_of
 
-_INDEPENDENT = Cached[tuple[Array, Rankings]]("independent", is_portable=True)
+# Two entries, since only a bare array outlasts a restart.
+_INDEPENDENT = Cached[Array]("independent", is_portable=True)
+_ITS_LISTS = Cached[Rankings]("independent lists", is_portable=True)
 
 
 def _independent(subject: Subject, labels: int, seed: int) -> tuple[Array, Rankings]:
@@ -26,9 +30,11 @@ def controls(
     output, target = subject.task.output, subject.test_predictions[rows]
     found = output.baseline(target)
     if independent and queries:
-        predictions, rankings = _INDEPENDENT.get(
-            subject.cache, (queries, seed), lambda: _independent(subject, queries, seed)
-        )
-        scores = output.agreement(target, predictions[rows]) | subject.rankings.agreement(rankings)
+        key, trained = (queries, seed), cache(lambda: _independent(subject, queries, seed))
+        predictions = _INDEPENDENT.get(subject.cache, key, lambda: trained()[0])
+        scores = output.agreement(target, predictions[rows])
+        if type(subject.rankings) is not Rankings:  # which has no lists
+            lists = _ITS_LISTS.get(subject.cache, key, lambda: trained()[1])
+            scores |= subject.rankings.agreement(lists)
         found |= output.as_control("independent", scores)
     return found
