@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
+from replaying import Tape
 from residual_model import Residual
 
 from graphward.access.service import LocalService, Service
@@ -87,21 +88,13 @@ def scrambled(subject, attack):
 
 def replayed(subject, attack, service, limits=DEFAULT):
     """The attack's scores, once they have come out the same from another graph and model."""
-    log = []
-
-    def record(query, ask):
-        log.append((query, ask()))
-        return log[-1][1]
-
-    def replay(query, _):
-        asked, answers = log.pop(0)
-        assert query == asked
-        return answers
-
-    first = attack_scores(subject, attack, 0, service=Relay(service, record), limits=limits)
+    tape = Tape()
+    first = attack_scores(subject, attack, 0, service=Relay(service, tape.record), limits=limits)
     other = scrambled(subject, attack)
-    second = attack_scores(other, attack, 0, service=Relay(other.service, replay), limits=limits)
-    assert not log
+    second = attack_scores(
+        other, attack, 0, service=Relay(other.service, tape.replay), limits=limits
+    )
+    assert not tape.log
     np.testing.assert_array_equal(everything(first), everything(second))
     return first
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from replaying import Tape
 from torch_geometric.data import Data
 
 import graphward
@@ -75,22 +76,12 @@ class Relay(Service):
 @pytest.mark.parametrize("filters_seen", [False, True])
 @pytest.mark.parametrize("method", [attack(), attack(answers="lists"), attack("embeddings")])
 def test_the_result_depends_only_on_the_answers(subjects, method, filters_seen):
-    log, found = [], []
-
-    def record(query, ask):
-        log.append((query, ask()))
-        return log[-1][1]
-
-    def replay(query, _):
-        asked, answers = log.pop(0)
-        assert query == asked
-        return answers
-
-    for subject, answer in zip(subjects, (record, replay), strict=True):
+    tape, found = Tape(), []
+    for subject, answer in zip(subjects, (tape.record, tape.replay), strict=True):
         relay = Relay(served(subject, filters_seen), answer)
         scores = attack_scores(subject, method, 0, service=relay)
         found.append(scores.tile(np.arange(NODES), np.arange(NODES)).numpy())
-    assert not log
+    assert not tape.log
     np.testing.assert_array_equal(*found)
     np.testing.assert_allclose(found[0], found[0].T, atol=1e-4)
 
