@@ -70,3 +70,33 @@ def test_a_model_of_many_classes_is_widened_on_the_moved_rows_alone(demo, edits)
     np.testing.assert_array_equal(patches.base, usual)
     expected = list(model.edited_logits(inputs, edits))
     np.testing.assert_allclose(list(patches.wholes()), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("guards", [[], ["top1"], ["clip", "round:bits=2"], ["noise"]])
+@pytest.mark.parametrize("answers", ["scores", "labels"])
+def test_flips_are_those_of_the_whole_answers_at_the_same_price(subject, edits, guards, answers):
+    services = [guarded(subject, parse_guards(guards), 0) for _ in range(2)]
+    (short, whole), x = (Endpoint(own, answers=answers) for own in services), subject.graph.inputs.x
+    usual = subject.model.logits(subject.graph.inputs).argmax(axis=1)
+    found = [nodes.tolist() for nodes in short.probe_flips(x, edits, usual)]
+    expected = [np.flatnonzero(own.argmax(axis=1) != usual) for own in whole.probe(x, edits)]
+    assert found == [nodes.tolist() for nodes in expected] and any(found)
+    assert short.spent == whole.spent == services[0].client.answered
+
+
+def test_repeated_edits_take_no_pass_unless_the_graph_is_another(subject, edits, monkeypatch):
+    model, inputs, passes = subject.model.with_weights({}), subject.graph.inputs, []
+    others = inputs.with_features(2 * inputs.x), inputs.without_edges()
+    real = model.edited_logits
+
+    def counted(inputs, edits):
+        return (passes.append(None) or logits for logits in real(inputs, edits))
+
+    def passes_on(inputs):
+        passes.clear()
+        [patches] = edited_patches(model, inputs, edits)
+        np.testing.assert_allclose(list(patches.wholes()), list(real(inputs, edits)), atol=1e-4)
+        return len(passes) - 1  # the unedited answer
+
+    monkeypatch.setattr(model, "edited_logits", counted)
+    assert [passes_on(own) > 0 for own in (inputs, inputs, *others)] == [True, False, True, True]

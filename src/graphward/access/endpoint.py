@@ -195,6 +195,11 @@ class Endpoint:
         is_kept = self.__answers == "scores"
         return changes_from(usual, patches if is_kept else row_by_row(self.__reduced, patches))
 
+    def probe_flips(self, x: Features, edits: Iterable[Edit], usual: Array) -> Iterator[Array]:
+        """As `probe_changes`, but only the nodes whose class is other than its `usual` label."""
+        patches = self.__service.label_patches(x, self.__paid(x, edits))
+        return (flipped for flipped, _ in changes_from(usual[:, None], patches))
+
     def __paid(self, x: Features, edits: Iterable[Edit]) -> Iterator[Edit]:
         self.require("probe")
         if self.__answers == "embeddings":

@@ -12,6 +12,7 @@ from graphward.graph.inputs import Inputs
 from graphward.graph.links.pairs import Pairs
 from graphward.models.base import Edit, Model, as_probabilities
 from graphward.models.patches import Patches, edited_patches, row_by_row
+from graphward.tasks.classes import decide
 
 Query = Literal["lookup", "submit", "probe"]
 ALL_QUERIES: frozenset[Query] = frozenset(get_args(Query))
@@ -59,6 +60,12 @@ class Service(ABC):
         """The answers of `probe`, in a form that can be short. It may read the edits ahead."""
         return map(Patches.of, self.probe(x, edits))
 
+    def label_patches(self, x: Features, edits: Iterable[Edit]) -> Iterator[Patches]:
+        """The class that each answer of `patches` is acted on as, in one column."""
+        return row_by_row(
+            lambda rows: decide(rows, self.threshold)[:, None], self.patches(x, edits)
+        )
+
     def embed(self, query: Array | Inputs) -> Array:
         """Embeddings for nodes of the private graph, or for the caller's own graph."""
         raise NotApplicableError("This service answers with no embeddings.")
@@ -105,6 +112,16 @@ class LocalService(Service):
             return super().patches(x, edits)
         logits = edited_patches(self.model, self._with(x), edits)
         return row_by_row(lambda rows: as_probabilities(rows, self.predicts), logits)
+
+    def label_patches(self, x: Features, edits: Iterable[Edit]) -> Iterator[Patches]:
+        if (
+            self._is_answered is not None
+            or "probe" not in self.offers
+            or self.threshold is not None
+        ):
+            return super().label_patches(x, edits)
+        logits = edited_patches(self.model, self._with(x), edits)
+        return row_by_row(lambda rows: rows.argmax(axis=1)[:, None], logits)
 
     def probe(self, x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
         logits = self.model.edited_logits(self._with(x), edits)

@@ -13,6 +13,8 @@ Features: TypeAlias = Any
 
 # Above this share of non-zeros, a dense product is the quicker one.
 SPARSE_BELOW = 0.4
+TOO_MANY_TO_COPY = 2**24  # entries of dense features
+FEW_ENTRIES = 2**16  # up to which rows are quicker dense, however empty
 
 
 def as_features(matrix: Any) -> Features:
@@ -57,6 +59,11 @@ def scale_rows(matrix: Features, factors: Array) -> Features:
     return matrix * factors[:, None]
 
 
+def with_values(matrix: Any, values: Array) -> Any:
+    """A CSR matrix with other stored values, which shares its indices."""
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
 def replace_rows(matrix: Features, rows: Array, values: Features) -> Features:
     """A copy of `matrix` whose distinct `rows` hold `values`."""
     if not sparse.issparse(matrix):
@@ -76,7 +83,7 @@ def column_range(matrix: Features) -> tuple[Array, Array]:
 def row_norms(matrix: Features) -> Array:
     if sparse.issparse(matrix):
         return np.sqrt(matrix.multiply(matrix).sum(axis=1))
-    return np.linalg.norm(matrix, axis=1)
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))  # `norm` would square a whole copy
 
 
 def unit_rows(matrix: Features) -> Features:
@@ -105,7 +112,8 @@ def as_regressors(matrix: Features, most: int = 4096) -> Features:
 def centred_log(probabilities: Array, floor: float = 1e-30) -> Array:
     """The logits behind probabilities, up to the constant that softmax forgets."""
     logs = np.log(np.maximum(probabilities, floor))
-    return logs - logs.mean(axis=-1, keepdims=True)
+    # `mean` is several times slower along a handful of classes.
+    return logs - np.einsum("...c->...", logs)[..., None] / logs.shape[-1]
 
 
 def margins(scores: Array) -> Array:

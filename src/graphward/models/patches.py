@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise, tee
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
-from graphward.core.arrays import Array, stack_rows
+from graphward.core import device
+from graphward.core.arrays import Array, digest, stack_rows
 from graphward.graph.inputs import Inputs
-from graphward.models.base import Edit, Model, Reach
+from graphward.models.base import Edit, Model, Reach, WhiteBox
 
 _WINDOW_ENTRIES = 2**24  # of the edits that are read ahead, or of their answers if all rows move
 _WINDOW_EDITS = 512
+_REMEMBERED_ENTRIES = 30_000_000
 
 
 class Patches(NamedTuple):
@@ -144,20 +147,57 @@ def edited_patches(model: Model, inputs: Inputs, edits: Iterable[Edit]) -> Itera
         yield from map(Patches.of, model.edited_logits(inputs, first))
         return
     windows = _windows(chain(first, edits), inputs.nodes * model.classes)
-    if narrowed := model.narrowed():
-        yield from row_by_row(narrowed[1], _patches(narrowed[0], inputs, windows))
-    else:
-        yield from _patches(model, inputs, windows)
+    inner, widened = model.narrowed() or (model, None)
+    found = _patches(inner, inputs, windows, _memory_for(model, inputs))
+    yield from row_by_row(widened, found) if widened else found
 
 
-def _patches(model: Model, inputs: Inputs, windows: Iterable[list[Edit]]) -> Iterator[Patches]:
+class _Memory:
+    """The answers to windows of edits, which an audit repeats for each guard."""
+
+    def __init__(self) -> None:
+        self.known, self._room = dict[str, Patches](), _REMEMBERED_ENTRIES
+
+    def keep(self, key: str, patches: Patches) -> None:
+        if (size := patches.rows.size + 2 * patches.nodes.size) <= self._room:
+            self.known[key] = patches._replace(base=patches.rows[:0])
+            self._room -= size
+
+
+# Kept apart from the models, which must hold nothing of a graph.
+_memories: WeakKeyDictionary[Model, _Memory] = WeakKeyDictionary()
+
+
+def _memory_for(model: Model, inputs: Inputs) -> _Memory | None:
+    """None for a model that may answer at random, and where hashing the features takes long."""
+    is_fixed = isinstance(model, WhiteBox) or model.reach(inputs) is not None
+    is_worthwhile = is_fixed and inputs.x.size <= _WINDOW_ENTRIES
+    return _memories.setdefault(model, _Memory()) if is_worthwhile else None
+
+
+def _key_of(window: list[Edit], inputs: Inputs) -> str:
+    graph = inputs.fingerprint, inputs.extra_digests, device.current()
+    return digest(*graph, *chain.from_iterable(window))
+
+
+def _patches(
+    model: Model, inputs: Inputs, windows: Iterable[list[Edit]], memory: _Memory | None
+) -> Iterator[Patches]:
     reach = model.reach(inputs)
-    planned, asked = tee(_passes(window, reach) for window in windows)
+
+    def plan(window: list[Edit]) -> tuple[str, list[_Pass]]:
+        key = _key_of(window, inputs) if memory else ""
+        return key, [] if memory and key in memory.known else _passes(window, reach)
+
+    planned, asked = tee(map(plan, windows))
     unchanged = Edit(np.zeros(1, np.int64), inputs.x[:1])
-    joined = (shared.edit() for passes in asked for shared in passes)
+    joined = (shared.edit() for _, passes in asked for shared in passes)
     answers = model.edited_logits(inputs, chain([unchanged], joined))
     base = next(answers)
-    for passes in planned:
+    for key, passes in planned:
+        if memory and not passes:
+            yield memory.known[key]._replace(base=base)
+            continue
         found: dict[int, tuple[Array, Array]] = {}
         for shared, logits in zip(passes, answers, strict=False):
             parts = _shared_out(shared, differing(logits, base), inputs.nodes)
@@ -168,4 +208,7 @@ def _patches(model: Model, inputs: Inputs, windows: Iterable[list[Edit]]) -> Ite
                 found[place] = moved, logits[moved]
         nodes, rows = zip(*(found[place] for place in sorted(found)), strict=True)
         starts = np.cumsum([0, *map(len, nodes)])
-        yield Patches(base, np.concatenate(nodes), np.concatenate(rows), starts)
+        patches = Patches(base, np.concatenate(nodes), np.concatenate(rows), starts)
+        if memory:
+            memory.keep(key, patches)
+        yield patches

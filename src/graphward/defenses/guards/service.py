@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +20,13 @@ from graphward.models.patches import Patches, row_by_row
 from graphward.tasks.link_scores import log_odds
 
 SPARE_CANDIDATES = 100  # past the end of a list, that a guard may move into it
-_ROW_BY_ROW = (Clip, Round, TopLabel)  # each answer that these give out depends on that one alone
-Probing = Callable[[Features, Iterable[Edit]], Iterator[Array]]
+T = TypeVar("T")
+Probing = Callable[[Features, Iterable[Edit]], Iterator[T]]
+
+
+def keep_labels(guards: Iterable[Guard]) -> bool:
+    """Whether each answer given out depends on the model's one alone, and has the same label."""
+    return all(type(guard) in (Clip, Round, TopLabel) for guard in guards)
 
 
 class GuardedService(Service):
@@ -94,7 +100,7 @@ class GuardedService(Service):
             inputs = inputs.with_features(x)
         return self.guard(Queries(rows_of(inputs)), self.inner.submit(inputs))
 
-    def _probed(self, x: Features, edits: Iterable[Edit], ask: Probing) -> Iterator[Array]:
+    def _probed(self, x: Features, edits: Iterable[Edit], ask: Probing[Array]) -> Iterator[Array]:
         x = self._admitted(x)
         unanswered: deque[Edit] = deque()
         shared: dict[Hashable, Array] = {}
@@ -113,16 +119,26 @@ class GuardedService(Service):
         return self._probed(x, edits, self.inner.probe)
 
     def patches(self, x: Features, edits: Iterable[Edit]) -> Iterator[Patches]:
-        if not all(type(guard) in _ROW_BY_ROW for guard in self.guards):
+        if not keep_labels(self.guards):
 
             def wholes(x: Features, edits: Iterable[Edit]) -> Iterator[Array]:
                 return (whole for own in self.inner.patches(x, edits) for whole in own.wholes())
 
             yield from map(Patches.of, self._probed(x, edits, wholes))
             return
+        given = self._patched(x, edits, self.inner.patches)
+        yield from row_by_row(partial(self._filtered, Queries(x[:0])), given)
+
+    def label_patches(self, x: Features, edits: Iterable[Edit]) -> Iterator[Patches]:
+        if not keep_labels(self.guards):
+            return super().label_patches(x, edits)
+        return self._patched(x, edits, self.inner.label_patches)
+
+    def _patched(
+        self, x: Features, edits: Iterable[Edit], ask: Probing[Patches]
+    ) -> Iterator[Patches]:
         admitted = (Edit(nodes, self._admitted(rows)) for nodes, rows in edits)
-        given, unread = self.inner.patches(self._admitted(x), admitted), Queries(x[:0])
-        for patches in row_by_row(partial(self._filtered, unread), given):
+        for patches in ask(self._admitted(x), admitted):
             self.client.answered += len(patches.base) * (len(patches.starts) - 1)
             yield patches
 

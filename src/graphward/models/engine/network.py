@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 
 from graphward.core import device
-from graphward.core.arrays import Array, Features, dense, dense_rows
+from graphward.core.arrays import FEW_ENTRIES, Array, Features, dense, dense_rows
 from graphward.core.errors import InputError, NotApplicableError
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit, Stored, Training, WhiteBox, check_features
@@ -30,8 +30,7 @@ def only_model(states: States) -> States:
 
 
 def _scaled_change(x: Features, nodes: Array, rows: Features, scale: Array) -> Features:
-    # A few rows are quicker dense, and many wide ones must stay sparse.
-    if not sparse.issparse(rows) or rows.shape[0] * rows.shape[1] <= 2**16:
+    if not sparse.issparse(rows) or rows.shape[0] * rows.shape[1] <= FEW_ENTRIES:
         return (dense(rows) - dense_rows(x, nodes)) * scale
     return sparse.csr_array(rows - sparse.csr_array(x[nodes])) @ sparse.diags_array(scale)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
-from graphward.core.arrays import dense, digest
+from graphward.core.arrays import dense
 from graphward.models.base import Edit
 from graphward.models.engine.sparse import tensor
 from graphward.models.user.feed import Feed
@@ -18,7 +18,6 @@ from graphward.models.user.wide_features import KeptProducts, is_wide
 
 _SMALL_LAYER = 300_000  # rows and edges times width, below which a layer is as quick run whole
 _WORTHWHILE_SHARE = 0.3  # of the nodes, above which a part is no quicker than the whole
-_REMEMBERED_SCORES = 30_000_000
 
 
 def _edges_touching(edge_index: Tensor, inside: Tensor) -> Tensor:
@@ -105,22 +104,9 @@ class Edits:
         self.calls: list[_Call | None] = []
         self._products = KeptProducts(self.feed.x) if is_wide(self.feed.x) else None
         self._base = self._scores(self._record)
-        # An audit repeats the same edits for each seed and each guard.
-        self._known: dict[str, tuple[Tensor, Tensor]] = {}
-        self._room = _REMEMBERED_SCORES
 
     def scores(self, edits: Iterable[Edit]) -> Iterator[Tensor]:
-        for edit in edits:
-            key = digest(*edit)
-            if key in self._known:
-                yield self._base.index_copy(0, *self._known[key])
-                continue
-            scores = self._edited(edit)
-            if self._room > 0:
-                moved = (scores != self._base).any(dim=1).nonzero().flatten()
-                self._known[key] = (moved, scores[moved])
-                self._room -= (len(moved) + 100) * (scores.shape[1] + 2)
-            yield scores
+        return map(self._edited, edits)
 
     def _scores(self, intercept: Interceptor) -> Tensor:
         return self.runner.scores(self.feed, intercept=intercept, products=self._products).clone()
@@ -176,7 +162,10 @@ class Edits:
         edge_index = others[0] if call.hops else self._nodes.new_zeros((2, 0))
         reached = grown(edge_index, changed, call.hops)
         needed = grown(edge_index, reached, call.hops)
-        if self.small and needed.sum() > _WORTHWHILE_SHARE * len(h):
+        most = _WORTHWHILE_SHARE * len(h)
+        if self._products and h is self.feed.x:  # the whole's product is kept, and a part's is not
+            most = min(most, (len(h) + edge_index.shape[1]) * call.out[0].numel() / h.shape[1] / 2)
+        if self.small and needed.sum() > most:
             return forward(*arguments, **keywords)
         part = Subgraph.of(edge_index, needed)
 

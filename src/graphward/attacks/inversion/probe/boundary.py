@@ -24,7 +24,7 @@ from graphward.attacks.inversion.influence import (
     unless_refused,
 )
 from graphward.attacks.inversion.probe.instrument import Instrument
-from graphward.core.arrays import Array, Features, column_range, dense
+from graphward.core.arrays import FEW_ENTRIES, Array, Features, column_range, dense
 from graphward.models.base import Edit
 
 _COLUMNS = 128  # that a line through sparse features changes, so that its rows stay sparse
@@ -50,6 +50,10 @@ class Line:
 
     def row(self, place: float) -> Array:
         return (self.stretch * (self.start + place * (self.end - self.start))).astype(np.float32)
+
+    def rows(self, place: float, count: int) -> Features:
+        is_sparse = sparse.issparse(self.like) and count * self.like.shape[1] > FEW_ENTRIES
+        return repeated(self.row(place), np.ones(count), is_sparse)
 
     def everyone_at(self, place: float) -> Features:
         return repeated(self.row(place), np.ones(self.like.shape[0]), sparse.issparse(self.like))
@@ -88,12 +92,11 @@ class Boundary:
         endpoint = self.line.endpoint
         before = endpoint.labels(self.answers)
         edits = (
-            Edit(nodes, np.tile(self.line.row(self.place + length), (len(nodes), 1)))
-            for nodes, length in pushes
+            Edit(nodes, self.line.rows(self.place + length, len(nodes))) for nodes, length in pushes
         )
-        for moved, answers in endpoint.probe_changes(self.x, edits, self.answers):
+        for nodes in endpoint.probe_flips(self.x, edits, before):
             flipped = np.zeros(len(before), dtype=bool)
-            flipped[moved] = endpoint.labels(answers) != before[moved]
+            flipped[nodes] = True
             yield flipped
 
     def instrument(self) -> Instrument:
