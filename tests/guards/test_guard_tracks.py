@@ -13,6 +13,7 @@ from graphward.defenses.guards.base import Guard
 from graphward.defenses.guards.outputs import Noise, TopLabel
 from graphward.models.recipe import Recipe
 from graphward.tracks.extraction.guarded import Repeating, best_attack_against, guarded_extraction
+from graphward.tracks.extraction.run import run_extraction
 from graphward.tracks.guards.honest import run_guards
 from graphward.tracks.guards.setup import guard_params, guarded, parse_guards
 from graphward.tracks.privacy.run import private_subject
@@ -130,3 +131,21 @@ def test_no_guard_reads_the_edges_of_a_private_model(demo):
     guards = parse_guards(name for name in METHODS if name != "top1")
     answers = [guarded(own, guards, 0).lookup(demo.split.pool[:200]) for own in (subject, other)]
     assert np.array_equal(*answers)
+
+
+@pytest.mark.parametrize("regime", ["both", "data_free"])
+def test_guards_that_keep_labels_share_a_copy_and_get_the_figures_of_their_own(
+    demo_subject, regime
+):
+    attack, copies = create("extraction", "kernel"), []
+    threat = Threat(queries=60, regime=regime, answers="labels")
+    for names in (["top1"], ["round:bits=2"], ["clip"]):
+        guards = parse_guards(names)
+        shared = guarded_extraction(demo_subject, attack, threat, 0, guards, independent=False)
+        service = guarded(demo_subject, guards, 0)
+        own = run_extraction(demo_subject, attack, threat, 0, service=service, independent=False)
+        assert shared.surrogate.fingerprint == own.surrogate.fingerprint
+        assert shared.record.cost["queries"] == service.client.answered > 0
+        copies.append(shared.surrogate)
+    # `clip` changes what is submitted, so only a copy from lookups is shared.
+    assert (copies[0] is copies[2]) == (regime == "both")

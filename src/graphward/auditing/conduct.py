@@ -1,8 +1,9 @@
 """Carry out a plan: estimate it, resume what is done, and give the rest to the engine."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cache
-from itertools import groupby
+from math import inf
 
 from graphward.auditing.checkpoint import Checkpoint
 from graphward.auditing.planning import estimate
@@ -17,10 +18,12 @@ from graphward.execution.engine import Engine
 from graphward.execution.executor import Executor
 from graphward.execution.job import Job, JobTarget
 from graphward.reporting.audit.words import counted
+from graphward.reporting.statistics import grouped
 from graphward.targets.subject import Subject
 from graphward.tracks.experiment import Choice
 
 _WORTH_SHARING_SECONDS = 8.0
+_LONG_SHARE = 0.1  # of what one worker has to do
 _MOST_WORKERS = 8  # the plan has few enough long runs that more would idle
 # The thefts decide how many queries a remedy must stand, and only a leak calls for its defenses.
 _WAITS_FOR = {"defenses": "theft", "ownership": "theft", MEMBER_DEFENSES: "membership"}
@@ -61,6 +64,13 @@ def _next_stage(waiting: list[Step]) -> list[Step]:
     return [step for step in waiting if _WAITS_FOR.get(step.question) not in open_questions]
 
 
+def _batches(stage: list[Step], prices: Mapping[Step, float], workers: int) -> list[list[Step]]:
+    """In the plan's order, but that long ones start first, lest one worker end alone."""
+    batches = grouped(stage, lambda step: step.batch).values()
+    least = _LONG_SHARE * sum(prices[step] for step in stage) / workers if workers > 1 else inf
+    return sorted(batches, key=lambda own: -max(sum(prices[step] for step in own), least))
+
+
 def conduct(
     subject: Subject,
     request: Request,
@@ -88,8 +98,10 @@ def conduct(
                 return plan, waiting
             done.update({outcome.step: outcome for outcome in recalled if outcome})
 
-    def report() -> None:
-        if following := next((step for step in stage if step not in done), None):
+    def report(latest: int = 0) -> None:
+        """Workers keep to a seed, so the step at hand is the next one after the `latest`."""
+        onward = stage[latest:] + stage[:latest]
+        if following := next((step for step in onward if step not in done), None):
             prices = priced(tuple(plan.steps))
             spent, total = sum(prices[s] for s in prices if s in done), sum(prices.values())
             progress.report(f"{following.question.capitalize()}: {following}", spent, total)
@@ -103,11 +115,12 @@ def conduct(
     given = subject.with_same_answers(service=Remembering(subject)) if forward is None else subject
     with Engine(executor, given=given) as engine:
         while stage := _next_stage(waiting):
+            batches = _batches(stage, priced(tuple(plan.steps)), executor.workers or 1)
+            stage = [step for batch in batches for step in batch]
             steps = {job_of(step).id: step for step in stage}
-            batches = [list(map(job_of, own)) for _, own in groupby(stage, lambda s: s.batch)]
             report()
-            for job, end in engine.run(batches):
+            for job, end in engine.run([list(map(job_of, batch)) for batch in batches]):
                 done[steps[job.id]] = checkpoint.keep(steps[job.id], end)
-                report()
+                report(stage.index(steps[job.id]))
             plan, waiting = replan()
     return plan, [done[step] for step in plan.steps]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from graphward.access.threat import BY_TASK, Threat
 from graphward.core.arrays import Array
 from graphward.core.records import Record
+from graphward.defenses.guards.service import keep_labels
 from graphward.tracks.experiment import Choice, Experiment
 from graphward.tracks.inference.access import Access
 
@@ -102,7 +103,9 @@ class Step(Experiment):
 
     @property
     def batch(self) -> Hashable:
-        """Neighbours of one batch share a trained model, so one worker does them all."""
+        """The steps of one batch share a trained model, so one worker does them all."""
+        if self.guards and keep_labels(self.create_guards()):  # these share answers and copies
+            return self.track.name, self.seed
         if self.remedy:
             return self.remedy, self.seed
         if self.question in ("membership", MEMBER_DEFENSES):

@@ -13,6 +13,7 @@ from graphward.core import registry
 from graphward.core.arrays import Array
 from graphward.core.records import record_id
 from graphward.defenses.guards.base import Guard
+from graphward.defenses.guards.service import keep_labels
 from graphward.graph.inputs import Inputs
 from graphward.targets.subject import Subject
 from graphward.tasks.blurring import blur_for
@@ -79,7 +80,14 @@ def guarded_extraction(
         service = Repeating(behind, repeats, budget, labels=threat.answers == "labels")
         params["repeats"] = repeats
     theft = run_extraction(
-        subject, attack, threat, seed, service=service, params=params, independent=independent
+        subject,
+        attack,
+        threat,
+        seed,
+        service=service,
+        params=params,
+        independent=independent,
+        keeps_labels=repeats == 1 and keep_labels(guards),
     )
     record = with_guard_effects(theft.record, behind)
     cost = {**record.cost, "queries": record.cost["queries"] * repeats}

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import torch
@@ -96,6 +96,15 @@ def _latencies(subject: Subject, surrogate_seconds: float) -> dict[str, float]:
     return latencies
 
 
+class _Copy(NamedTuple):
+    surrogate: Model
+    cost: dict[str, float]
+    lookups: list[Array] | None  # of nodes, in their order, if nothing else was asked
+
+
+_FROM_LABELS = Cached[_Copy]("copy from labels")
+
+
 class Attempt:
     """One attack under one threat, from its access to its record."""
 
@@ -133,6 +142,29 @@ class Attempt:
             "attack_queries": spent,
             "scoring_queries": self.scoring_queries,
         }
+
+    def copy(self) -> _Copy:
+        endpoint = self.endpoint
+        # Outsiders' attacks draw on torch's own generator, which is the caller's too.
+        with measure() as cost, torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.default_generator.manual_seed(draw_seed(stream(self.seed, "attack", "torch")))
+            made = self.attack.run(self.view, endpoint, self.rng)
+        only_looks_up = endpoint.spent == sum(map(len, endpoint.looked_up))
+        lookups = endpoint.looked_up if only_looks_up and endpoint.pairs is None else None
+        return _Copy(as_model(made, self.subject.graph), cost, lookups)
+
+    def shared_copy(self, threat: Threat) -> _Copy:
+        """An earlier attempt's copy, whose lookups are made again so that guards count them."""
+        access = replace(threat, answers="labels"), self.endpoint.remaining, self.endpoint.offers
+        key = repr(registry.identity(self.attack)), *access, self.seed
+        made = _FROM_LABELS.get(self.subject.cache, key, self.copy)
+        if self.endpoint.spent:
+            return made
+        if made.lookups is None or self.view.graph.is_collection:
+            return self.copy()
+        for nodes in made.lookups:
+            self.endpoint.lookup(nodes)
+        return made
 
     def not_applicable(self, error: NotApplicableError) -> ExtractionResult:
         record = Record(
@@ -188,11 +220,13 @@ def run_extraction(
     service: Service | None = None,
     params: Mapping[str, Any] | None = None,
     independent: bool = True,
+    keeps_labels: bool = False,
 ) -> ExtractionResult:
     """Steal the subject, and score the copy against its undefended answers.
 
     `service` is a defended service to attack in place of the subject's own, and `params` must then
-    describe it. `independent=False` leaves out that control, which costs a training.
+    describe it. `independent=False` leaves out that control, which costs a training. All services
+    that `keeps_labels` give a lookup the subject's own label, and so share one copy from labels.
     """
     attempt = Attempt(subject, attack, threat, seed, service, params)
     try:
@@ -200,13 +234,11 @@ def run_extraction(
         require_graphs(attempt.view)
         if not attempt.endpoint.remaining:
             raise NotApplicableError("The service allows no more queries.")
-        # Outsiders' attacks draw on torch's own generator, which is the caller's too.
-        with measure() as cost, torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.default_generator.manual_seed(draw_seed(stream(seed, "attack", "torch")))
-            made = attack.run(attempt.view, attempt.endpoint, attempt.rng)
+        is_shared = keeps_labels and attempt.endpoint.answers == "labels"
+        made = attempt.shared_copy(threat) if is_shared else attempt.copy()
     except NotApplicableError as error:
         return attempt.not_applicable(error)
-    return attempt.scored(as_model(made, subject.graph), cost, independent)
+    return attempt.scored(made.surrogate, made.cost, independent)
 
 
 def is_batched(attack: ExtractionAttack) -> TypeGuard[TrainedAttack]:
