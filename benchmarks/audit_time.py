@@ -17,6 +17,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import attention_model
+import matplotlib
+import numpy as np
 import psutil
 import torch
 from common import graph_named, one_thread, print_header, print_row, train_plain
@@ -38,6 +40,13 @@ def quick_on(make):
     return arguments
 
 
+def scores_only(path, nodes):
+    if not path.exists():
+        graph = synthetic_graph(nodes)
+        np.savez(path, x=graph.inputs.x, edge_index=graph.inputs.edge_index, y=graph.y)
+    return [str(path), "--effort", "quick", "--exposes", "scores"]
+
+
 def attention(path):
     if not path.exists():
         torch.save(attention_model.trained(to_data(graph_named("CiteSeer"))).state_dict(), path)
@@ -56,6 +65,7 @@ CASES = {
     "attention": lambda path: attention(path.with_suffix(".pt")),
     "classes": quick_on(lambda: many_classes(5000, 500)),
     "million": quick_on(lambda: synthetic_graph(1_000_000)),
+    "ten-million": lambda path: scores_only(path.with_suffix(".npz"), 10_000_000),
 }
 
 
@@ -74,6 +84,7 @@ def measure(arguments, out, scratch):
     command = [sys.executable, "-m", "graphward", "audit", *arguments, "--out", out, "--overwrite"]
     # References that an earlier audit left in the cache would not be trained again.
     environment = {**os.environ, "XDG_CACHE_HOME": tempfile.mkdtemp(dir=scratch)}
+    environment["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # its list of fonts is built once
     started, before, peak, log = time.perf_counter(), os.times(), 0, Path(scratch) / "log"
     with log.open("wb") as said:
         process = psutil.Popen(command, stdout=said, stderr=said, env=environment)
@@ -99,7 +110,7 @@ def by_question(out):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", default=list(CASES)[:-1], help=", ".join(CASES))
     parser.add_argument("--keep", type=Path, help="Keep the inputs and the reports here.")
     parser.add_argument("--workers")
     parser.add_argument("--questions")

@@ -27,8 +27,11 @@ def synthetic_graph(nodes: int, seed: int = 0) -> Graph:
     y, communities = draw_blocks(nodes, 100, rng)
     centres = 0.2 * rng.standard_normal((communities.max() + 1, _FEATURES), dtype=np.float32)
     x = rng.standard_normal((nodes, _FEATURES), dtype=np.float32)
-    x += centres[communities]
-    x += (0.08 * rng.standard_normal((CLASSES, _FEATURES), dtype=np.float32))[y]
+    of_classes = 0.08 * rng.standard_normal((CLASSES, _FEATURES), dtype=np.float32)
+    for start in range(0, nodes, 2**16):
+        part = slice(start, start + 2**16)
+        x[part] += centres[communities[part]]
+        x[part] += of_classes[y[part]]
     draft = Draft(
         name=f"synthetic-{nodes}",
         x=x,

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
+from synthetic_graphs import synthetic_graph
 
 from graphward.attacks.inversion.controls import Attributes, Prior, prior_scores
 from graphward.attacks.inversion.link_stealing import LinkStealing
@@ -61,3 +62,16 @@ def test_capped_lookups_score_attack_and_prior_among_the_nodes_looked_up(subject
     auc = roc_auc_score(is_edge, prior.pairs(u, v))
     assert leak.record.controls["prior"] == pytest.approx(auc, abs=1e-5)
     assert "edge_free" in leak.record.controls
+
+
+@pytest.mark.parametrize("attack", [Attributes(), Prior(), LinkStealing()])
+def test_rows_too_many_to_copy_give_the_same_figures(attack, monkeypatch):
+    def leak():
+        subject = default_subject(synthetic_graph(400), Recipe(epochs=10))
+        return run_inversion(subject, attack, 0)
+
+    copied = leak()
+    monkeypatch.setattr("graphward.attacks.inversion.scores.TOO_MANY_TO_COPY", 1)
+    on_demand = leak()
+    assert on_demand.record.metrics == pytest.approx(copied.record.metrics, abs=1e-4)
+    assert on_demand.top_pairs(50).pairs.tolist() == copied.top_pairs(50).pairs.tolist()

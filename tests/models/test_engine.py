@@ -12,7 +12,7 @@ from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
 from graphward.models.engine.fitting import Supervision, fit, fit_many
-from graphward.models.engine.scaling import Scaling
+from graphward.models.engine.scaling import Scaling, scaled_product
 from graphward.models.folder import load_model, save_model
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.folders import model_kinds
@@ -167,3 +167,22 @@ def test_a_folder_gives_the_model_back_and_names_any_damage(tmp_path):
     description.write_text(description.read_text().replace('"format": 2', '"format": 3'))
     with pytest.raises(InputError, match="Upgrade Graphward"):
         load_model(tmp_path, model_kinds())
+
+
+@every_architecture
+@pytest.mark.parametrize("seed", [0, 2])
+def test_rows_too_many_to_copy_train_the_same_model(arch, seed, monkeypatch):
+    inputs, _, _, copied = random_case(seed, arch)
+    monkeypatch.setattr("graphward.models.engine.plan.TOO_MANY_TO_COPY", 1)
+    gathered = random_case(seed, arch)[3]
+    np.testing.assert_allclose(gathered.logits(inputs), copied.logits(inputs), atol=1e-3)
+
+
+@pytest.mark.parametrize("offset", [0, 1e5])
+def test_a_scaled_product_keeps_its_digits_far_from_zero(offset):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(offset, 2, (50, 9)).astype(np.float32), rng.normal(size=(9, 3))
+    shift, scale = x.mean(axis=0), 1 / x.std(axis=0)
+    expected = (x.astype(float) - shift) * scale @ weights
+    found = scaled_product(Scaling(shift, scale), x, weights)
+    np.testing.assert_allclose(found, expected, atol=1e-4)

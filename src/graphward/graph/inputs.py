@@ -9,7 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
-from graphward.core.arrays import Array, Features, as_features, digest, runs, stack_rows
+from graphward.core.arrays import (
+    Array,
+    Features,
+    as_features,
+    digest,
+    runs,
+    stack_rows,
+    with_values,
+)
 from graphward.graph.extras import Extras, Layout, digest_of, padded
 from graphward.graph.kinds import Kinds, RelationKey
 
@@ -112,8 +120,10 @@ class Inputs:
     @cached_property
     def adjacency(self) -> Any:
         """The symmetric 0/1 adjacency matrix, as CSR."""
-        ones = np.ones(self.edge_index.shape[1], dtype=np.float32)
-        rows, columns = self.edge_index.astype(np.int32)
+        low, high = self.edges.astype(np.int32)
+        # In this order each row's columns come out sorted.
+        rows, columns = np.concatenate([high, low]), np.concatenate([low, high])
+        ones = np.ones(len(rows), dtype=np.float32)
         return sparse.csr_array((ones, (rows, columns)), shape=(self.nodes, self.nodes))
 
     @cached_property
@@ -131,9 +141,8 @@ class Inputs:
     @cached_property
     def mean_of_neighbours(self) -> Any:
         """The adjacency with rows that sum to one, or to zero for an isolated node, as CSR."""
-        mean = self.adjacency.copy()
-        mean.data /= np.repeat(self.degrees, self.degrees).astype(np.float32)
-        return mean
+        shares = 1 / np.maximum(self.degrees, 1).astype(np.float32)
+        return with_values(self.adjacency, np.repeat(shares, self.degrees))
 
     @cached_property
     def fingerprint(self) -> str:

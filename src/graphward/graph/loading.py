@@ -321,16 +321,15 @@ def _read_folder(folder: Path, options: ReadOptions) -> Draft:
 
 
 def _read_tables(path: Path, name: str, options: ReadOptions) -> Draft:
+    import pyarrow
+
     from graphward.graph.tables.folder import read_files  # loads pandas
 
     notes = Notes()
-    return read_files(
-        name,
-        choose_files(path, options, notes),
-        options,
-        notes,
-        needs_labels=options.task != "link",
-    )
+    files = choose_files(path, options, notes)
+    draft = read_files(name, files, options, notes, needs_labels=options.task != "link")
+    pyarrow.default_memory_pool().release_unused()  # or it keeps as much as the tables took
+    return draft
 
 
 def _read_content(content: Any, path: Path | None, options: ReadOptions) -> Draft:

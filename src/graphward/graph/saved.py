@@ -83,7 +83,7 @@ def read_npz(path: Path) -> dict[str, Any]:
         reading(path, "an .npz archive", ValueError, RuntimeError),
         zipfile.ZipFile(path) as archive,
     ):
-        check_archive(path, growth=3)
+        check_archive(path, growth=2.5)
         for name in archive.namelist():
             if name.endswith(".npy"):
                 with archive.open(name) as file:

@@ -18,12 +18,14 @@ from graphward.attacks.inversion.scores import (
     SameGroup,
     Sum,
     cosine,
+    each_row,
     random_pairs,
     standardised,
 )
 from graphward.core.arrays import Array, Features, unit_rows
 from graphward.core.errors import NotApplicableError
 from graphward.graph.inputs import Inputs
+from graphward.models.engine.scaling import Scaling, scaled_parts
 
 # These three are the best on made-up graphs: see benchmarks/fit_link_stealing.py.
 _NEAREST = 0.1  # answers closer than this, as one minus their cosine, count as equally close
@@ -60,10 +62,10 @@ def _telling_features(x: Features) -> Features:
     if sparse.issparse(x):
         rarity = np.log((1 + x.shape[0]) / (1 + np.bincount(x.indices, minlength=x.shape[1])))
         return sparse.csr_array(x @ sparse.diags_array(rarity.astype(np.float32)))
-    centred = x - x.mean(axis=0, dtype=np.float64).astype(np.float32)
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(x))
-    centred /= np.where(spread > 0, spread, 1)
-    return centred
+    mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
+    centred = scaled_parts(Scaling(mean, np.ones_like(mean)), x)
+    spread = np.sqrt(sum(np.einsum("ij,ij->j", part, part) for part in centred) / len(x))
+    return each_row(x, Scaling(mean, 1 / np.where(spread > 0, spread, 1)))
 
 
 def _learned(terms: list[PairScores], edges: Array, nodes: Array, rng: Generator) -> Sum:

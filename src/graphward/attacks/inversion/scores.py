@@ -5,7 +5,7 @@ which are equal on paper tie, in whatever order their terms were summed.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from scipy import sparse
 from torch import Tensor
 
 from graphward.core import device
-from graphward.core.arrays import Array, Features, dense, unit_rows
+from graphward.core.arrays import TOO_MANY_TO_COPY, Array, Features, dense, distinct, unit_rows
 from graphward.models.engine.sparse import tensor
 
 _CHUNK_ENTRIES = 2**21
@@ -71,8 +71,8 @@ class PairScores(ABC):
 
         `targets` is every node by default, and always includes the sources. Draw both at random.
         """
-        sources = np.unique(sources)
-        targets = np.arange(self.nodes) if targets is None else np.union1d(targets, sources)
+        sources = distinct(sources)
+        targets = np.arange(self.nodes) if targets is None else distinct(np.r_[targets, sources])
         self.sources = None if len(sources) == self.nodes else sources
         self.targets = None if len(targets) == self.nodes else targets
         return self
@@ -117,6 +117,20 @@ class Product(PairScores):
         return found
 
 
+class _RowsOnDemand:
+    def __init__(self, x: Features, change: Callable[[Features], Features]) -> None:
+        self.x, self.change, self.shape, self.size = x, change, x.shape, x.size
+
+    def __getitem__(self, rows: Array | slice) -> Features:
+        return self.change(self.x[rows])
+
+
+def each_row(x: Features, change: Callable[[Features], Features]) -> Features:
+    """Rows for a `Product`, each changed alone. Many dense ones are changed only when read."""
+    is_large = not sparse.issparse(x) and x.size >= TOO_MANY_TO_COPY
+    return _RowsOnDemand(x, change) if is_large else change(x)
+
+
 def cosine(rows: Features) -> Product:
     """Score pairs by cosine similarity.
 
@@ -126,7 +140,7 @@ def cosine(rows: Features) -> Product:
     Returns:
         The scores. A zero row scores zero with every other.
     """
-    return Product(unit_rows(rows))
+    return Product(each_row(rows, unit_rows))
 
 
 class SameGroup(PairScores):

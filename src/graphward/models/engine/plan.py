@@ -9,13 +9,14 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from graphward.core.arrays import Array, Features
+from graphward.core.arrays import TOO_MANY_TO_COPY, Array, Features
 from graphward.graph.inputs import Inputs
 from graphward.models.engine.scaling import Scaling, scaled_parts
 from graphward.models.engine.sparse import SparseMatrix, array, tensor
 from graphward.models.recipe import Recipe
 
 _MANY_ENTRIES = 2**19
+_TILE_WIDTH = 16
 
 
 class Rows:
@@ -61,6 +62,37 @@ class UnscaledRows(Rows):
 
     def aggregated(self, matrix: SparseMatrix) -> None:
         return None
+
+
+class GatheredRows(Rows):
+    """Some of many dense rows, which are never copied whole if their aggregate is enough."""
+
+    def __init__(self, x: Array, nodes: Array, scaling: Scaling) -> None:
+        self.given, self.nodes, self.scaling, self._derived = x, nodes, scaling, {}
+
+    @cached_property
+    def _whole(self) -> Rows:
+        return Rows(self.scaling(self.given[self.nodes]))
+
+    def times(self, weight: Tensor) -> Tensor:
+        return self._whole.times(weight)
+
+    def first(self, count: int) -> Rows:
+        if count < len(self.nodes) and count not in self._derived:
+            self._derived[count] = Rows(self.scaling(self.given[self.nodes[:count]]))
+        return self._derived.get(count, self)
+
+    def aggregated(self, matrix: SparseMatrix) -> Rows:
+        if matrix not in self._derived:
+            sums = np.empty((matrix.shape[0], self.given.shape[1]), np.float32)
+            for start in range(0, sums.shape[1], _TILE_WIDTH):
+                part = slice(start, start + _TILE_WIDTH)
+                tile = self.given[self.nodes, part]
+                tile -= self.scaling.shift[part]
+                tile *= self.scaling.scale[part]
+                sums[:, part] = array(matrix.times(tensor(tile, np.float32)))
+            self._derived[matrix] = Rows(sums)
+        return self._derived[matrix]
 
 
 class ShiftedRows(Rows):
@@ -179,6 +211,8 @@ def plan_for(
         needed, blocks = blocks_for(_operator(recipe, inputs), needed, recipe.layers)
     in_order = np.array_equal(answer_rows, np.arange(len(nodes)))
     order = None if in_order else tensor(answer_rows)
+    if not once and not sparse.issparse(inputs.x) and inputs.x.size >= TOO_MANY_TO_COPY:
+        return ForwardPlan(GatheredRows(inputs.x, needed, scaling), needed, blocks, order)
     return ForwardPlan(rows(inputs.x[needed]), needed, blocks, order)
 
 

@@ -17,6 +17,7 @@ LARGEST_ROW_SUM = 64.0
 BAG_COLUMNS = 64  # fewer mostly-zero columns than this are a table's, not a vocabulary's
 LARGEST_ENTRY = 16.0  # in a bag of words, as the root mean square of a column's non-zero entries
 _CACHED_ENTRIES = 2**17
+_MILD_SHIFT = 4.0  # in spreads. A larger one, taken off after a product, would cost it digits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,17 @@ class Scaling:
         x = sparse.csr_array(x - everywhere @ sparse.csr_array(self.shift[None]))
         x.data *= self.scale[x.indices]
         return x
+
+
+def scaled_product(scaling: Scaling, x: Array, weights: Array) -> Array:
+    """`scaling(x) @ weights` for dense features, with no scaled copy of them all."""
+    weights = weights.astype(np.float32, copy=False)
+    if abs(scaling.shift * scaling.scale).max() > _MILD_SHIFT:
+        return np.concatenate([part @ weights for part in scaled_parts(scaling, x)])
+    folded = weights * scaling.scale[:, None]
+    product = x @ folded
+    product -= scaling.shift @ folded
+    return product
 
 
 def scaled_parts(scaling: Scaling, x: Array) -> Iterator[Array]:

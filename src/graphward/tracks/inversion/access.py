@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 import torch
@@ -23,10 +24,12 @@ from graphward.models.base import Model, WhiteBox
 from graphward.models.engine.fitting import cross_entropy, fit, loss_weights
 from graphward.models.engine.network import Network
 from graphward.models.recipe import Recipe
-from graphward.models.user.model import UserModel
 from graphward.targets.subject import Subject
 from graphward.tasks.task import task_of
 from graphward.tracks.inversion.links import edge_free_predictor, served_degrees
+
+if TYPE_CHECKING:
+    from graphward.models.user.model import UserModel
 
 _EDGE_FREE = Cached[Model]("edge-free target", is_portable=True)
 _EDGE_FREE_MODULE = Cached[Model]("edge-free module")
@@ -64,6 +67,10 @@ def inversion_endpoint(service: Service, knows: Knowledge, budget: int | None) -
     return Endpoint(service, budget=budget, answers=knows.answers, offers=frozenset(knows.queries))
 
 
+def _is_module(model: Model) -> "TypeGuard[UserModel]":
+    return model.kind == "user"  # importing the class would load PyG for every model
+
+
 def _ignores_edges(model: Model, inputs: Inputs) -> bool:
     """Whether the answers are the same with no edge, on the real features and on others."""
     others = inputs.with_features(3 * inputs.x[np.arange(inputs.nodes)[::-1]])
@@ -85,7 +92,7 @@ def meets_no_edges(subject: Subject, knows: Knowledge) -> bool:
         return False
 
     def is_blind() -> bool:
-        if isinstance(inner, UserModel):
+        if _is_module(inner):
             # One that knows its nodes by number may have learned their edges by heart.
             is_closed = inner.traits.nodes is None and not inner.traits.holds_graph
             is_bare = is_closed and not inner.hops and _ignores_edges(inner, inputs)
@@ -120,7 +127,7 @@ def _module_control(subject: Subject, like: WhiteBox, seed: int) -> Model:
     graph, task, built_in = subject.graph, task_of(subject.graph), _built_in_control(subject, seed)
     inputs, nodes = graph.inputs.without_edges(), graph.split.train
     truth, weights = graph.y[nodes], loss_weights(task.training_answers(graph)[:, None])
-    if not isinstance(like, UserModel) or like.traits.nodes is None:
+    if not _is_module(like) or like.traits.nodes is None:
         inputs, nodes = Inputs(inputs.x[nodes]), np.arange(len(nodes))  # no other row is read
 
     def learned(model: Model) -> float:

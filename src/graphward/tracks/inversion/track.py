@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from graphward.core.arrays import is_among
 from graphward.graph.inputs import Inputs
 from graphward.tracks.base import Result, Track
 from graphward.tracks.experiment import Experiment
@@ -25,7 +26,7 @@ def _with_true_edges(leak: Leak, inputs: Inputs) -> Result:
     else:
         top = leak.top_pairs(min(guesses, _MOST_GUESSES))
         scale = np.array([inputs.nodes, 1])
-        ranks = np.flatnonzero(np.isin(scale @ top.pairs, scale @ inputs.edges))
+        ranks = np.flatnonzero(is_among(scale @ top.pairs, scale @ inputs.edges))
         found = np.column_stack([*top.pairs[:, ranks], ranks + 1])
         if guesses > _MOST_GUESSES or not top.is_exact:
             search = "" if top.is_exact else ", found by an approximate search"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.linalg import lapack
 
 from graphward.attacks.extraction.kernel.logistic import softmax_duals
@@ -29,10 +30,11 @@ def cholesky(matrix: Array) -> Array:
 
 
 def inverse_of(matrix: Array) -> Array:
-    lower = lapack.dpotri(cholesky(matrix), lower=True, overwrite_c=True)[0]
-    inverse = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return inverse
+    return torch.cholesky_inverse(torch.from_numpy(cholesky(matrix))).numpy().T
+
+
+def solved(matrix: Array, targets: Array) -> Array:
+    return lapack.dpotrs(cholesky(matrix), targets, lower=True)[0]
 
 
 def _combine(grams: Mapping[str, Array], weights: Mapping[str, float], constant: float) -> Array:
@@ -126,7 +128,7 @@ def solve(kernels: Mapping[str, Array], answers: Array) -> Solution:
     constant = _INTERCEPT_VARIANCE * float(sizes.mean())
     weights = weigh(grams, targets, guess=_GUESS * max(1 - len(answers) / HANDFUL, 0))
     if shows_logits(answers):
-        duals = inverse_of(_combine(grams, weights, constant)) @ targets
+        duals = solved(_combine(grams, weights, constant), targets)
     else:
         weights = {name: weight for name, weight in weights.items() if name in kernels}
         signal = sum(weight * _mean_diagonal(grams[name]) for name, weight in weights.items())

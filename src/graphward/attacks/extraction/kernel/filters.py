@@ -13,7 +13,7 @@ from graphward.core import device
 from graphward.core.arrays import Array, Features, dense, digest
 from graphward.graph.inputs import Inputs
 from graphward.models.engine.plan import blocks_for
-from graphward.models.engine.scaling import Scaling, scaled_parts
+from graphward.models.engine.scaling import Scaling, scaled_parts, scaled_product
 from graphward.models.engine.sparse import SparseMatrix, array, tensor
 
 T = TypeVar("T")
@@ -100,8 +100,8 @@ def filtered(
         yield from _summed(wanted, [own.transposed if flips else own for own in rounds], signal)
 
 
-def _tile_width(rows: int) -> int:
-    return int(np.clip(_TILE_ENTRIES // max(rows, 1), 32, 128))
+def tile_width(rows: int) -> int:
+    return int(np.clip(2 * _TILE_ENTRIES // max(rows, 1), 16, 128))
 
 
 class Smoothed:
@@ -158,10 +158,15 @@ class Smoothed:
     def features_times(self, weights: Array) -> Array:
         if self._scaling is None or "x" in vars(self):
             return times(self._matrix, weights)
-        parts = scaled_parts(self._scaling, self._given)
-        return np.concatenate([times(part, weights) for part in parts])
+        return scaled_product(self._scaling, self._given, weights)
 
     def _transposed_features_times(self, signal: Array) -> Array:
+        if self._scaling and "x" not in vars(self):
+            product, done = np.zeros((self.features, signal.shape[1])), 0
+            for part in scaled_parts(self._scaling, self._given):
+                product += times(part.T, signal[done : done + len(part)])
+                done += len(part)
+            return product.astype(np.float32)
         matrix = self._matrix
         return times(matrix.transposed if isinstance(matrix, SparseMatrix) else matrix.T, signal)
 
@@ -189,7 +194,7 @@ class Smoothed:
 
     def _tiles(self, nodes: Array) -> Iterator[tuple[slice, Array]]:
         """The features of some nodes, a few columns at a time."""
-        x, step = self._given, _tile_width(len(nodes))
+        x, step = self._given, tile_width(len(nodes))
         x = sparse.csc_array(x[nodes]) if sparse.issparse(x) else x
         for start in range(0, self.features, step):
             part = slice(start, start + step)
@@ -214,7 +219,7 @@ class Smoothed:
     def _spread(self, names: Sequence[str], nodes: Array) -> dict[str, Array]:
         """By passing each node's weights outwards, which is less where features outnumber nodes."""
         rows = {name: np.empty((len(nodes), self.features), dtype=np.float32) for name in names}
-        step = _tile_width(self.graph.nodes)
+        step = tile_width(self.graph.nodes)
         for start in range(0, len(nodes), step):
             some = nodes[start : start + step]
             tile = np.zeros((self.graph.nodes, len(some)), dtype=np.float32)

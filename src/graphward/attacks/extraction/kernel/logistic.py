@@ -6,6 +6,7 @@ A step then takes one product with the kernel, and no factor of it.
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from graphward.core.arrays import Array
 
@@ -29,9 +30,15 @@ def _fit(logits: Array, duals: Array, wanted: Array) -> tuple[Array, float]:
     return odds, loss + _dot(duals, logits) / 2
 
 
+def _product_with(kernel: Array) -> Callable[[Array], Array]:
+    """NumPy's BLAS repacks the kernel for every product, which takes longer than a few rows do."""
+    held = torch.from_numpy(np.ascontiguousarray(kernel, dtype=np.float32))
+    return lambda rows: (torch.from_numpy(rows) @ held).numpy()
+
+
 def softmax_duals(kernel: Array | Callable[[Array], Array], answers: Array) -> Array:
     """The duals, for a kernel matrix or for its product with (classes, answers) on the left."""
-    times = kernel if callable(kernel) else kernel.astype(np.float32, copy=False).__rmatmul__
+    times = kernel if callable(kernel) else _product_with(kernel)
     # A row per class: sums over a handful of classes are several times slower along the last axis.
     wanted = np.ascontiguousarray(answers.T, dtype=np.float32)
     # `image` is the kernel's product with `direction`, as `logits` is with `duals`.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from graphward.core import device
-from graphward.core.arrays import scale_rows
+from graphward.core.arrays import scale_rows, with_values
 from graphward.graph.inputs import Inputs
 from graphward.models.engine.sparse import SparseMatrix
 
@@ -24,16 +24,18 @@ GIVEN_OPERATORS = (
 
 def _incoming(graph: Inputs, *, weighted: bool) -> Any:
     given = graph.given
-    source, target = graph.edge_index if given is None else given.index
+    source, target = (graph.edge_index if given is None else given.index).astype(np.int32)
     weight = given.weight if weighted and given is not None else None
-    values = np.ones(len(source)) if weight is None else weight.reshape(-1)
+    values = np.ones(len(source), np.float32) if weight is None else weight.reshape(-1)
     shape = (graph.nodes, graph.nodes)
     return sparse.csr_array((values.astype(np.float32), (target, source)), shape=shape)
 
 
 def has_directions(graph: Inputs) -> bool:
     """Whether the edges as given are other than each undirected edge once in each direction."""
-    return bool((_incoming(graph, weighted=False) != graph.adjacency).nnz)
+    return graph.derived(
+        "has directions", lambda: bool((_incoming(graph, weighted=False) != graph.adjacency).nnz)
+    )
 
 
 def is_plain(graph: Inputs) -> bool:
@@ -45,8 +47,9 @@ def _build(graph: Inputs, name: str) -> Any:
     if name in ("symmetric", "mean"):
         return graph.normalised if name == "symmetric" else graph.mean_of_neighbours
     if name in ("sum", "walk"):
-        looped = graph.adjacency + sparse.eye_array(graph.nodes, dtype=np.float32, format="csr")
-        return looped if name == "sum" else scale_rows(looped, 1 / (graph.degrees + 1))
+        looped, counts = graph.normalised, graph.degrees + 1
+        shares = np.ones(graph.nodes) if name == "sum" else 1 / counts
+        return with_values(looped, np.repeat(shares.astype(np.float32), counts))
     edges, norm = name.split()
     matrix = _incoming(graph, weighted=edges == "weighted")
     if norm == "sum":

@@ -18,6 +18,7 @@ _FIRST_ROUND = 0.3  # of the budget, spent before any answer can steer the choic
 # A label informs only at a close call. Those are rare, and move with every answer.
 _WIDER_FOR_LABELS, _MORE_ROUNDS_FOR_LABELS = 5, 2
 _SHORTLIST = 4  # close calls considered for each query
+_NEARLY_ALL = 0.9  # of the pool
 _DOUBTFUL = 500  # close calls whose doubt a round sets out to settle
 
 
@@ -55,6 +56,8 @@ class Querying:
         pool = pool[: max(self.candidates * (_WIDER_FOR_LABELS if gets_labels else 1), 2 * budget)]
         if budget >= len(pool):
             return pool, self.ask(pool)
+        if gets_labels and self.rounds > 1 and budget >= _NEARLY_ALL * len(pool):
+            return self._all_but_the_clearest(pool, budget)
         return self._on_labels(pool, budget) if gets_labels else self._on_scores(pool, budget)
 
     def _rows(self, pool: Array) -> tuple[Array, Array, Array, Array]:
@@ -74,6 +77,16 @@ class Querying:
 
         is_usual = len(own) <= self.candidates  # as it is for all budgets but the largest
         return self.smoothed.once(name, [rows, own, references], build) if is_usual else build()
+
+    def _all_but_the_clearest(self, pool: Array, budget: int) -> tuple[Array, Array]:
+        """Where few must be left out, choosing those is far less work than choosing the rest."""
+        plain, along_axes, in_pool, _ = self._rows(pool)
+        rows = labels.directions(plain[in_pool], along_axes[in_pool])
+        first = len(pool) - _SHORTLIST * (len(pool) - budget)
+        answers = self.ask(pool[:first])
+        leads = margins(rows[first:] @ labels.logistic_weights(rows[:first], answers))
+        closest = pool[first:][np.argsort(leads, kind="stable")[: budget - first]]
+        return np.r_[pool[:first], closest], np.concatenate([answers, self.ask(closest)])
 
     def _on_scores(self, pool: Array, budget: int) -> tuple[Array, Array]:
         plain, along_axes, in_pool, references = self._rows(pool)

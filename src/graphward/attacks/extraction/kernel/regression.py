@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from graphward.attacks.extraction.kernel import evidence, labels
-from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed, filters_for
+from graphward.attacks.extraction.kernel.filters import USUAL, Smoothed, filters_for, tile_width
 from graphward.core.arrays import Array
 
 _AXES = 64
@@ -28,13 +28,19 @@ def principal_axes(smoothed: Smoothed, rng: Generator) -> Array:
 
 
 def _axes_from(smoothed: Smoothed, axes: Array) -> Array:
-    for _ in range(2):
-        along = smoothed.times(USUAL, axes)
+    def scattered(some: Array) -> Array:
+        along = smoothed.times(USUAL, some)
         along -= along.mean(axis=0)
-        axes = np.linalg.qr(smoothed.transposed_times(USUAL, along))[0]
-    along = smoothed.times(USUAL, axes)
-    along -= along.mean(axis=0)
-    variances, rotation = np.linalg.eigh(along.T @ along)
+        return smoothed.transposed_times(USUAL, along)
+
+    def by_tiles(axes: Array) -> Array:
+        step = tile_width(smoothed.graph.nodes)
+        starts = range(0, axes.shape[1], step)
+        return np.hstack([scattered(axes[:, start : start + step]) for start in starts])
+
+    for _ in range(2):
+        axes = np.linalg.qr(by_tiles(axes))[0]
+    variances, rotation = np.linalg.eigh(axes.T @ by_tiles(axes))
     return axes @ rotation * np.sqrt(np.maximum(variances, 0) / (variances.max() or 1))
 
 

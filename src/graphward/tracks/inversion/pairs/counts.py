@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from graphward.attacks.inversion.scores import Listed, PairScores, SameGroup
-from graphward.core.arrays import Array
+from graphward.core.arrays import Array, is_among
 from graphward.graph.labelled import Graph
 from graphward.tracks.inversion.pairs.space import (
     TILE_SIDE,
@@ -70,7 +70,7 @@ def _count_listed(
     pairs, values = scores.entries()
     edges = graph.inputs.edges
     is_non_edge = space.holds(pairs)
-    is_non_edge &= ~np.isin(pairs[0] * space.nodes + pairs[1], edges[0] * space.nodes + edges[1])
+    is_non_edge &= ~is_among(pairs[0] * space.nodes + pairs[1], edges[0] * space.nodes + edges[1])
     pairs, values = pairs[:, is_non_edge], values[is_non_edge]
     accounted = np.concatenate([pairs, edges[:, space.holds(edges)], space.excluded], axis=1)
     of_accounted = _pair_groups(accounted, order, groups)

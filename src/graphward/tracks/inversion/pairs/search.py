@@ -79,7 +79,7 @@ def _sketch(scores: PairScores, rng: Generator) -> Array | None:
     parts: list[Features] = []
     for weight, term in scores.terms():
         if weight > 0 and isinstance(term, Product):
-            parts.append(term.left * np.float32(weight**0.5))
+            parts.append(term.left[:] * np.float32(weight**0.5))
         elif weight > 0 and isinstance(term, SameGroup):
             known = np.flatnonzero(term.groups >= 0)
             entries = (np.full(len(known), weight**0.5), (known, term.groups[known]))

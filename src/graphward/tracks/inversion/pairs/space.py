@@ -136,6 +136,8 @@ class PairSpace:
 
     def allows(self, pairs: Array) -> Array:
         """Whether each pair could be an edge."""
+        if not self.is_restricted:
+            return np.asarray(pairs[0] != pairs[1])
         first, second = self.allowed.type_of[pairs]
         return self.allowed.joined[first, second] & (pairs[0] != pairs[1])
 
