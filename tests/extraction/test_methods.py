@@ -18,7 +18,7 @@ from graphward.core.seeds import stream
 from graphward.graph.inputs import Inputs
 from graphward.models.engine.fitting import fit
 from graphward.models.recipe import Recipe
-from graphward.targets.subject import local_subject
+from graphward.targets.subject import default_subject, local_subject
 from graphward.tasks.classes import one_hot
 from graphward.tracks.extraction.run import access_for, run_extraction
 
@@ -188,3 +188,13 @@ def test_twins_stand_for_self_loops_in_graphsage(demo):
 )
 def test_the_papers_spellings_work(spelling, name):
     assert registry.name_of(registry.create("extraction", spelling)) == name
+
+
+def test_dfea_copies_a_target_of_few_columns_with_its_biases(demo):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(demo.inputs.nodes, 6)).astype(np.float32)
+    y = (x[:, 0] + x[:, 1] > 1.2).astype(np.int64)  # no line through the origin parts these
+    graph = replace(demo, inputs=Inputs(x), y=y, class_names=("low", "high"))
+    threat = Threat(queries=500, regime="data_free")
+    theft = run_extraction(default_subject(graph), dfea.Dfea1(), threat, 0, independent=False)
+    assert theft.record.metrics["kappa"] > 0.7

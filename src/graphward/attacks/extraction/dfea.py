@@ -46,7 +46,8 @@ class _DataFree(TrainedAttack):
     A made-up row holds far less than a real one, so the target's biases can decide its class. Such
     rows are therefore sent magnified, and with random signs, or they would all lean to the class
     of the sum of all features. Their answers show neither the biases nor how common each class is,
-    so the classes are weighted to count alike, and the surrogate keeps no bias.
+    so the classes are weighted to count alike, and the surrogate keeps no bias. A row that
+    fills half of the features is as full as a real one, so it is sent as it is, and biases stay.
 
     Attributes:
         real_rows: Whether to resample the pool's granted rows, as GraphIP-Bench does. It takes at
@@ -85,10 +86,13 @@ class _DataFree(TrainedAttack):
             return TrainingSet(graph, np.arange(nodes), self.kept(endpoint.submit(graph), endpoint))
         graph = Inputs(self._made_up(nodes, view.graph.features, rng)).with_edges(edges)
         gain = self.score_gain if self.soft and endpoint.answers == "scores" else self.label_gain
+        is_thin = graph.features > 2 * self.filled
+        gain = gain if is_thin else 1
         magnified = graph.with_features(graph.x * np.float32(gain))
         answers = self.kept(endpoint.submit(magnified), endpoint)
         evened = answers / np.maximum(answers.sum(axis=0), 1)
-        return TrainingSet(graph, np.arange(nodes), evened, _without_biases)
+        data = TrainingSet(graph, np.arange(nodes), evened)
+        return replace(data, finish=_without_biases) if is_thin else data
 
     def gather(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> TrainingSet:
         data = self.answered(view, endpoint, rng)
