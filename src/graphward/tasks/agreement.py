@@ -15,37 +15,31 @@ def confusion(reference: Array, predicted: Array, classes: int) -> Array:
     return cells.reshape(classes, classes)
 
 
-def _weighted_cells(reference: Array, predicted: Array, classes: int) -> tuple[Array, Array, Array]:
-    """Each pair of the classes in use and its count: far less for scikit-learn to validate."""
-    counts = confusion(reference, predicted, classes)
-    used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
-    rows, columns = np.repeat(used, len(used)), np.tile(used, len(used))
-    return rows, columns, counts[rows, columns]
+def _by_class(reference: Array, predicted: Array, classes: int) -> tuple[Array, Array, Array]:
+    """For each class in use: how often both labellings give it, the first does, and the second."""
+    parts = reference[reference == predicted], reference, predicted
+    counts = np.stack([np.bincount(part, minlength=classes) for part in parts])
+    both, first, second = counts[:, counts.any(axis=0)]
+    return both, first, second
 
 
 def kappa(reference: Array, predicted: Array, classes: int) -> float:
     """Cohen's κ. A constant labelling shows no agreement beyond chance, and gets zero."""
-    from sklearn.metrics import cohen_kappa_score  # slow to import
-
     if not np.ptp(reference) or not np.ptp(predicted):
         return 0.0
-    rows, columns, counts = _weighted_cells(reference, predicted, classes)
-    return float(cohen_kappa_score(rows, columns, sample_weight=counts))
+    both, first, second = _by_class(reference, predicted, classes)
+    total, by_chance = len(reference), int(first @ second)
+    return (total * int(both.sum()) - by_chance) / (total**2 - by_chance)
 
 
 def task_scores(truth: Array, predicted: Array, classes: int) -> dict[str, float]:
     """Accuracy, and macro averages over the classes that either labelling uses."""
-    from sklearn.metrics import precision_recall_fscore_support  # slow to import
-
-    rows, columns, counts = _weighted_cells(truth, predicted, classes)
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        rows, columns, sample_weight=counts, average="macro", zero_division=0
-    )
+    right, present, given = _by_class(truth, predicted, classes)
     return {
         "accuracy": float((truth == predicted).mean()),
-        "macro_f1": float(f1),
-        "precision": float(precision),
-        "recall": float(recall),
+        "macro_f1": float(np.mean(2 * right / (present + given))),
+        "precision": float(np.mean(right / np.maximum(given, 1))),
+        "recall": float(np.mean(right / np.maximum(present, 1))),
     }
 
 

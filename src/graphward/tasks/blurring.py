@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from graphward.core.arrays import Array, centred_log
 from graphward.core.errors import InputError
 from graphward.core.predicts import Predicts
-from graphward.tasks.classes import decide
+from graphward.tasks.classes import Softmax, decide
 from graphward.tasks.multilabel import MultiLabel
 from graphward.tasks.output import Output
 from graphward.tasks.values import Values
@@ -55,7 +55,8 @@ class ClassBlur(Blur):
     least_logit: ClassVar[float] = float(np.log(1e-30))
 
     def noised(self, answers: Array, sigma: float, rng: Generator) -> Array:
-        return softmax(centred_log(answers) + rng.normal(0, sigma, answers.shape), axis=1)
+        logits = np.maximum(Softmax.raw(answers), self.least_logit)
+        return Softmax.activated(logits + rng.normal(0, sigma, answers.shape))
 
     def rounded(self, answers: Array, bits: int, decimals: int | None) -> Array:
         if decimals is not None and decimals < 1:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from graphward.core.arrays import Array, centred_log
 from graphward.core.predicts import Predicts
@@ -16,6 +15,8 @@ from graphward.tasks.intervals import agreement_intervals
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+_FEW_CLASSES = 32
 
 
 def decide(probabilities: Array, threshold: float | None = None) -> Array:
@@ -57,8 +58,12 @@ class Softmax:
     @staticmethod
     def activated(raw: Array) -> Array:
         # In double precision, so that a confident answer keeps its small entries.
-        by_class = raw.T.astype("float64", order="C")  # sums over a short last axis are slow
-        return softmax(by_class, axis=0).T
+        # Sums along a short axis are slow where that is the one that lies in order.
+        odds = raw.astype("float64", order="F" if raw.shape[-1] <= _FEW_CLASSES else "C")
+        odds -= odds.max(axis=-1, keepdims=True)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=-1, keepdims=True)
+        return odds
 
     @staticmethod
     def raw(answers: Array) -> Array:

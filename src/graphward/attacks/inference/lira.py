@@ -114,5 +114,5 @@ class Lira(InferenceAttack):
         judge = LogisticRegression(C=0.1, solver="newton-cholesky")
         # Where the evidence tells nothing, Newton's first step fails, and the solver goes on.
         with warnings.catch_warnings(action="ignore"):
-            judge.fit(rows / scale, members[rehearsed].ravel())
+            judge.fit((rows / scale).astype(np.float32), members[rehearsed].ravel())
         return judge.decision_function(evidence.of(signals[:, 0]) / scale)

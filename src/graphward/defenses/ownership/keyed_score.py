@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import betainc, betaincinv, softmax
 
-from graphward.core.arrays import Array, centred_log
+from graphward.core.arrays import Array, centred_log, digest
 from graphward.defenses.ownership.secret import Secret
 from graphward.defenses.ownership.smoothing import Rows
 
@@ -20,8 +20,10 @@ _RIDGE_PER_NODE = 1 / 256
 _ITERATIONS = 10
 _REWEIGHTINGS = 20
 _ROUNDING = 1e-5
+_WEAKEST = 1e-6  # of the strongest direction that explains, the least that is more than rounding
 _ENTRIES_AT_ONCE = 2**20
 TIE_WIDTH = 1.25  # in units of the signal's strength
+_latest_basis: dict[str, Array] = {}
 
 
 def directions_of(secret: Secret, features: int, classes: int, name: str = "directions") -> Array:
@@ -36,16 +38,29 @@ def _explaining(unmarked: Array, *further: Array) -> Array:
     return np.column_stack([centred, *scores, np.ones(len(unmarked)), *further])
 
 
+def _orthonormal(unmarked: Array, *further: Array) -> Array:
+    """A basis of what `_explaining` spans. The latest is kept, since a key is tested many times."""
+    key = digest(unmarked, *further)
+    if (basis := _latest_basis.get(key)) is None:
+        columns = _explaining(unmarked, *further)
+        squares, axes = np.linalg.eigh(columns.T @ columns)
+        is_kept = squares > _WEAKEST**2 * squares[-1]
+        basis = columns @ (axes[:, is_kept] / np.sqrt(squares[is_kept]))
+        _latest_basis.clear()
+        _latest_basis[key] = basis
+    return basis
+
+
 def unexplained(answers: Array, unmarked: Array, *further: Array) -> Array:
     """The suspect's logits, less all that is linear in the unmarked model's logits and scores.
 
     What is linear in the columns of `further` is taken off too.
     """
-    basis = _explaining(unmarked, *further)
+    basis = _orthonormal(unmarked, *further)
     # An exact zero comes from rounding or a bare label, and must not outweigh every other answer.
     floor = max(answers[answers > 0].min(initial=0.01) / 2, 1e-30)
     logits = centred_log(answers, floor)
-    residual = logits - basis @ np.linalg.lstsq(basis, logits, rcond=1e-6)[0]
+    residual = logits - basis @ (basis.T @ logits)
     # Rounding error would rank by luck like anything else, but is no ground for an accusation.
     return residual * (residual.std() > _ROUNDING * max(logits.std(), 1))
 
@@ -78,7 +93,7 @@ def unexplained_values(values: Array, *explaining: Array) -> Array:
     values, basis = values.astype(np.float64), np.column_stack(explaining).astype(np.float64)
     basis = (basis - basis.mean(axis=0)) / np.maximum(basis.std(axis=0), 1e-30)
     basis = np.column_stack([basis, np.ones(len(values))])
-    residual = values - basis @ np.linalg.lstsq(basis, values, rcond=1e-6)[0]
+    residual = values - basis @ np.linalg.lstsq(basis, values, rcond=_WEAKEST)[0]
     is_more_than_rounding = residual.std() > _ROUNDING * values.std() + 1e-7 * abs(values).max()
     residual = _reweighted(residual * is_more_than_rounding, basis)
     return np.asarray(residual / max(residual.std(), 1e-30))

@@ -13,6 +13,7 @@ from graphward.defenses.ownership.whitening import WhitenedRows, Whitening
 from graphward.graph.inputs import Inputs
 
 _SKETCH_WIDTH = 32
+_NARROW = 512  # features
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +41,17 @@ class Smoothing:
 
 
 class SmoothRows:
-    """The (nodes, features) matrix of some nodes' rows, as products that never form it.
+    """The (nodes, features) matrix of some nodes' rows, as products.
 
-    Only the nodes' receptive field is read. A row's length is measured in a public random
+    Only the nodes' receptive field is read, and the matrix is formed only where it is narrow and
+    dense. A row's length is measured in a public random
     projection, since the exact one would need the filled-in Â²X.
     """
 
     def __init__(self, smoothing: Smoothing, inputs: Inputs, nodes: Array | None = None) -> None:
         self.smoothing, self.width = smoothing, inputs.features
         self.steps, self.x = [inputs.normalised] * smoothing.hops, inputs.x
+        self.offset = smoothing.offset
         if nodes is None:  # every key of one graph has the same lengths
             key = "smooth lengths", digest(*smoothing.arrays().values())
             self.weights = inputs.derived(key, self._inverse_lengths)
@@ -59,6 +62,11 @@ class SmoothRows:
             shape = step.shape[0], len(nodes)
             self.steps[hop] = sparse.csr_array((step.data, columns, step.indptr), shape)
         self.x = inputs.x[nodes]
+        if not sparse.issparse(self.x) and self.width <= _NARROW:
+            self.x = (self.x - self.offset).astype(np.float32, copy=False)
+            while self.steps:
+                self.x = self.steps.pop() @ self.x
+            self.offset = np.zeros_like(self.offset)
         self.weights = self._inverse_lengths()
 
     def _inverse_lengths(self) -> Array:
@@ -69,7 +77,7 @@ class SmoothRows:
     def _centred_times(self, matrix: Array) -> Array:
         scaled = (matrix * self.smoothing.scale[:, None]).astype(np.float32)
         product = self.x @ scaled
-        product -= (self.smoothing.offset @ scaled).astype(np.float32)
+        product -= (self.offset @ scaled).astype(np.float32)
         for step in reversed(self.steps):
             product = step @ product
         product -= (self.smoothing.mean @ matrix).astype(np.float32)
@@ -82,7 +90,7 @@ class SmoothRows:
         spread = weighted = (matrix * self.weights).astype(np.float32)
         for step in self.steps:
             spread = step.T @ spread
-        product = self.x.T @ spread - np.outer(self.smoothing.offset, spread.sum(axis=0))
+        product = self.x.T @ spread - np.outer(self.offset, spread.sum(axis=0))
         centring = np.outer(self.smoothing.mean, weighted.sum(axis=0))
         return product * self.smoothing.scale[:, None] - centring
 
