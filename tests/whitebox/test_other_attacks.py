@@ -12,7 +12,7 @@ from graphward.access.endpoint import Endpoint
 from graphward.attacks.inversion.blackbox import GraphMiBlackBox, QueriedObjective
 from graphward.attacks.inversion.graphmi.attack import GraphMi, Map
 from graphward.attacks.inversion.graphmi.relaxation import Relaxation
-from graphward.attacks.inversion.mcgra import McGra, alignment
+from graphward.attacks.inversion.mcgra import McGra, alignment_with
 from graphward.attacks.inversion.weights.attack import Weights
 from graphward.graph.inputs import Inputs
 from graphward.targets.resolve import as_model
@@ -63,11 +63,14 @@ def test_a_cap_on_queries_shrinks_the_sample_or_rules_the_attack_out(demo_subjec
     assert (starved.status, starved.cost["queries"]) == ("not_applicable", 0)
 
 
-def test_alignment_is_that_of_the_centred_kernels():
-    first, second = torch.tensor(np.random.default_rng(0).standard_normal((2, 30, 4)))
+@pytest.mark.parametrize("width", [4, 100])
+def test_alignment_is_that_of_the_centred_kernels(width):
+    rng = np.random.default_rng(0)
+    first, second = torch.tensor(rng.standard_normal((2, 30, 4)) @ rng.standard_normal((4, width)))
     centre = torch.eye(30, dtype=torch.float64) - 1 / 30
     kernels = [(centre @ rows @ rows.T @ centre).flatten() for rows in (first, second)]
-    assert alignment(first, second) == pytest.approx(torch.cosine_similarity(*kernels, dim=0))
+    expected = torch.cosine_similarity(*kernels, dim=0)
+    assert alignment_with(second)(first) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """The command line: a thin module per command, with a function `command` and an `EXAMPLE`."""
 
+import ctypes
 import io
 import os
+import platform
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -11,6 +13,7 @@ import typer
 from graphward import __version__
 from graphward.cli.help import GroupedHelp
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _COMMANDS = (
     "audit",
     "init",
@@ -56,12 +59,21 @@ for _name in _COMMANDS:
     app.command(_name, cls=GroupedHelp, epilog=_module.EXAMPLE)(_module.command)
 
 
+def _spare_page_faults() -> None:
+    """On a large graph, faulting in fresh pages for each tensor takes half of an epoch."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 2**26)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+
+
 def main() -> None:
     # A pipe on Windows has the system's code page, which lacks "κ" and users' own names.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # On a large graph, faulting in fresh small pages for each tensor takes half of an epoch.
-    if sys.platform == "linux" and os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
-        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    _spare_page_faults()
     app(prog_name="graphward")

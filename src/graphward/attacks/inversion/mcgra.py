@@ -1,5 +1,6 @@
 """MC-GRA: fit an adjacency on which every layer agrees with what the attacker knows."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -26,15 +27,25 @@ from graphward.tasks.classes import one_hot
 
 _FEWEST_NODES = 50
 _FLOOR = 1e-12
+_WIDE, _FAINTEST = 64, 1e-6  # columns, and the least variance that counts against the largest
 # The score's terms, in standard deviations, beside one for the decoded layer.
 _KNOWN_WEIGHT, _PRIOR_WEIGHT, _ADJACENCY_WEIGHT = 2.0, 0.5, 10.0
 
 
-def alignment(first: Tensor, second: Tensor) -> Tensor:
+def alignment_with(reference: Tensor) -> Callable[[Tensor], Tensor]:
     """Linear centred kernel alignment, from 0 to 1, without a nodes × nodes kernel."""
-    first, second = first - first.mean(0), second - second.mean(0)
-    own = torch.linalg.norm(first.T @ first) * torch.linalg.norm(second.T @ second)
-    return (first.T @ second).square().sum() / own.clamp(min=1e-12)
+    fixed = reference - reference.mean(0)
+    size = torch.linalg.norm(gram := fixed.T @ fixed)
+    if len(gram) > _WIDE:  # many classes' logits span no more than the layer before them
+        squares, axes = torch.linalg.eigh(gram)
+        fixed = fixed @ axes[:, squares > _FAINTEST * squares[-1]]
+
+    def alignment(layer: Tensor) -> Tensor:
+        layer = layer - layer.mean(0)
+        own = torch.linalg.norm(layer.T @ layer) * size
+        return (layer.T @ fixed).square().sum() / own.clamp(min=1e-12)
+
+    return alignment
 
 
 class ChainObjective(WhiteBoxObjective):
@@ -44,6 +55,7 @@ class ChainObjective(WhiteBoxObjective):
         assert view.y is not None
         super().__init__(white_box(view), view.x, view.y, alpha=0, beta=0)
         self.attack, self.reference = attack, tensor(reference, np.float32)
+        self.alignment = alignment_with(self.reference)
 
     def pull(self, graph: Relaxation) -> Pull:
         """Candidates are the pairs most alike in what is known, and in features."""
@@ -55,7 +67,7 @@ class ChainObjective(WhiteBoxObjective):
         states = self.model.relaxed(inputs, weights)
         logits = states.logits - states.logits.mean(1, keepdim=True)
         layers = [*states.hidden, logits]
-        disagreement = torch.stack([1 - alignment(h, self.reference) for h in layers]).mean()
+        disagreement = torch.stack([1 - self.alignment(h) for h in layers]).mean()
         if self.attack.knows != "labels":
             own = logits if self.attack.knows == "outputs" else states.hidden[-1]
             size = self.reference.square().sum().clamp(min=1e-12)
