@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from synthetic_graphs import synthetic_graph
 
 from graphward.access.service import Service
 from graphward.auditing.checkpoint import Checkpoint
@@ -10,9 +11,10 @@ from graphward.auditing.exposes import default_exposes, read_exposes
 from graphward.auditing.findings.commands import Invocation
 from graphward.auditing.findings.conclusions import conclude
 from graphward.auditing.planning import effort
+from graphward.auditing.planning.footprint import require_memory
 from graphward.auditing.planning.plan import Request, make_plan, read_questions
-from graphward.core import registry
-from graphward.core.errors import RunError
+from graphward.core import memory, registry
+from graphward.core.errors import InputError, RunError
 from graphward.execution.executor import Executor
 from graphward.graph.loading import load_graph
 from graphward.targets.subject import Subject, default_subject
@@ -185,3 +187,13 @@ def test_a_dead_server_is_asked_no_more_and_gives_no_all_clear(local):
     assert (server.refused, summary.status) == (1, "incomplete")
     assert summary.findings[2].level == "unknown" and summary.findings[1].level != "low"
     assert all("stopped answering" in run.reason for run in summary.failed)
+
+
+def test_an_audit_that_cannot_fit_names_a_lighter_one_that_does(monkeypatch):
+    graph = synthetic_graph(100_000)
+    monkeypatch.setattr(memory, "total_bytes", lambda: 1_600_000_000)
+    with pytest.raises(InputError, match=r"--effort quick --exposes scores, .* about 1\.\d GB"):
+        require_memory(graph, "standard", None)
+    require_memory(graph, "quick", read_exposes("scores"))
+    with pytest.raises(InputError):
+        require_memory(graph, "quick", read_exposes("scores,probe"))

@@ -12,7 +12,7 @@ from graphward.access.threat import Threat
 from graphward.attacks.extraction.kernel import filters, labels
 from graphward.attacks.extraction.kernel.attack import Kernel
 from graphward.attacks.extraction.kernel.design import Design
-from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
+from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed, filtered_sum
 from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.attacks.extraction.kernel.logistic import softmax_duals
 from graphward.attacks.extraction.kernel.made_up import linear_map
@@ -58,11 +58,16 @@ def test_filtered_rows_equal_the_dense_form(demo, count):
         "weighted symmetric": normalised(weighted),
     }
     nodes = np.random.default_rng(0).permutation(300)[:count]
-    rows = Smoothed(Inputs(graph.x, graph.edges, given), graph.x[:, :40]).rows([*FILTERS], nodes)
+    whole = Inputs(graph.x, graph.edges, given)
+    rows = Smoothed(whole, graph.x[:, :40]).rows([*FILTERS], nodes)
     for name, (operator, coefficients) in FILTERS.items():
         powers = (np.linalg.matrix_power(operators[operator], k) for k in range(len(coefficients)))
         expected = sum(c * power for c, power in zip(coefficients, powers, strict=True)) @ x
         np.testing.assert_allclose(rows[name], expected[nodes], atol=1e-4, err_msg=name)
+    signals = {name: (1 + at) * x for at, name in enumerate(FILTERS)}
+    total = sum((1 + at) * rows[name] for at, name in enumerate(FILTERS))
+    for found in (filtered_sum(whole, signals, nodes), filtered_sum(whole, signals, None)[nodes]):
+        np.testing.assert_allclose(found, total, rtol=1e-4, atol=1e-3)
 
 
 def test_rows_that_are_kept_or_scaled_late_are_those_of_the_scaled_features(monkeypatch):

@@ -24,8 +24,11 @@ from graphward.tracks.verify.run import run_verify
 
 
 @pytest.mark.parametrize("hops", [0, 1, 2])
-def test_smooth_rows_match_the_dense_form(hops, demo):
+@pytest.mark.parametrize("is_dense", [False, True])
+def test_smooth_rows_match_the_dense_form(hops, is_dense, demo):
     inputs, rng = demo.inputs, np.random.default_rng(hops)
+    if is_dense:
+        inputs = inputs.with_features(rng.random(inputs.x.shape, np.float32))
     offset, scale = rng.random(inputs.features) / 9, 0.5 + rng.random(inputs.features)
     looped = inputs.adjacency.toarray() + np.eye(inputs.nodes)
     operator = looped / np.sqrt(np.outer(looped.sum(1), looped.sum(1)))

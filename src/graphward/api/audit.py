@@ -22,7 +22,7 @@ from graphward.auditing.findings.facts import facts_of
 from graphward.auditing.findings.gate import parse_gate
 from graphward.auditing.findings.membership import leading_outcome
 from graphward.auditing.planning.effort import check_effort
-from graphward.auditing.planning.estimate import require_memory
+from graphward.auditing.planning.footprint import require_memory
 from graphward.auditing.planning.plan import Request, applicable, read_questions
 from graphward.auditing.result import LAYOUT, Audit
 from graphward.core import device as devices
@@ -132,10 +132,10 @@ def audit(
         for gate in gates:
             gate.check_task(terms_of(facts))
         asked = applicable(asked, terms_of(facts))
-        require_memory(loaded.inputs)
+        require_memory(loaded, effort, named)
         progress.report("Training the target" if model is None else "Loading the model")
         subject = open_subject(loaded, model, options, seed)
-        require_memory(loaded.inputs, subject)
+        require_memory(loaded, effort, named, subject.model)
         if subject.model is None and executor == "ray":
             raise InputError("A server's limits are counted in one place. Leave out --executor.")
         offered = with_holders(named or default_exposes(subject), terms_of(facts))

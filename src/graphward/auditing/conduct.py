@@ -8,6 +8,7 @@ from math import inf
 from graphward.auditing.checkpoint import Checkpoint
 from graphward.auditing.planning import estimate
 from graphward.auditing.planning.effort import LARGE, load
+from graphward.auditing.planning.footprint import needed_bytes
 from graphward.auditing.planning.membership_time import seconds_of_steps
 from graphward.auditing.planning.plan import Plan, Request, make_plan
 from graphward.auditing.planning.remote import Remembering
@@ -29,12 +30,12 @@ _MOST_WORKERS = 8  # the plan has few enough long runs that more would idle
 _WAITS_FOR = {"defenses": "theft", "ownership": "theft", MEMBER_DEFENSES: "membership"}
 
 
-def _sized(executor: Executor, subject: Subject, seconds: float) -> Executor:
+def _sized(executor: Executor, subject: Subject, seconds: float, needed: float) -> Executor:
     """One worker where threads do better, and for a server, whose limits are counted here."""
     if executor.name == "ray":
         return executor
     inputs = subject.graph.inputs
-    executor = replace(executor, worker_bytes=estimate.needed_bytes(inputs, subject) / 0.8)
+    executor = replace(executor, worker_bytes=needed / 0.8)
     is_worth_sharing = seconds >= _WORTH_SHARING_SECONDS and load(inputs) < LARGE
     wanted = executor.workers or (_MOST_WORKERS if is_worth_sharing else 1)
     room = replace(executor, workers=None).local_workers(subject)
@@ -49,13 +50,13 @@ def _job(subject: Subject, step: Step, first_seed: int, recipe: Choice | None, d
 
 
 def _announce(
-    subject: Subject, runs: int, seconds: float, forward: float | None, workers: int
+    runs: int, seconds: float, needed: float, forward: float | None, workers: int
 ) -> None:
     outlook = f"{counted(runs, 'run')} should take about {progress.duration(seconds / workers)}"
     if forward is None:
         progress.say(f"{outlook}, plus the time that the server takes to answer.")
         return
-    gigabytes = workers * estimate.needed_bytes(subject.graph.inputs, subject) / 1e9
+    gigabytes = workers * needed / 1e9
     progress.say(f"One pass of the model takes {forward:.2g} s. {outlook}, and {gigabytes:.1f} GB.")
 
 
@@ -110,8 +111,9 @@ def conduct(
     if done:
         progress.say(f"Resuming: {len(done)} of {len(plan.steps)} runs were already finished.")
     seconds = sum(priced(tuple(waiting)).values())
-    executor = _sized(executor, subject, seconds)
-    _announce(subject, len(waiting), seconds, forward, executor.workers or 1)
+    needed = needed_bytes(subject.graph, request.effort, request.exposes, subject.model)
+    executor = _sized(executor, subject, seconds, needed)
+    _announce(len(waiting), seconds, needed, forward, executor.workers or 1)
     given = subject.with_same_answers(service=Remembering(subject)) if forward is None else subject
     with Engine(executor, given=given) as engine:
         while stage := _next_stage(waiting):

@@ -1,4 +1,4 @@
-"""What an audit will take, before it starts. The constants are rough fits to benchmarks."""
+"""How long an audit will take, before it starts. The constants are rough fits to benchmarks."""
 
 import time
 from collections.abc import Callable
@@ -7,19 +7,16 @@ from contextlib import suppress
 import numpy as np
 
 from graphward.attacks.inversion.influence import DEFAULT_QUERIES
-from graphward.auditing.planning.effort import load, messages
+from graphward.auditing.planning.effort import load
 from graphward.auditing.steps import Step
-from graphward.core import memory
 from graphward.core.errors import GraphwardError
 from graphward.core.methods import work_of
 from graphward.graph.inputs import Inputs
-from graphward.models.base import Edit, Model, WhiteBox
+from graphward.models.base import Edit, Model
 from graphward.models.engine.network import Network
 from graphward.targets.subject import Subject
 from graphward.tracks.inversion.run import DEFAULT
 
-_INTERPRETER_BYTES = 600e6
-_REGRESSION_BYTES = 400e6  # of a thief of whole graphs
 _SECONDS_PER_PAIR = 6e-8
 _SECONDS_PER_TRAINING = 0.25  # of the built-in GCN, on a graph of Cora's size
 _SECONDS_PER_LOAD = 0.05  # the same for each unit of load, once the graph has left the cache
@@ -27,29 +24,6 @@ _SECONDS_PER_PROBE = 8e-4  # of guarding and reading its answers
 _SHARED_PASS = 0.3  # what a probe of one node pays for, since far-apart ones share a pass
 _CLASSES_TO_DOUBLE = 200  # the work of fitting answers
 _MOST_NODES_EDITED = 50_000
-
-
-def needed_bytes(inputs: Inputs, subject: Subject | None = None) -> float:
-    """The peak of one process. Without a subject, for the default target."""
-    entries, sent = inputs.x.size, messages(inputs)
-    needed = _INTERPRETER_BYTES + 4 * 5 * entries + 120 * sent + 1000 * inputs.nodes
-    if inputs.is_collection:  # no edge is attacked, and a module gets a few graphs at a time
-        return needed + _REGRESSION_BYTES
-    needed += 12_000 * min(inputs.nodes, 100_000)  # edge attacks work on a sample past this
-    model = subject.model if subject else None
-    if isinstance(model, WhiteBox) and not isinstance(model, Network):
-        # A PyG module takes dense features, and holds a few vectors for every message.
-        widths = [min(values.shape) for values in model.weights().values() if values.ndim == 2]
-        needed += 4 * 2 * inputs.nodes * inputs.features + 4 * 3 * sent * max(widths, default=1)
-    return needed
-
-
-def require_memory(inputs: Inputs, subject: Subject | None = None) -> None:
-    memory.require(
-        needed_bytes(inputs, subject),
-        f"An audit of {inputs.nodes:,} nodes and {inputs.edges.shape[1]:,} edges",
-        "Use a larger machine, or audit a part of the graph.",
-    )
 
 
 def _second_time(run: Callable[[], object]) -> float:

@@ -44,8 +44,8 @@ class SmoothRows:
     """The (nodes, features) matrix of some nodes' rows, as products.
 
     Only the nodes' receptive field is read, and the matrix is formed only where it is narrow and
-    dense. A row's length is measured in a public random
-    projection, since the exact one would need the filled-in Â²X.
+    dense. A row's length is measured in a public random projection, since the exact one would need
+    the filled-in Â²X.
     """
 
     def __init__(self, smoothing: Smoothing, inputs: Inputs, nodes: Array | None = None) -> None:
@@ -56,17 +56,22 @@ class SmoothRows:
             key = "smooth lengths", digest(*smoothing.arrays().values())
             self.weights = inputs.derived(key, self._inverse_lengths)
             return
+        is_formed = bool(self.steps) and not sparse.issparse(self.x) and self.width <= _NARROW
+        self.steps = self.steps[is_formed:]
         for hop, whole in enumerate(self.steps):
             step = whole[nodes]
             nodes, columns = np.unique(step.indices, return_inverse=True)
             shape = step.shape[0], len(nodes)
             self.steps[hop] = sparse.csr_array((step.data, columns, step.indptr), shape)
-        self.x = inputs.x[nodes]
-        if not sparse.issparse(self.x) and self.width <= _NARROW:
-            self.x = (self.x - self.offset).astype(np.float32, copy=False)
+        if is_formed:  # the widest step reads the features where they are
+            widest = inputs.normalised[nodes]
+            self.x = widest @ inputs.x
+            self.x -= np.outer(widest.sum(axis=1), self.offset.astype(np.float32))
             while self.steps:
                 self.x = self.steps.pop() @ self.x
             self.offset = np.zeros_like(self.offset)
+        else:
+            self.x = inputs.x[nodes]
         self.weights = self._inverse_lengths()
 
     def _inverse_lengths(self) -> Array:

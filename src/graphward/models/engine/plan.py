@@ -16,7 +16,6 @@ from graphward.models.engine.sparse import SparseMatrix, array, tensor
 from graphward.models.recipe import Recipe
 
 _MANY_ENTRIES = 2**19
-_TILE_WIDTH = 16
 
 
 class Rows:
@@ -84,14 +83,13 @@ class GatheredRows(Rows):
 
     def aggregated(self, matrix: SparseMatrix) -> Rows:
         if matrix not in self._derived:
-            sums = np.empty((matrix.shape[0], self.given.shape[1]), np.float32)
-            for start in range(0, sums.shape[1], _TILE_WIDTH):
-                part = slice(start, start + _TILE_WIDTH)
-                tile = self.given[self.nodes, part]
-                tile -= self.scaling.shift[part]
-                tile *= self.scaling.scale[part]
-                sums[:, part] = array(matrix.times(tensor(tile, np.float32)))
-            self._derived[matrix] = Rows(sums)
+            own = matrix.scipy
+            entries = own.data, self.nodes.astype(own.indptr.dtype)[own.indices], own.indptr
+            reading = SparseMatrix(sparse.csr_array(entries, (own.shape[0], len(self.given))))
+            sums = reading.times(tensor(self.given, np.float32))
+            parts = own.sum(axis=1), self.scaling.shift, self.scaling.scale
+            totals, shift, scale = (tensor(part, np.float32) for part in parts)
+            self._derived[matrix] = Rows(array(sums.addr_(totals, shift, alpha=-1).mul_(scale)))
         return self._derived[matrix]
 
 

@@ -1,7 +1,7 @@
 """Graph filters: the linear part of what message passing does to features."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -98,6 +98,29 @@ def filtered(
         flips = transposed and kind not in ("symmetric", "sum")
         rounds = (operator(graph, kind) for _ in range(_hops(wanted)))
         yield from _summed(wanted, [own.transposed if flips else own for own in rounds], signal)
+
+
+def filtered_sum(graph: Inputs, signals: Mapping[str, Array], nodes: Array | None) -> Array:
+    """The sum of each named filter of its own signal, at `nodes` or everywhere.
+
+    By Horner's rule, the filters of one operator share its products.
+    """
+    rows, sums = slice(None) if nodes is None else nodes, list[Any]()
+    for kind, wanted in _by_operator(list(signals)).items():
+        inner = None
+        for hop in range(_hops(wanted), -1, -1):
+            terms = [
+                np.float32(own[hop]) * signals[name][slice(None) if hop else rows]
+                for name, own in wanted.items()
+                if hop < len(own) and own[hop]
+            ]
+            if inner is not None:
+                step = operator(graph, kind)
+                is_whole = hop or nodes is None
+                terms.append(times(step if is_whole else SparseMatrix(step.scipy[nodes]), inner))
+            inner = reduce(np.add, terms)
+        sums.append(inner)
+    return reduce(np.add, sums)
 
 
 def tile_width(rows: int) -> int:

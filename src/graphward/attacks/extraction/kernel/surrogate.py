@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed
+from graphward.attacks.extraction.kernel.filters import FILTERS, Smoothed, filtered_sum
 from graphward.attacks.extraction.kernel.lift import Lift
 from graphward.core.arrays import Array
 from graphward.core.errors import InputError
@@ -40,14 +40,15 @@ class KernelModel(Model):
                 f"{inputs.features}. Use the graph that it was stolen on."
             )
         plain = Smoothed(inputs, inputs.x, self.scaling)
-        logits = np.zeros((inputs.nodes, self.classes), dtype=np.float32)
+        signals: dict[str, Array] = {}
         for is_lifted, group in groupby(self.maps, lambda name: name.startswith(LIFTED)):
             source, names = self.lift(plain) if self.lift and is_lifted else plain, list(group)
             matrix = np.hstack([self.maps[name] for name in names])
             parts = np.hsplit(source.features_times(matrix[:-1]) + matrix[-1], len(names))
             for name, mapped in zip(names, parts, strict=True):
-                logits += source.apply(name.removeprefix(LIFTED), mapped)
-        return logits if nodes is None else logits[nodes]
+                own = name.removeprefix(LIFTED)
+                signals[own] = signals[own] + mapped if own in signals else mapped
+        return filtered_sum(inputs, signals, nodes)
 
     def stored(self) -> Stored:
         arrays = {**self.maps, "shift": self.scaling.shift, "scale": self.scaling.scale}
