@@ -17,28 +17,37 @@ from graphward.models.engine.network import Network
 from graphward.targets.subject import Subject
 from graphward.tracks.inversion.run import DEFAULT
 
-_SECONDS_PER_PAIR = 6e-8
-_SECONDS_PER_TRAINING = 0.25  # of the built-in GCN, on a graph of Cora's size
+_SECONDS_PER_PAIR = 4e-8
+_SECONDS_PER_TRAINING = 0.2  # of the built-in GCN, on a graph of Cora's size
 _SECONDS_PER_LOAD = 0.05  # the same for each unit of load, once the graph has left the cache
-_SECONDS_PER_PROBE = 8e-4  # of guarding and reading its answers
-_SHARED_PASS = 0.3  # what a probe of one node pays for, since far-apart ones share a pass
+_SECONDS_PER_PROBE = 4e-4  # of guarding and reading its answers
+_SHARED_PASS = 0.1  # what a probe of one node pays for, since far-apart ones share a pass
 _CLASSES_TO_DOUBLE = 200  # the work of fitting answers
 _MOST_NODES_EDITED = 50_000
+_MOST_TIMINGS, _TIMING_SECONDS = 6, 0.2
 
 
-def _second_time(run: Callable[[], object]) -> float:
-    """The first run also prepares the graph. Time that went to other processes does not count."""
-    run()
+def _timed(run: Callable[[], object]) -> float:
+    """Time that went to other processes does not count."""
     wall, cpu = time.perf_counter(), time.process_time()
     run()
     return min(time.perf_counter() - wall, time.process_time() - cpu) or time.perf_counter() - wall
 
 
+def _least_time(run: Callable[[], object]) -> float:
+    """The first run also prepares the graph, and one short run is at the mercy of the machine."""
+    times = [_timed(run), _timed(run)]
+    while len(times) < _MOST_TIMINGS and sum(times[1:]) < _TIMING_SECONDS:
+        times.append(_timed(run))
+    return min(times[1:])
+
+
 def _edited_seconds(model: Model, inputs: Inputs) -> float:
     """Attacks run a module on edited features, for which its first product is kept."""
-    nodes = np.arange(0, inputs.nodes - 2, 16)
-    answers = model.edited_logits(inputs, (Edit(nodes, inputs.x[nodes + at]) for at in (1, 2)))
-    return _second_time(lambda: next(answers))
+    nodes = np.arange(0, inputs.nodes - _MOST_TIMINGS, 16)
+    edits = (Edit(nodes, inputs.x[nodes + 1 + at]) for at in range(_MOST_TIMINGS))
+    answers = model.edited_logits(inputs, edits)
+    return _least_time(lambda: next(answers))
 
 
 def forward_seconds(subject: Subject) -> float | None:
@@ -52,7 +61,7 @@ def forward_seconds(subject: Subject) -> float | None:
                 return min(float(timed), _edited_seconds(model, inputs))
         return float(timed)
     asked = subject.test_examples if subject.graph.links else None  # none answers for all pairs
-    return _second_time(lambda: model.logits(inputs, asked))
+    return _least_time(lambda: model.logits(inputs, asked))
 
 
 def training_seconds(inputs: Inputs) -> float:

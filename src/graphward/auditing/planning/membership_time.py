@@ -12,7 +12,7 @@ _IN_A_BATCH, _UNDER_NOISE = 0.5, 3.0  # in trainings of the built-in GCN alone
 _FITS_PER_ATTACK = 3
 _INNOCENTS = 2  # built-in models, which each set of references brings with it
 _BATCHED_LOAD = 8  # past which a batch is no quicker than its models one by one
-_PASSES_PER_TRAINING = 400  # of a user's module: 200 epochs, forwards and backwards
+_PASSES_PER_TRAINING = 250  # of a user's module: 200 epochs, on the part that is trained on
 
 
 def _reference_seconds(step: Step, subject: Subject, forward: float) -> float:

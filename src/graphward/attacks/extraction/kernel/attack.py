@@ -80,7 +80,7 @@ class Kernel(ExtractionAttack):
 
     def estimated_work(self, queries: int) -> Work:
         # Choosing queries is quadratic in their number or worse, and hardly depends on the graph.
-        return Work(trainings=0.8, seconds=2 * (queries / 1000) ** 1.5)
+        return Work(trainings=0.8, seconds=(queries / 1000) ** 1.5)
 
     def run(self, view: ExtractionView, endpoint: Endpoint, rng: Generator) -> Model:
         graph, budget = view.graph, min(endpoint.remaining, self.most_answers)
