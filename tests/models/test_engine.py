@@ -13,6 +13,7 @@ from graphward.graph.inputs import Inputs
 from graphward.models.base import Edit
 from graphward.models.engine.fitting import Supervision, fit, fit_many
 from graphward.models.engine.scaling import Scaling, scaled_product
+from graphward.models.engine.tiled import Dropout, activated
 from graphward.models.folder import load_model, save_model
 from graphward.models.recipe import ARCHITECTURES, Recipe
 from graphward.targets.folders import model_kinds
@@ -170,9 +171,10 @@ def test_a_folder_gives_the_model_back_and_names_any_damage(tmp_path):
 
 
 @every_architecture
-@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("seed", [0, 2, 4])
 def test_rows_too_many_to_copy_train_the_same_model(arch, seed, monkeypatch):
     inputs, _, _, copied = random_case(seed, arch)
+    monkeypatch.setattr("graphward.models.engine.tiled._TILE_ROWS", 7)
     monkeypatch.setattr("graphward.models.engine.plan.TOO_MANY_TO_COPY", 1)
     gathered = random_case(seed, arch)[3]
     np.testing.assert_allclose(gathered.logits(inputs), copied.logits(inputs), atol=1e-3)
@@ -186,3 +188,17 @@ def test_a_scaled_product_keeps_its_digits_far_from_zero(offset):
     expected = (x.astype(float) - shift) * scale @ weights
     found = scaled_product(Scaling(shift, scale), x, weights)
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_tiled_layer_has_the_values_and_gradients_of_its_parts(monkeypatch):
+    monkeypatch.setattr("graphward.models.engine.tiled._TILE_ROWS", 7)
+    torch.manual_seed(0)
+    rows, above = torch.randn(30, 5), torch.randn(30, 2, 4)
+    weight, bias = torch.randn(5, 2, 4, requires_grad=True), torch.randn(2, 4, requires_grad=True)
+    dropout = Dropout((torch.rand(9, 2, 4) < 0.7) / 0.7, torch.randint(9, (30,)), 0.7)
+    plain = (torch.tensordot(rows, weight, 1) + bias).relu() * dropout.masks()
+    found, expected = (
+        (out, *torch.autograd.grad(out, (weight, bias), above))
+        for out in (activated(rows, weight, bias, dropout), plain)
+    )
+    torch.testing.assert_close(found, expected)

@@ -90,7 +90,7 @@ class _Nodes(_Labelled):
         return self.graph.inputs.adjacency[examples][:, examples]
 
     def alone(self, examples: Array) -> Inputs | None:
-        return self.inputs().subgraph(examples).without_edges()
+        return self.inputs().without_edges().subgraph(examples)
 
 
 class _Unconnected:

@@ -68,8 +68,9 @@ class GuardedService(Service):
         self.client.answered += len(nodes)
 
     def queries(self, examples: Array) -> Queries:
-        """For links the rows have no column, since a row for each pair would fill the memory."""
-        return Queries(np.zeros((len(examples), 0)) if self.pairs else self.site.x[examples])
+        """The rows have no column where no guard reads one, or where a row is a pair's."""
+        is_unread = self.pairs is not None or keep_labels(self.guards)
+        return Queries(np.zeros((len(examples), 0)) if is_unread else self.site.x[examples])
 
     def _admitted(self, x: Features) -> Features:
         for guard in self.guards:

@@ -1,6 +1,7 @@
 """Gradient descent on several models side by side. Each depends on its own random stream alone."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,10 +12,11 @@ from graphward.core.arrays import Array
 from graphward.core.errors import RunError
 from graphward.graph.inputs import Inputs
 from graphward.models.engine.adam import Adam
-from graphward.models.engine.plan import plan_for
+from graphward.models.engine.plan import GatheredRows, plan_for
 from graphward.models.engine.scaling import Scaling
 from graphward.models.engine.sparse import tensor
 from graphward.models.engine.stack import Stack, States, initial_weights
+from graphward.models.engine.tiled import Dropout, activated
 from graphward.models.recipe import Recipe
 
 _MASKS = 4093  # a prime
@@ -59,14 +61,25 @@ class StackDescent:
 
     def forward(self, *, dropout: bool = True, added: tuple[Array, Tensor] | None = None) -> States:
         """States as (nodes, models, width). See `Training.forward`."""
-        plan, masks = self.plan, []
+        plan = self.plan
         if added is not None:
             plan = plan.shifted(added[0], added[1] * tensor(self.scaling.scale))
-        if dropout:
-            offset = self._passes % _MASKS
-            masks = [table[offset:].index_select(0, rows) for table, rows in self._masks]
-            self._passes += 1
+        masks = [own.masks() for own in self._next_dropout()] if dropout else []
         return self.stack.forward(plan, masks)
+
+    def _next_dropout(self) -> list[Dropout]:
+        offset, self._passes = self._passes % _MASKS, self._passes + 1
+        return [Dropout(table[offset:], at, 1 - self.recipe.dropout) for table, at in self._masks]
+
+    def logits(self) -> Tensor:
+        """Those of `forward`. Without its hidden states, a large graph's can be had quicker."""
+        rows, matrix, weights = self.plan.rows, self.plan.blocks[0].matrix, self.stack.by_layer[0]
+        is_large = isinstance(rows, GatheredRows) and self.recipe.arch == "gcn"
+        if not (is_large and self._masks and matrix and (summed := rows.aggregated(matrix))):
+            return self.forward().logits
+        own, *later = self._next_dropout()
+        first = activated(cast(Tensor, summed.matrix), weights["lin.weight"], weights["bias"], own)
+        return self.stack.forward(self.plan, [each.masks() for each in later], first).logits
 
     def step(self, loss: Tensor) -> None:
         """One Adam step. `loss` is the sum of the models' losses."""

@@ -88,7 +88,7 @@ def _fit_batch(
         rngs = [examples.rng for examples in supervisions]
         trainer = Trainer(recipe, inputs, nodes, classes, rngs, start=start)
         for _ in range(recipe.epochs):
-            trainer.step(loss(trainer.forward().logits))
+            trainer.step(loss(trainer.logits()))
     return [model.with_head(head) for model, head in zip(trainer.models(), heads, strict=True)]
 
 

@@ -64,13 +64,18 @@ class Stack:
             weights[name] = own.copy()
         return weights
 
-    def forward(self, plan: ForwardPlan, masks: Sequence[Tensor] = ()) -> States:
-        """States of the plan's nodes, as (nodes, models, width). `masks` apply dropout."""
-        h: Activations = plan.rows
-        hidden = []
-        for depth, (block, weights) in enumerate(zip(plan.blocks, self.by_layer, strict=True)):
+    def forward(
+        self, plan: ForwardPlan, masks: Sequence[Tensor] = (), first: Tensor | None = None
+    ) -> States:
+        """States of the plan's nodes, as (nodes, models, width). `masks` apply dropout.
+
+        Given what the `first` layer passes on, it starts from the second.
+        """
+        h: Activations = plan.rows if first is None else first
+        hidden, layers = [], list(zip(plan.blocks, self.by_layer, strict=True))[first is not None :]
+        for depth, (block, weights) in enumerate(layers):
             h = out = self.layer(h, block, weights)
-            if depth < len(plan.blocks) - 1:
+            if depth < len(layers) - 1:
                 h = out.relu()
                 hidden.append(h[: plan.blocks[-1].outputs])
                 if masks:

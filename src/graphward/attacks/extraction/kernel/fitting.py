@@ -4,13 +4,20 @@ import numpy as np
 from numpy.random import Generator
 
 from graphward.attacks.extraction.kernel.correction import corrected, held_back
-from graphward.attacks.extraction.kernel.filters import Smoothed
+from graphward.attacks.extraction.kernel.filters import Smoothed, filtered
 from graphward.attacks.extraction.kernel.lift import MOST_FEATURES, lift_for
 from graphward.attacks.extraction.kernel.regression import likely_filters, regress
 from graphward.attacks.extraction.kernel.surrogate import LIFTED, KernelModel
 from graphward.core.arrays import Array, centred_log
 from graphward.models.base import Model
 from graphward.models.engine.scaling import Scaling
+
+
+def _reach(smoothed: Smoothed) -> dict[str, Array]:
+    """What some filters make of a constant."""
+    ones = np.ones((smoothed.graph.nodes, 1), dtype=np.float32)
+    names = ("gcn1", "gcn2", "mean1")
+    return smoothed.once("reach", [], lambda: dict(filtered(smoothed.graph, names, ones)))
 
 
 def fitted(
@@ -32,8 +39,7 @@ def fitted(
         lift = lift_for(smoothed, names, nodes[~is_held], answers[~is_held], rng)
         units = lift(smoothed).rows(["own", lift.filter], nodes)
         rows |= {LIFTED + name: values for name, values in units.items()}
-    ones = np.ones((graph.nodes, 1), dtype=np.float32)
-    reach = {name: smoothed.apply(name, ones)[nodes] for name in ("gcn1", "gcn2", "mean1")}
+    reach = {name: own[nodes] for name, own in _reach(smoothed).items()}
 
     def regressed(part: Array | slice) -> Model:
         own, biases = ({name: kept[part] for name, kept in each.items()} for each in (rows, reach))
