@@ -9,7 +9,8 @@ import torch
 import torch.nn.functional as F
 import user_zoo
 from safetensors.torch import load_file
-from torch_geometric.nn import GraphConv
+from torch_geometric.data import Data
+from torch_geometric.nn import GraphConv, SAGEConv
 from user_zoo import ZOO, fresh_answers, trained
 
 import graphward
@@ -18,6 +19,7 @@ from graphward.core.arrays import dense
 from graphward.graph.loading import load_graph
 from graphward.graph.preprocess import to_data
 from graphward.models.user import code
+from graphward.targets.resolve import open_subject
 
 
 @pytest.mark.parametrize("name", ZOO)
@@ -155,3 +157,27 @@ def test_a_surrogate_that_flags_nobody_is_no_copy(fraud):
     metrics = graphward.extract(folder, attack=FlagsNobody(), **options).metrics
     assert metrics["fidelity"] > 0.88
     assert metrics["kappa"] == metrics["flagged_overlap"] == 0
+
+
+def test_a_model_that_misses_its_reverse_edges_draws_a_warning():
+    rng, torch_seed = np.random.default_rng(0), torch.manual_seed(0)
+    y = torch.arange(1500) % 2
+    x = y[:, None] + 2 * torch.randn(1500, 2, generator=torch_seed)
+    pairs = np.sort(2 * rng.integers(750, size=(2, 6000)) + rng.integers(2, size=6000), axis=0)
+    one_way = torch.tensor(np.unique(pairs[:, pairs[0] != pairs[1]], axis=1))
+    both, module = torch.cat([one_way, one_way.flip(0)], dim=1), SAGEConv(2, 2)
+    optimiser = torch.optim.Adam(module.parameters(), 0.1)
+    for _ in range(60):
+        optimiser.zero_grad()
+        F.cross_entropy(module(x, both), y).backward()
+        optimiser.step()
+    masks = {"train_mask": torch.arange(1500) < 200, "test_mask": torch.arange(1500) >= 400}
+
+    def opened(edges):
+        return open_subject(load_graph(Data(x, edges, y=y, **masks)), module, {})
+
+    whole = opened(both)
+    assert whole.warnings == ()
+    right = (module(x, both).argmax(dim=1) == y)[whole.graph.split.test].float().mean()
+    with pytest.warns(graphward.GraphwardWarning, match=f"both directions .* {right:.1%} of test"):
+        opened(one_way)

@@ -6,9 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.optimize import linear_sum_assignment
-
 from graphward.access.http_client import is_loopback, is_url
 from graphward.access.http_connection import Connection
 from graphward.access.http_graphs import HttpGraphService
@@ -22,12 +19,11 @@ from graphward.graph.notes import Notes
 from graphward.models.base import Model
 from graphward.targets import remote_links
 from graphward.targets.defaults import defaults_for
+from graphward.targets.doubts import doubts_about
 from graphward.targets.folders import read_model
 from graphward.targets.heritage import Heritage
 from graphward.targets.options import UrlOptions
 from graphward.targets.subject import Subject, train_target
-from graphward.tasks.agreement import confusion, why_inconclusive
-from graphward.tasks.classes import Classes
 
 Options = Mapping[str, Any]  # the keys of SubjectOptions
 _SEEDED = (
@@ -164,30 +160,6 @@ def _remote_subject(graph: Graph, url: str, options: Options, notes: Notes) -> S
     return subject
 
 
-def _doubt(subject: Subject) -> str | None:
-    """Why the loaded model is probably not the one that its owner trained."""
-    from graphward.targets.expected import LIKELY_CAUSES, likely_causes
-
-    if not isinstance(subject.task.output, Classes):  # only classes can come in another order
-        return next((f"{doubt} {likely_causes(subject.graph)}" for doubt in subject.doubts), None)
-    graph, predicted = subject.graph, subject.test_predictions
-    truth = graph.y[graph.split.test]
-    counts = confusion(truth, predicted, graph.classes)
-    doubt = next(iter(subject.doubts), None)
-    rows, columns = linear_sum_assignment(counts, maximize=True)
-    renamed = rows[np.argsort(columns)][predicted]
-    right = (predicted == truth).mean()
-    gain = (renamed == truth).mean() - right
-    if gain > 0.2 and len(truth) >= 30 and not why_inconclusive(truth, renamed, graph.classes):
-        return (
-            f"{doubt or ''} With its outputs in another order the model would be right on "
-            f"{(renamed == truth).mean():.1%} of test {subject.task.level.name}s, "
-            f"not {right:.1%}. "
-            f"Its columns are read as the classes {', '.join(graph.class_names[:12])}."
-        ).strip()
-    return doubt and f"{doubt} {LIKELY_CAUSES}"
-
-
 def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> Subject:
     """The subject for any MODEL. None trains the default target.
 
@@ -218,8 +190,9 @@ def open_subject(graph: Graph, model: Any, options: Options, seed: int = 0) -> S
         subject = Subject(graph, service, found, params, found.fingerprint, heritage=heritage)
     if expect is not None:
         notes.say(check(subject))
-    if model is not None and (doubt := _doubt(subject)):
-        notes.warn(doubt)
+    if model is not None:
+        for doubt in doubts_about(subject):
+            notes.warn(doubt)
     for message in notes.warnings:
         warnings.warn(message, GraphwardWarning, stacklevel=3)
     return subject.with_same_answers(
