@@ -23,6 +23,7 @@ _SECONDS_PER_LOAD = 0.05  # the same for each unit of load, once the graph has l
 _SECONDS_PER_PROBE = 4e-4  # of guarding and reading its answers
 _SHARED_PASS = 0.1  # what a probe of one node pays for, since far-apart ones share a pass
 _CLASSES_TO_DOUBLE = 200  # the work of fitting answers
+_TACTICS, _TACTICS_ON_GRAPHS = 1.5, 4  # what the best theft against a guard costs, in thefts
 _MOST_NODES_EDITED = 50_000
 _MOST_TIMINGS, _TIMING_SECONDS = 6, 0.2
 
@@ -101,4 +102,5 @@ def step_seconds(step: Step, subject: Subject, forward: float) -> float:
     if step.attacker and track.edge_free:
         control = 4 * fitting if isinstance(subject.model, Network) else max(fitting, 200 * forward)
         return 2 * seconds + (control if step.attacker == "weights" else 0)
-    return 1.5 * seconds if getattr(track, "worst_case", False) else seconds
+    tactics = _TACTICS_ON_GRAPHS if inputs.is_collection else _TACTICS
+    return tactics * seconds if getattr(track, "worst_case", False) else seconds
