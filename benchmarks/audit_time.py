@@ -119,7 +119,7 @@ def main():
         f"--{name}={own}" for name in ("workers", "questions") if (own := vars(arguments)[name])
     ]
     one_thread()
-    costs = "Seconds", "CPU seconds", "T", "CPU time in T", "Estimate", "Peak GB"
+    costs = "Seconds", "CPU seconds", "T", "Seconds in T", "Estimate", "Peak GB"
     print_header("Audit", *costs, "Theft κ or R²", "Edge precision", "CPU seconds by question")
     with tempfile.TemporaryDirectory() as scratch:
         for case in arguments.cases:
@@ -133,7 +133,7 @@ def main():
             copied = theft.get("kappa", theft.get("r2_to_target"))
             print_row(
                 case,
-                *(f"{wall:.0f}", f"{cpu:.0f}", f"{unit:.1f}", f"{cpu / unit:.0f}"),
+                *(f"{wall:.0f}", f"{cpu:.0f}", f"{unit:.1f}", f"{wall / unit:.0f}"),
                 *(estimate, f"{peak / 1e9:.1f}"),
                 "not asked" if copied is None else f"{copied:.3f}",
                 f"{leakage['precision_at_edges']:.3f}" if leakage else "not asked",

@@ -20,9 +20,10 @@ from graphward.tracks.inversion.run import DEFAULT
 _SECONDS_PER_PAIR = 4e-8
 _SECONDS_PER_TRAINING = 0.2  # of the built-in GCN, on a graph of Cora's size
 _SECONDS_PER_LOAD = 0.05  # the same for each unit of load, once the graph has left the cache
+_SECONDS_PER_POOLED_TRAINING = 0.35  # on whole graphs, of that size in all
 _SECONDS_PER_PROBE = 4e-4  # of guarding and reading its answers
 _SHARED_PASS = 0.1  # what a probe of one node pays for, since far-apart ones share a pass
-_CLASSES_TO_DOUBLE = 200  # the work of fitting answers
+_CLASSES_TO_DOUBLE = 110  # the work of fitting answers
 _TACTICS, _TACTICS_ON_GRAPHS = 1.5, 4  # what the best theft against a guard costs, in thefts
 _MOST_NODES_EDITED = 50_000
 _MOST_TIMINGS, _TIMING_SECONDS = 6, 0.2
@@ -68,6 +69,8 @@ def forward_seconds(subject: Subject) -> float | None:
 def training_seconds(inputs: Inputs) -> float:
     """Of the built-in GCN."""
     size = max(load(inputs), 0.5)
+    if inputs.is_collection:
+        return max(_SECONDS_PER_POOLED_TRAINING * size**0.58, _SECONDS_PER_LOAD * size)
     return max(_SECONDS_PER_TRAINING * size**0.7, _SECONDS_PER_LOAD * size)
 
 

@@ -28,7 +28,7 @@ class _Bytes(NamedTuple):
 
 _ANY_AUDIT = _Bytes(20, 120, 1000, 12_000)
 # A quick one, of classes of nodes with dense features. Only some attackers copy the features.
-_QUICK, _QUICK_LOOKUPS = _Bytes(14, 45, 300, 6000), _Bytes(8, 45, 300, 0)
+_QUICK, _QUICK_LOOKUPS = _Bytes(20, 45, 300, 6000), _Bytes(8, 45, 300, 0)
 
 
 def _bytes_for(graph: Graph, effort: str, exposes: Exposes | None) -> _Bytes:
