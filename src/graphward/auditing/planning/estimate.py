@@ -26,7 +26,7 @@ _SHARED_PASS = 0.1  # what a probe of one node pays for, since far-apart ones sh
 _CLASSES_TO_DOUBLE = 110  # the work of fitting answers
 _TACTICS, _TACTICS_ON_GRAPHS = 1.5, 4  # what the best theft against a guard costs, in thefts
 _MOST_NODES_EDITED = 50_000
-_MOST_TIMINGS, _TIMING_SECONDS = 6, 0.2
+_MOST_RUNS, _TIMING_SECONDS = 6, 0.2
 
 
 def _timed(run: Callable[[], object]) -> float:
@@ -38,16 +38,17 @@ def _timed(run: Callable[[], object]) -> float:
 
 def _least_time(run: Callable[[], object]) -> float:
     """The first run also prepares the graph, and one short run is at the mercy of the machine."""
-    times = [_timed(run), _timed(run)]
-    while len(times) < _MOST_TIMINGS and sum(times[1:]) < _TIMING_SECONDS:
+    run()
+    times = [_timed(run)]
+    while 1 + len(times) < _MOST_RUNS and sum(times) < _TIMING_SECONDS:
         times.append(_timed(run))
-    return min(times[1:])
+    return min(times)
 
 
 def _edited_seconds(model: Model, inputs: Inputs) -> float:
     """Attacks run a module on edited features, for which its first product is kept."""
-    nodes = np.arange(0, inputs.nodes - _MOST_TIMINGS, 16)
-    edits = (Edit(nodes, inputs.x[nodes + 1 + at]) for at in range(_MOST_TIMINGS))
+    nodes = np.arange(0, inputs.nodes - _MOST_RUNS, 16)
+    edits = (Edit(nodes, inputs.x[nodes + 1 + at]) for at in range(_MOST_RUNS))
     answers = model.edited_logits(inputs, edits)
     return _least_time(lambda: next(answers))
 

@@ -15,9 +15,12 @@ from graphward.models.engine.scaling import Scaling
 
 def _reach(smoothed: Smoothed) -> dict[str, Array]:
     """What some filters make of a constant."""
-    ones = np.ones((smoothed.graph.nodes, 1), dtype=np.float32)
-    names = ("gcn1", "gcn2", "mean1")
-    return smoothed.once("reach", [], lambda: dict(filtered(smoothed.graph, names, ones)))
+
+    def build() -> dict[str, Array]:
+        ones = np.ones((smoothed.graph.nodes, 1), dtype=np.float32)
+        return dict(filtered(smoothed.graph, ("gcn1", "gcn2", "mean1"), ones))
+
+    return smoothed.once("reach", [], build)
 
 
 def fitted(
